@@ -1,0 +1,1 @@
+"""Parameters, formats, schemes and CPU backends. Private: programs import `ciphermill`."""

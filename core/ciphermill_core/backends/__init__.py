@@ -1,0 +1,1 @@
+"""The backend interface, and the two backends that run on the CPU."""

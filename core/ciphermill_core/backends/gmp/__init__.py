@@ -1,0 +1,21 @@
+"""The `gmpy2` backend: the reference, the fallback, and the baseline of every speedup."""
+
+import gmpy2
+
+from ciphermill_core.backends.gmp.fv import GmpFvEngine
+from ciphermill_core.backends.gmp.integer import GmpIntegerEngine
+from ciphermill_core.backends.interface import Backend
+from ciphermill_core.fv.params import FvParams
+
+
+class GmpBackend(Backend):
+    name = "gmpy2"
+
+    def describe(self) -> str:
+        return f"gmpy2 {gmpy2.version()} on {gmpy2.mp_version()}"
+
+    def fv(self, params: FvParams) -> GmpFvEngine:
+        return GmpFvEngine(params)
+
+    def integers(self) -> GmpIntegerEngine:
+        return GmpIntegerEngine()

@@ -1,0 +1,1 @@
+"""The FV (BFV) scheme, written once above the backend interface."""

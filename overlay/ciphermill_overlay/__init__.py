@@ -1,0 +1,1 @@
+"""The FPGA overlay as a backend. Private: programs import `ciphermill`."""
