@@ -1,0 +1,49 @@
+"""The Rust kernels. This module imports without them; its submodules do not."""
+
+from functools import cached_property
+from importlib import import_module
+
+from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.backends.interface import Backend
+from ciphermill_core.errors import UnavailableError
+
+_EXTENSIONS = ("_rns",)
+
+
+class NativeBackend(Backend):
+    """Vector kernels on `threads` threads, on the path that `CIPHERMILL_SIMD` names or the best."""
+
+    name = "native"
+
+    def __init__(self, threads: int = 1) -> None:
+        if reason := self.missing():
+            raise UnavailableError(reason)
+        from ciphermill_core.backends.native import _rns
+
+        self.threads = threads
+        self.simd = _rns.choose_instruction_set()
+
+    @staticmethod
+    def missing() -> str | None:
+        """Why the kernels cannot be used and how to get them, or None if they can."""
+        try:
+            for extension in _EXTENSIONS:
+                import_module(f"{__name__}.{extension}")
+        except ImportError as error:
+            return (
+                f"the Rust kernels are not built ({error}). Install Rust 1.89 or later from "
+                "https://rustup.rs, then install ciphermill again"
+            )
+        return None
+
+    def describe(self) -> str:
+        return f"Rust kernels, {self.simd}, {self.threads} thread{'s' * (self.threads != 1)}"
+
+    def integers(self) -> IntegerEngine:
+        return self._integers
+
+    @cached_property
+    def _integers(self) -> IntegerEngine:
+        from ciphermill_core.backends.native.integer import NativeIntegerEngine
+
+        return NativeIntegerEngine(self.threads, self.simd)

@@ -1,0 +1,21 @@
+//! The ring and FV kernels as a Python module. `_rns.pyi` documents it.
+
+use ciphermill_runtime::Isa;
+use ciphermill_runtime::python::UnavailableError;
+use pyo3::prelude::*;
+
+#[pyfunction]
+fn instruction_sets() -> Vec<&'static str> {
+    Isa::supported().into_iter().map(Isa::name).collect()
+}
+
+#[pyfunction]
+fn choose_instruction_set() -> PyResult<&'static str> {
+    Isa::choose().map(Isa::name).map_err(UnavailableError::new_err)
+}
+
+#[pymodule]
+mod _rns {
+    #[pymodule_export]
+    use super::{choose_instruction_set, instruction_sets};
+}
