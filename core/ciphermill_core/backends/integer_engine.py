@@ -1,12 +1,19 @@
 """The big-integer operations that a backend offers."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-from gmpy2 import mpz
+from gmpy2 import f_mod_2exp, mpz, powmod
 
 from ciphermill_core.control import Control
+from ciphermill_core.integer import limbs, stream
+from ciphermill_core.integer.limbs import Bytes
+
+ItemT = TypeVar("ItemT")
+ResultT = TypeVar("ResultT")
 
 
 @dataclass(frozen=True)
@@ -22,9 +29,16 @@ class SeededIntegers:
     first: int
     count: int
 
+    def expand(self, i: int) -> mpz:
+        """χ_(first + i)."""
+        return stream.expand(self.seed, self.first + i, self.bits)
+
 
 class IntegerEngine(ABC):
-    """Exact arithmetic on non-negative integers. All backends agree bit for bit."""
+    """Exact arithmetic on non-negative integers. All backends agree bit for bit.
+
+    A backend needs only the two abstract methods, and overrides the others where it can do better.
+    """
 
     @abstractmethod
     def seeded_sums(
@@ -38,3 +52,41 @@ class IntegerEngine(ABC):
     @abstractmethod
     def products(self, pairs: Sequence[tuple[mpz, mpz]], control: Control) -> list[mpz]:
         """a·b for each pair. Advances `control` by one a pair."""
+
+    def corrected_sums(
+        self, terms: SeededIntegers, corrections: Bytes, multipliers: Bytes, control: Control
+    ) -> list[mpz]:
+        """`seeded_sums` over χ_i − δ_i, with the short numbers as little-endian bytes.
+
+        `corrections` has shape (count, bytes) and `multipliers` (rows, count, bytes).
+        """
+        rows = [limbs.from_rows(row) for row in multipliers]
+        deltas = [mpz(delta) for delta in limbs.from_rows(corrections)]
+        sums = self.seeded_sums(terms, rows, control)
+        for index, row in enumerate(rows):
+            sums[index] -= sum(map(operator.mul, row, deltas), mpz(0))
+        return sums
+
+    def seeded_residues(self, terms: SeededIntegers, modulus: mpz, control: Control) -> list[mpz]:
+        """Each χ_i modulo a short number. Advances `control` by `terms.count` in all."""
+        # Folding the top half down, again and again, takes half the time of a long division.
+        cuts = [
+            terms.bits >> k for k in range(1, (terms.bits // modulus.bit_length()).bit_length())
+        ]
+        folds = [(cut, powmod(2, cut, modulus)) for cut in cuts]
+        residues = []
+        for i in range(terms.count):
+            control.check()
+            value = terms.expand(i)
+            for cut, power in folds:
+                value = (value >> cut) * power + f_mod_2exp(value, cut)
+            residues.append(value % modulus)
+            control.advance()
+        return residues
+
+    def each(self, work: Callable[[ItemT], ResultT], items: Sequence[ItemT]) -> list[ResultT]:
+        """Do independent pieces of the host's own work, on this engine's threads.
+
+        `work` must not call the engine.
+        """
+        return [work(item) for item in items]

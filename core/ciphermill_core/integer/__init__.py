@@ -1,0 +1,1 @@
+"""FHE over the integers: the CNT and CMNT schemes, written once above `IntegerEngine`."""

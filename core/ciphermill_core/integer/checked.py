@@ -1,0 +1,57 @@
+"""Sums of a key's elements, each checked against its residue modulo the key's random prime.
+
+The key stores every element's residue, so the check costs one pass over the multipliers and one
+over the sum, and shares no work with the backend, not even the expansion of the seed.
+"""
+
+from typing import NoReturn
+
+import numpy as np
+from gmpy2 import mpz
+
+from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.control import Control
+from ciphermill_core.errors import BackendFaultError, BadInputError
+from ciphermill_core.integer.keys import Elements
+from ciphermill_core.integer.limbs import Bytes
+
+
+def element_sums(
+    engine: IntegerEngine, elements: Elements, multipliers: Bytes, control: Control
+) -> list[mpz]:
+    """Σ row[i]·x_i for each row of `multipliers`. Advances `control` by one an element."""
+    sums = engine.corrected_sums(elements.terms, elements.corrections, multipliers, control)
+
+    def agrees(row: int) -> bool:
+        return bool(sums[row] % elements.prime == residue_of_sum(elements, multipliers[row]))
+
+    if len(sums) != len(multipliers) or not all(engine.each(agrees, range(len(sums)))):
+        fail(elements, control)
+    return sums
+
+
+def residue_of_sum(elements: Elements, row: Bytes) -> int:
+    """Σ row[i]·x_i modulo the check prime."""
+    if row.shape[1] % 2:
+        row = np.pad(row, ((0, 0), (0, 1)))
+    digits = row.view("<u2").astype(np.uint64)
+    halves = elements.residues.view("<u4").reshape(-1, 2).T.astype(np.uint64)
+    # Products of 16 and 32 bits: 2^16 of them fit a word, and no key has that many elements.
+    low, high = np.einsum("hi,id->hd", halves, digits).tolist()
+    total = 0
+    for low_part, high_part in zip(reversed(low), reversed(high), strict=True):
+        total = ((total << 16) + low_part + (high_part << 32)) % elements.prime
+    return total
+
+
+def fail(elements: Elements, control: Control) -> NoReturn:
+    """Raise for a result that failed its check, blaming the key if its residues are wrong."""
+    for i, residue in enumerate(elements.residues.tolist()):
+        control.check()
+        if elements.expand(i) % elements.prime != residue:
+            raise BadInputError(
+                "malformed-object",
+                f"this public key is damaged: element {elements.terms.first + i} does not have "
+                "the residue that is stored for it",
+            )
+    raise BackendFaultError("a sum of products does not match its residue modulo the check prime")
