@@ -64,7 +64,7 @@ def byte_length(bits: int) -> int:
 def cut_to_bits(numbers: Bytes, bits: int) -> None:
     """Clear the excess bits of integers that lie along the last axis, in `byte_length(bits)`."""
     if bits % 8:
-        numbers[..., -1] &= (1 << bits % 8) - 1
+        numbers[..., -1:] &= np.uint8((1 << bits % 8) - 1)
 
 
 def _window(owner: xmpz, address: int, limbs: int) -> Bytes:
