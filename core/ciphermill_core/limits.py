@@ -3,8 +3,10 @@
 MIB = 1 << 20
 GIB = 1 << 30
 
-# A full set of Galois keys takes 3.5 GB at n = 32768, and 4.7 GB as base64.
+# A full set of Galois keys takes 3.5 GB at n = 32768.
 MAX_OBJECT_BYTES = 16 * GIB
+# Base64 is decoded in memory. JavaScript, which writes it, holds strings of 512 MiB at most.
+MAX_BASE64_BYTES = GIB
 
 _FREE_EXPANSION_BYTES = 64 * MIB
 _MAX_EXPANSION_RATIO = 16

@@ -3,8 +3,9 @@
 from abc import ABC
 from dataclasses import dataclass
 
-from ciphermill_core.backends.fv_engine import AnyFvEngine
+from ciphermill_core.backends.fv_engine import AnyFvEngine, Words
 from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.fv.params import FvParams
 
@@ -19,7 +20,7 @@ class DeviceUsage:
     simulated: bool
 
 
-class Backend(ABC):  # noqa: B024 (a backend may leave any engine out)
+class Backend(ABC):
     """A place to do arithmetic. One thread uses a backend at a time.
 
     The constructor raises `UnavailableError` where the backend cannot run. Work that it does not
@@ -40,6 +41,14 @@ class Backend(ABC):  # noqa: B024 (a backend may leave any engine out)
 
     def integers(self) -> IntegerEngine:
         raise UnsupportedError(f"{self.name} does not multiply integers")
+
+    def ring_product(self, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
+        """a·b in Z_q[x]/(x^size + 1), for any q from 2 to 2^4096 and a power of two up to 2^22.
+
+        Polynomials are C-contiguous arrays as in `poly.limbs`. Operands have 1 to `size`
+        coefficients and the result has `size`. Checks `control`, but does not advance it.
+        """
+        raise UnsupportedError(f"{self.name} does not multiply polynomials")
 
     def take_usage(self) -> DeviceUsage | None:
         """The cycles counted since the last call, or None for a CPU backend."""

@@ -1,7 +1,24 @@
 """FV parameters."""
 
+import hashlib
 import math
+import struct
 from dataclasses import dataclass
+from functools import cached_property
+
+import gmpy2
+
+from ciphermill_core.errors import BadInputError
+
+MIN_DEGREE = 16
+MAX_DEGREE = 32768
+MAX_PRIMES = 64
+MAX_PRIME_BITS = 60
+MAX_PARTS = 16
+# Rings other than x^n + 1: the degree of each Φ_m, and the limits on its primes.
+ODD_RINGS = {255: 128, 65535: 32768}
+_MAX_ODD_RING_PRIME_BITS = 30
+_MAX_DIGIT_PRIMES = 2
 
 
 @dataclass(frozen=True)
@@ -46,3 +63,69 @@ class FvParams:
         """Which primes make up each digit of a polynomial at this level."""
         step = self.digit_primes
         return [slice(i, min(i + step, level)) for i in range(0, level, step)]
+
+    @cached_property
+    def lowest_level(self) -> int:
+        """The lowest level whose modulus still exceeds t."""
+        return next(k for k in range(1, self.top_level + 1) if self.modulus(k) > self.t)
+
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        """The number of primes for each id that an object under these parameters may carry."""
+        counts = range(self.lowest_level, len(self.key_primes) + 1)
+        return {self.id_at(count): count for count in counts}
+
+    def id_at(self, count: int) -> bytes:
+        """The id of objects with the first `count` key primes: in rings x^n + 1, SEAL's."""
+        words = [1, self.n, *self.key_primes[:count], self.t]
+        if not self.negacyclic:
+            words += [self.m, self.digit_primes]
+        return hashlib.blake2b(struct.pack(f"<{len(words)}Q", *words), digest_size=32).digest()
+
+    @property
+    def key_id(self) -> bytes:
+        return self.id_at(len(self.key_primes))
+
+    def __str__(self) -> str:
+        bits = "+".join(str(prime.bit_length()) for prime in self.key_primes)
+        return f"n = {self.n}, t = {self.t}, primes of {bits} bits"
+
+
+def seal_params(n: int, primes: tuple[int, ...], t: int) -> FvParams:
+    """Check parameters as SEAL does, and set the last prime aside for key switching.
+
+    Like SEAL, it keeps every prime for data if the others are too small to hold a plaintext.
+    """
+    if not MIN_DEGREE <= n <= MAX_DEGREE or n & (n - 1):
+        raise _invalid(f"n = {n} is not a power of two from {MIN_DEGREE} to {MAX_DEGREE}")
+    _check_moduli(primes, t, 2 * n, MAX_PRIME_BITS)
+    if math.prod(primes[:-1]) > t:
+        return FvParams(n, 2 * n, t, primes[:-1], primes[-1])
+    return FvParams(n, 2 * n, t, primes)
+
+
+def odd_ring_params(m: int, primes: tuple[int, ...], t: int, digit_primes: int) -> FvParams:
+    """Check parameters in the ring of Φ_m, whose slots hold bits."""
+    if m not in ODD_RINGS or t != 2:
+        raise _invalid(f"m = {m} with t = {t}: m must be one of {list(ODD_RINGS)}, and t = 2")
+    if not 1 <= digit_primes <= _MAX_DIGIT_PRIMES:
+        raise _invalid(f"a digit has {digit_primes} primes, not 1 to {_MAX_DIGIT_PRIMES}")
+    _check_moduli(primes, t, 4 * ODD_RINGS[m], _MAX_ODD_RING_PRIME_BITS)
+    return FvParams(ODD_RINGS[m], m, t, primes, None, digit_primes)
+
+
+def _check_moduli(primes: tuple[int, ...], t: int, order: int, max_bits: int) -> None:
+    if not 1 <= len(primes) <= MAX_PRIMES or len(set(primes)) < len(primes):
+        raise _invalid(f"q must have 1 to {MAX_PRIMES} primes, all different")
+    for prime in primes:
+        if prime.bit_length() > max_bits or prime % order != 1 or not gmpy2.is_prime(prime):
+            raise _invalid(f"{prime} is not a prime ≡ 1 mod {order} of at most {max_bits} bits")
+    q = math.prod(primes)
+    if not 2 <= t < min(q, 1 << MAX_PRIME_BITS) or math.gcd(t, q) > 1:
+        raise _invalid(
+            f"t = {t} must be at least 2, below q and 2^{MAX_PRIME_BITS}, and prime to q"
+        )
+
+
+def _invalid(detail: str) -> BadInputError:
+    return BadInputError("invalid-params", detail)

@@ -2,9 +2,12 @@
 
 import gmpy2
 
+from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.backends.gmp import kronecker
 from ciphermill_core.backends.gmp.fv import GmpFvEngine
 from ciphermill_core.backends.gmp.integer import GmpIntegerEngine
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.control import Control
 from ciphermill_core.fv.params import FvParams
 
 
@@ -19,3 +22,7 @@ class GmpBackend(Backend):
 
     def integers(self) -> GmpIntegerEngine:
         return GmpIntegerEngine()
+
+    def ring_product(self, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
+        control.check()
+        return kronecker.ring_product(a, b, size, q)

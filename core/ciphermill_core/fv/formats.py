@@ -1,0 +1,90 @@
+"""FV objects as bytes: SEAL's format in rings x^n + 1, safetensors in the others.
+
+Writers return the pieces of a file, the large ones as views of their arrays. Keys are in NTT
+form in rings x^n + 1, and in coefficient form in the others.
+"""
+
+from ciphermill_core import tensors
+from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Buffer
+from ciphermill_core.fv import checks
+from ciphermill_core.fv import odd_ring_objects as odd
+from ciphermill_core.fv.params import FvParams
+from ciphermill_core.seal import objects as seal
+from ciphermill_core.seal.container import Flavour
+from ciphermill_core.seal.objects import load_galois_keys as load_galois_keys
+from ciphermill_core.seal.objects import save_galois_keys as save_galois_keys
+
+DEFAULT = Flavour()
+
+
+def load_params(data: Buffer) -> FvParams:
+    return odd.load_params(data) if tensors.peek(data) else seal.load_params(data)
+
+
+def save_params(params: FvParams) -> list[Buffer]:
+    return seal.save_params(params, DEFAULT) if params.negacyclic else odd.save_params(params)
+
+
+def load_ciphertext(data: Buffer, params: FvParams) -> Words:
+    """Shape (parts, level, n), in coefficient form."""
+    if not params.negacyclic:
+        return odd.load_ciphertext(data, params)
+    words = seal.load_ciphertext(data, params)
+    checks.check_parts(len(words))
+    return words
+
+
+def save_ciphertext(words: Words, params: FvParams, flavour: Flavour = DEFAULT) -> list[Buffer]:
+    if params.negacyclic:
+        return seal.save_ciphertext(words, params, flavour)
+    return odd.save(words, "ciphertext", params)
+
+
+def load_plaintext(data: Buffer, params: FvParams) -> Words:
+    """Coefficients of shape (n,), or a transform of shape (level, n)."""
+    if params.negacyclic:
+        return seal.load_plaintext(data, params)
+    return odd.load_plaintext(data, params)
+
+
+def save_plaintext(words: Words, params: FvParams) -> list[Buffer]:
+    if params.negacyclic:
+        return seal.save_plaintext(words, params, DEFAULT)
+    return odd.save(words, "plaintext", params)
+
+
+def load_secret_key(data: Buffer, params: FvParams) -> Words:
+    if params.negacyclic:
+        return seal.load_secret_key(data, params)
+    return odd.load_key(data, "secret_key", params)
+
+
+def save_secret_key(words: Words, params: FvParams) -> list[Buffer]:
+    if params.negacyclic:
+        return seal.save_plaintext(words, params, DEFAULT)
+    return odd.save(words, "secret_key", params)
+
+
+def load_public_key(data: Buffer, params: FvParams) -> Words:
+    if params.negacyclic:
+        return seal.load_public_key(data, params)
+    return odd.load_key(data, "public_key", params)
+
+
+def save_public_key(words: Words, params: FvParams) -> list[Buffer]:
+    if params.negacyclic:
+        return seal.save_public_key(words, params, DEFAULT)
+    return odd.save(words, "public_key", params)
+
+
+def load_relin_key(data: Buffer, params: FvParams) -> Words:
+    if params.negacyclic:
+        return seal.load_relin_key(data, params)
+    return odd.load_key(data, "relin_keys", params)
+
+
+def save_relin_key(words: Words, params: FvParams) -> list[Buffer]:
+    if params.negacyclic:
+        return seal.save_relin_key(words, params, DEFAULT)
+    return odd.save(words, "relin_keys", params)

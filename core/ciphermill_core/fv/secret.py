@@ -1,0 +1,142 @@
+"""Key generation, encryption and decryption. Only clients and self-tests run this.
+
+The arithmetic is not constant-time.
+"""
+
+import numpy as np
+from gmpy2 import mpz
+from numpy.typing import NDArray
+
+from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.errors import BadInputError
+from ciphermill_core.fv import crt, cyclotomic, linear, modular, ntt, sampling
+from ciphermill_core.fv.params import FvParams
+
+# A limb times a ternary polynomial stays below 2^(20 + 15), and a transform of at most 2^16
+# doubles errs by less than 2^(35 − 53 + 8), so rounding gives the exact product.
+_LIMB_BITS = 20
+
+
+class SecretKey:
+    """A ternary secret s. The keys that it makes are in the form that `FvEngine` takes."""
+
+    def __init__(self, params: FvParams, coefficients: NDArray[np.int64]) -> None:
+        self.params = params
+        self._coefficients = coefficients
+        self._q = modular.column(params.key_primes)
+        self._residues = modular.from_signed(coefficients, self._q)
+        self.words = _to_key_form(self._residues, params)
+
+    @classmethod
+    def generate(cls, params: FvParams) -> "SecretKey":
+        return cls(params, sampling.ternary(params.n))
+
+    @classmethod
+    def from_words(cls, params: FvParams, words: Words) -> "SecretKey":
+        """The key whose stored form is `words`."""
+        coefficients = modular.centre(_from_key_form(words[:1], params)[0], params.primes[0])
+        if np.abs(coefficients).max() > 1:
+            raise BadInputError("malformed-object", "this is not a secret key: it is not ternary")
+        return cls(params, coefficients)
+
+    def public_key(self) -> Words:
+        """(b, a), where b + a·s is noise."""
+        params = self.params
+        a = sampling.uniform(params.n, params.key_primes)
+        noise = _to_key_form(modular.from_signed(sampling.noise(params), self._q), params)
+        return np.stack([modular.subtract(noise, self._times_secret(a), self._q), a])
+
+    def relin_key(self) -> Words:
+        return self._switch_key(self._times_secret(self.words))
+
+    def galois_key(self, element: int) -> Words:
+        moved = linear.automorphism(self._residues, element, self.params.key_primes)
+        return self._switch_key(_to_key_form(moved, self.params))
+
+    def encrypt(self, plain: Words) -> Words:
+        """Encrypt n coefficients below t."""
+        params = self.params
+        a, q = sampling.uniform(params.n, params.primes), modular.column(params.primes)
+        noise = modular.from_signed(sampling.noise(params), q)
+        b = modular.subtract(noise, _times_ternary(a, self._coefficients, params), q)
+        return _with_message(np.stack([b, a]), plain, params)
+
+    def decrypt(self, ciphertext: Words) -> Words:
+        return self.open(ciphertext)[0]
+
+    def noise_budget(self, ciphertext: Words) -> int:
+        return self.open(ciphertext)[1]
+
+    def open(self, ciphertext: Words) -> tuple[Words, int]:
+        """The plaintext, and the noise budget as SEAL counts it. At 0 the plaintext is suspect."""
+        params, level = self.params, ciphertext.shape[1]
+        primes = params.primes[:level]
+        phase = ciphertext[-1]
+        for part in ciphertext[-2::-1]:
+            product = _times_ternary(phase, self._coefficients, params)
+            phase = modular.add(product, part, modular.column(primes))
+        q, t = mpz(params.modulus(level)), mpz(params.t)
+        half = q // 2
+        rounded = [divmod(value * t + half, q) for value in crt.compose(phase, primes)]
+        noise = max(abs(rest - half) for _, rest in rounded)
+        plain = np.array([int(quotient % t) for quotient, _ in rounded], np.uint64)
+        return plain, max(0, q.bit_length() - noise.bit_length() - 1)
+
+    def _times_secret(self, polynomial: Words) -> Words:
+        """Multiply a polynomial in the form of keys."""
+        if self.params.negacyclic:
+            return modular.multiply(polynomial, self.words, self._q)
+        return _times_ternary(polynomial, self._coefficients, self.params)
+
+    def _switch_key(self, other: Words) -> Words:
+        params, q = self.params, self._q
+        if params.negacyclic and params.special_prime is None:
+            raise BadInputError("invalid-params", "key switching needs a spare prime in q")
+        scaled = modular.multiply(other, modular.column([params.special_prime or 1]), q)
+        digits = params.digits(params.top_level)
+        key = np.empty((len(digits), 2, *other.shape), np.uint64)
+        for component, digit in zip(key, digits, strict=True):
+            component[...] = self.public_key()
+            component[0, digit] = modular.add(component[0, digit], scaled[digit], q[digit])
+        return key
+
+
+class PublicKey:
+    def __init__(self, params: FvParams, words: Words) -> None:
+        self.params = params
+        self.words = words
+        self._residues = _from_key_form(words, params)
+
+    def encrypt(self, plain: Words) -> Words:
+        """Encrypt as SEAL does: a zero under every key prime, divided by the special one."""
+        params, q = self.params, modular.column(self.params.key_primes)
+        mask = sampling.ternary(params.n)
+        noise = np.stack([modular.from_signed(sampling.noise(params), q) for _ in range(2)])
+        masked = np.stack([_times_ternary(part, mask, params) for part in self._residues])
+        zero = linear.switch_down(modular.add(masked, noise, q), params.top_level, params)
+        return _with_message(zero, plain, params)
+
+
+def _with_message(zero: Words, plain: Words, params: FvParams) -> Words:
+    return linear.add(zero, linear.scale_plain(plain, params.top_level, params), params)
+
+
+def _to_key_form(residues: Words, params: FvParams) -> Words:
+    return ntt.forward(residues, params.key_primes) if params.negacyclic else residues
+
+
+def _from_key_form(words: Words, params: FvParams) -> Words:
+    return ntt.inverse(words, params.key_primes) if params.negacyclic else words
+
+
+def _times_ternary(residues: Words, ternary: NDArray[np.int64], params: FvParams) -> Words:
+    """The ring product, in coefficient form, by floating-point convolution of each limb."""
+    primes, size = params.key_primes[: len(residues)], 2 * params.n
+    q, spectrum = modular.column(primes), np.fft.rfft(ternary, size)
+    total = np.zeros((len(primes), size), np.uint64)
+    for shift in range(0, max(primes).bit_length(), _LIMB_BITS):
+        limb = residues >> np.uint64(shift) & np.uint64(2**_LIMB_BITS - 1)
+        product = np.rint(np.fft.irfft(np.fft.rfft(limb, size) * spectrum, size))
+        reduced = modular.from_signed(product.astype(np.int64), q)
+        total = modular.add(total, modular.multiply(reduced, modular.column([1 << shift]), q), q)
+    return cyclotomic.reduce(total, params.m, q)

@@ -1,0 +1,1 @@
+"""Products of polynomials modulo any q and any monic f."""

@@ -1,0 +1,117 @@
+"""What TenSEAL and Pyfhel put around SEAL's objects."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ciphermill_core.buffers import Buffer
+from ciphermill_core.errors import BadInputError
+from ciphermill_core.fv.params import MAX_PRIMES
+from ciphermill_core.seal.container import MAGIC
+
+_PYFHEL_PREFIX = struct.Struct("<iQ")
+# Protobuf's wire types, and the sizes of the fixed ones.
+_VARINT, _DELIMITED = 0, 2
+_FIXED_BYTES = {1: 8, 5: 4}
+_MAX_FIELDS = 1 << 16
+
+
+@dataclass(frozen=True)
+class TensealContext:
+    """The public objects of a context, and whether it also has a secret key."""
+
+    params: memoryview
+    relin_keys: memoryview | None
+    galois_keys: memoryview | None
+    has_secret_key: bool
+
+
+@dataclass(frozen=True)
+class TensealVector:
+    """A vector in chunks: each ciphertext holds `lengths[i]` values, repeated to fill it."""
+
+    lengths: Sequence[int]
+    ciphertexts: Sequence[Buffer]
+
+
+def strip_pyfhel_prefix(data: Buffer) -> memoryview:
+    """SEAL's parameters, given either those or a Pyfhel context."""
+    view = memoryview(data)
+    if len(view) < _PYFHEL_PREFIX.size:
+        return view
+    _, count = _PYFHEL_PREFIX.unpack_from(view)
+    start = _PYFHEL_PREFIX.size + 4 * count + 8
+    prefixed = count <= MAX_PRIMES and view[start : start + len(MAGIC)] == MAGIC
+    return view[start:] if prefixed and view[: len(MAGIC)] != MAGIC else view
+
+
+def read_tenseal_context(data: Buffer) -> TensealContext | None:
+    """The context's parts, or None if the bytes are not one. A cut-off one is read as it is."""
+    if data[:1] != b"\x0a" or MAGIC not in bytes(data[:8]):
+        return None
+    fields = dict(_fields(memoryview(data)))
+    if fields.get(1, b"")[: len(MAGIC)] != MAGIC:
+        return None
+    public = dict(_fields(fields.get(2, memoryview(b""))))
+    private = dict(_fields(fields.get(3, memoryview(b""))))
+    return TensealContext(fields[1], public.get(4), public.get(5), bool(private.get(1)))
+
+
+def read_tenseal_vector(data: Buffer) -> TensealVector | None:
+    """The vector's chunks, or None if the bytes are not one."""
+    if data[:1] != b"\x0a":
+        return None
+    fields = list(_fields(memoryview(data)))
+    ciphertexts = [value for number, value in fields if number == 2]
+    if not ciphertexts or ciphertexts[0][: len(MAGIC)] != MAGIC:
+        return None
+    packed = fields[0][1]
+    lengths: list[int] = []
+    while packed and len(lengths) <= len(ciphertexts):
+        length, packed = _varint(packed)
+        lengths.append(length)
+    if len(lengths) != len(ciphertexts):
+        raise BadInputError(
+            "malformed-object", "this TenSEAL vector lacks a length for each of its ciphertexts"
+        )
+    return TensealVector(lengths, ciphertexts)
+
+
+def write_tenseal_vector(vector: TensealVector) -> bytes:
+    fields = [(1, b"".join(map(_pack_varint, vector.lengths)))]
+    fields += [(2, bytes(ciphertext)) for ciphertext in vector.ciphertexts]
+    return b"".join(
+        _pack_varint(number << 3 | _DELIMITED) + _pack_varint(len(value)) + value
+        for number, value in fields
+    )
+
+
+def _fields(rest: memoryview) -> Iterator[tuple[int, memoryview]]:
+    """The length-delimited fields of a message, as views, up to the first that is not valid."""
+    for _ in range(_MAX_FIELDS):
+        if not rest:
+            return
+        tag, rest = _varint(rest)
+        if tag & 7 == _DELIMITED:
+            size, rest = _varint(rest)
+            yield tag >> 3, rest[:size]
+            rest = rest[size:]
+        elif tag & 7 == _VARINT:
+            _, rest = _varint(rest)
+        else:
+            rest = rest[_FIXED_BYTES.get(tag & 7, len(rest)) :]
+
+
+def _varint(view: memoryview) -> tuple[int, memoryview]:
+    value = 0
+    for index, byte in enumerate(view[:9]):
+        value |= (byte & 0x7F) << (7 * index)
+        if byte < 0x80:
+            return value, view[index + 1 :]
+    return 0, view[:0]
+
+
+def _pack_varint(value: int) -> bytes:
+    return (
+        bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _pack_varint(value >> 7)
+    )

@@ -1,0 +1,62 @@
+"""What is known of a stored object without reading it again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ciphermill_core.errors import BadInputError, TooLargeError
+
+_NOUNS = {
+    "params": "parameters",
+    "relin_keys": "relinearisation keys",
+    "galois_keys": "Galois keys",
+    "public_key": "a public key",
+    "ciphertext": "a ciphertext",
+    "plaintext": "a plaintext",
+    "circuit": "a circuit",
+    "integer": "an integer",
+    "polynomial": "a polynomial",
+}
+KINDS = tuple(_NOUNS)
+# Nothing marks the bytes of these kinds, so any object may turn out to be one.
+_UNMARKED = ("circuit", "integer", "polynomial")
+_TOO_LARGE = ("expands-too-far", "object-too-large")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """An object's header fields, or what is wrong with it. Every field is a JSON value.
+
+    `params` is an id in hexadecimal or the name of a parameter set, `key` a key's fingerprint,
+    `elements` the automorphisms that Galois keys cover, and `noise_budget_bits` the estimate
+    for a ciphertext that a job made.
+    """
+
+    kind: str | None = None
+    scheme: str | None = None
+    params: str | None = None
+    key: str | None = None
+    parts: int | None = None
+    elements: Sequence[int] | None = None
+    noise_budget_bits: float | None = None
+    problem_code: str | None = None
+    problem: str | None = None
+
+    def expect(self, kind: str, scheme: str | None = None) -> None:
+        """Raise the `BadInputError` that says why this is not such an object, if it is not."""
+        if kind in _UNMARKED and self.scheme is None:
+            return
+        if self.problem_code and self.problem:
+            error = TooLargeError if self.problem_code in _TOO_LARGE else BadInputError
+            raise error(self.problem_code, self.problem)
+        if self.kind != kind:
+            raise wrong_kind(kind, self.kind)
+        if scheme is not None and self.scheme != scheme:
+            raise BadInputError(
+                "wrong-scheme",
+                f"expected {_NOUNS[kind]} for {scheme.upper()}, not for {str(self.scheme).upper()}",
+            )
+
+
+def wrong_kind(expected: str, found: str | None) -> BadInputError:
+    actual = _NOUNS.get(found or "", "an object of no known kind")
+    return BadInputError("wrong-kind", f"expected {_NOUNS[expected]}, but found {actual}")
