@@ -28,13 +28,14 @@ def negate(a: Words, params: FvParams) -> Words:
 
 
 def scale_plain(plain: Words, level: int, params: FvParams) -> Words:
-    """round(q·plain / t), as a ciphertext of one part that can be added to others."""
+    """q·plain / t, rounded as SEAL rounds it, as a ciphertext of one part that can be added to others."""
     primes, t = params.primes[:level], params.t
     q, moduli = params.modulus(level), modular.column(primes)
     # With r = q·plain mod t, centred, the rounded quotient is (q·plain − r) / t ≡ −r / t mod q.
     rest = modular.multiply(plain[None], modular.column([q % t]), modular.column([t]))
     inv_t = modular.column([pow(t, -1, prime) for prime in primes])
-    minus_rest = modular.from_signed(-modular.centre(rest, t), moduli)
+    signed = rest.view(np.int64)
+    minus_rest = modular.from_signed(np.where(signed >= t // 2, t - signed, -signed), moduli)
     return modular.multiply(minus_rest, inv_t, moduli)[None]
 
 

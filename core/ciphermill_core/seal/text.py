@@ -51,7 +51,7 @@ def base64_head(data: Buffer) -> bytes:
         return b""
     letters = sample[start:].translate(None, _WHITESPACE + b"\"'").partition(b"=")[0]
     try:
-        return base64.b64decode(letters[: len(letters) // 4 * 4])
+        return base64.b64decode(letters + b"A" * (-len(letters) % 4))
     except binascii.Error:
         return b""
 

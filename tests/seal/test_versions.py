@@ -1,0 +1,66 @@
+"""Files from each version of SEAL, in each compression, seeded or not, there and back."""
+
+import base64
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ciphermill_core.backends.gmp import GmpBackend
+from ciphermill_core.control import Control
+from ciphermill_core.errors import BadInputError
+from ciphermill_core.fv import formats, slots
+from ciphermill_core.fv.multiply import multiply_pairs
+from ciphermill_core.fv.named import named_params
+from ciphermill_core.seal.container import COMPRESSIONS, Flavour
+from ciphermill_core.uploads import summarize
+
+
+class NodeSeal:
+    def __init__(self, version, process):
+        self.version, self.process = version, process
+        self.saved = json.loads(process.stdout.readline())
+
+    def decrypt(self, pieces):
+        print(base64.b64encode(b"".join(pieces)).decode(), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+
+@pytest.fixture(scope="module", params=["3.6", "3.7", "4.0", "4.1"])
+def node(request):
+    command = ["node", Path(__file__).parent / "node/session.cjs", request.param]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
+        yield NodeSeal(request.param, run)
+
+
+@pytest.mark.parametrize("compression", COMPRESSIONS)
+@pytest.mark.parametrize("keys", ["relin_keys", "seeded_relin_keys"])
+def test_the_same_version_decrypts_the_product(node, compression, keys):
+    saved = {name: text.encode() for name, text in node.saved[compression].items()}
+    major, minor, mode = base64.b64decode(saved[keys])[3:6]
+    assert (f"{major}.{minor}", COMPRESSIONS[mode]) == (node.version, compression)
+
+    params = formats.load_params(saved["params"])
+    assert params == named_params("seal-4096")
+    engine = GmpBackend().fv(params)
+    key = engine.load_key(formats.load_relin_key(saved[keys], params))
+    a = formats.load_ciphertext(saved["ciphertext"], params)
+    b = formats.load_ciphertext(base64.b64decode(saved["seeded_ciphertext"]), params)
+    [product] = multiply_pairs(engine, [(a, b)], key, Control())
+
+    for flavour in (Flavour(), Flavour(node.version, compression)):
+        assert node.decrypt(formats.save_ciphertext(product, params, flavour)) == [1, 4, 9, 16, 0]
+    plain = formats.load_plaintext(saved["plaintext"], params)
+    assert slots.decode(params, plain)[:5].tolist() == [1, 2, 3, 4, 0]
+
+
+@pytest.mark.parametrize("compression", COMPRESSIONS)
+def test_uploads_are_recognised(node, compression):
+    for name, text in node.saved[compression].items():
+        for data in (text.encode(), base64.b64decode(text)):
+            if name == "secret_key":
+                with pytest.raises(BadInputError, match="secret key"):
+                    summarize(data, None)
+            else:
+                assert summarize(data, None).kind == name.removeprefix("seeded_")
