@@ -84,6 +84,16 @@ class IntegerEngine(ABC):
             control.advance()
         return residues
 
+    def short_differences(
+        self, triples: Sequence[tuple[mpz, mpz, mpz]], bits: int, control: Control
+    ) -> list[mpz]:
+        """x − a·b for each (x, a, b), where that is known to be of magnitude below 2^bits.
+
+        Advances `control` by one a triple.
+        """
+        products = self.products([(a, b) for _, a, b in triples], control)
+        return [x - product for (x, _, _), product in zip(triples, products, strict=True)]
+
     def each(self, work: Callable[[ItemT], ResultT], items: Sequence[ItemT]) -> list[ResultT]:
         """Do independent pieces of the host's own work, on this engine's threads.
 

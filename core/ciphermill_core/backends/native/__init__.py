@@ -3,11 +3,13 @@
 from functools import cached_property
 from importlib import import_module
 
+from ciphermill_core.backends.fv_engine import AnyFvEngine
 from ciphermill_core.backends.integer_engine import IntegerEngine
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.errors import UnavailableError
+from ciphermill_core.fv.params import FvParams
 
-_EXTENSIONS = ("_rns",)
+_EXTENSIONS = ("_rns", "_integer")
 
 
 class NativeBackend(Backend):
@@ -38,6 +40,11 @@ class NativeBackend(Backend):
 
     def describe(self) -> str:
         return f"Rust kernels, {self.simd}, {self.threads} thread{'s' * (self.threads != 1)}"
+
+    def fv(self, params: FvParams) -> AnyFvEngine:
+        from ciphermill_core.backends.native.fv import NativeFvEngine
+
+        return NativeFvEngine(params, self.threads, self.simd)
 
     def integers(self) -> IntegerEngine:
         return self._integers

@@ -1,8 +1,171 @@
 """Big-integer arithmetic on the Rust kernels."""
 
-from ciphermill_core.backends.integer_engine import IntegerEngine
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import gmpy2
+import numpy as np
+from gmpy2 import mpz
+from numpy.typing import NDArray
+
+from ciphermill_core.backends.integer_engine import IntegerEngine, ItemT, ResultT, SeededIntegers
+from ciphermill_core.backends.native import _integer
+from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
+from ciphermill_core.integer import limbs
+from ciphermill_core.integer.limbs import Blank, Bytes
+
+# GMP is quicker than a transform when either factor is shorter than this.
+_SHORTEST_FACTOR_BITS = 1 << 14
+# `seeded_residues` folds this many χ_i at once, in pieces this much longer than the modulus.
+_FOLDED_TOGETHER = 256
+_PIECE_RATIO = 16
 
 
-def NativeIntegerEngine(threads: int, simd: str) -> IntegerEngine:
-    raise UnsupportedError("native does not multiply integers")
+class NativeIntegerEngine(IntegerEngine):
+    def __init__(self, threads: int, simd: str) -> None:
+        self._kernels = _integer.Kernels(threads, simd)
+        self._threads = threads
+        self._helpers = ThreadPoolExecutor(threads, "ciphermill-gmp", _release_the_gil)
+
+    def seeded_sums(
+        self, terms: SeededIntegers, rows: Sequence[Sequence[int]], control: Control
+    ) -> list[mpz]:
+        width = limbs.byte_length(max((b.bit_length() for row in rows for b in row), default=0))
+        multipliers = np.empty((len(rows), terms.count, max(width, 1)), np.uint8)
+        for packed, row in zip(multipliers, rows, strict=True):
+            packed[:] = limbs.to_rows(list(row), max(width, 1))
+        sums = self._sums(terms, None, multipliers, control)
+        assert sums is not None
+        return sums
+
+    def corrected_sums(
+        self, terms: SeededIntegers, corrections: Bytes, multipliers: Bytes, control: Control
+    ) -> list[mpz]:
+        sums = self._sums(terms, np.ascontiguousarray(corrections), multipliers, control)
+        if sums is None:
+            return super().corrected_sums(terms, corrections, multipliers, control)
+        return sums
+
+    def seeded_residues(self, terms: SeededIntegers, modulus: mpz, control: Control) -> list[mpz]:
+        width = limbs.byte_length(modulus.bit_length())
+        _require_short(width)
+        room = 2 * (width // 16 + 2)
+        piece_words = _PIECE_RATIO * room
+        shift = gmpy2.powmod(2, 64 * piece_words, modulus)
+        powers = [mpz(1)]
+        while len(powers) * 64 * piece_words < terms.bits:
+            powers.append(powers[-1] * shift % modulus)
+        table = limbs.to_rows(powers, width)[np.newaxis]
+        residues: list[mpz] = []
+        for start in range(0, terms.count, _FOLDED_TOGETHER):
+            count = min(_FOLDED_TOGETHER, terms.count - start)
+            folded = np.empty((count, piece_words + room), np.uint64)
+            some = replace(terms, first=terms.first + start, count=count)
+            self._kernels.fold(some, piece_words, table, folded.reshape(-1), control)
+            residues += (limbs.from_bytes(row) % modulus for row in folded.view(np.uint8))
+        return residues
+
+    def products(self, pairs: Sequence[tuple[mpz, mpz]], control: Control) -> list[mpz]:
+        results = [mpz(0)] * len(pairs)
+        long: list[int] = []
+        for index, (a, b) in enumerate(pairs):
+            if _worth_a_transform(a, b):
+                long.append(index)
+                continue
+            control.check()
+            results[index] = a * b
+            control.advance()
+        blanks = [_blank(sum(factor.bit_length() for factor in pairs[index])) for index in long]
+        self._multiply([pairs[index] for index in long], None, blanks, control)
+        for index, blank in zip(long, blanks, strict=True):
+            results[index] = blank.finish()
+        return results
+
+    def short_differences(
+        self, triples: Sequence[tuple[mpz, mpz, mpz]], bits: int, control: Control
+    ) -> list[mpz]:
+        pairs = [(a, b) for _, a, b in triples]
+        if not all(_worth_a_transform(a, b) for a, b in pairs):
+            return super().short_differences(triples, bits, control)
+        # Modulo 2^wrap + 1 the transform may wrap around, and so be up to half the size.
+        wraps = [
+            _integer.wrap_bits(*(limbs.byte_length(f.bit_length()) for f in pair), bits + 2)
+            for pair in pairs
+        ]
+        blanks = [_blank(wrap + 64) for wrap in wraps]
+        self._multiply(pairs, bits + 2, blanks, control)
+        differences = []
+        for (x, _, _), wrap, blank in zip(triples, wraps, blanks, strict=True):
+            overflow = mpz(int(_words(blank).view(np.int64)[-1]))
+            _words(blank)[-1] = 0
+            differences.append(_centred(x - blank.finish() + overflow, wrap))
+        return differences
+
+    def each(self, work: Callable[[ItemT], ResultT], items: Sequence[ItemT]) -> list[ResultT]:
+        if min(self._threads, len(items)) < 2:
+            return super().each(work, items)
+        return list(self._helpers.map(work, items))
+
+    def _multiply(
+        self,
+        pairs: Sequence[tuple[mpz, mpz]],
+        least_bits: int | None,
+        blanks: list[Blank],
+        control: Control,
+    ) -> None:
+        # One array for each object, so that the kernel sees a square and copies are not repeated.
+        factors = {id(factor): factor for pair in pairs for factor in pair}
+        data = {key: limbs.to_bytes(factor) for key, factor in factors.items()}
+        tasks = [
+            (data[id(a)], data[id(b)], least_bits, _words(blank))
+            for (a, b), blank in zip(pairs, blanks, strict=True)
+        ]
+        self._kernels.products(tasks, control)
+
+    def _sums(
+        self, terms: SeededIntegers, corrections: Bytes | None, multipliers: Bytes, control: Control
+    ) -> list[mpz] | None:
+        rows, count, width = multipliers.shape
+        _require_short(width)
+        if count == 0:
+            return [mpz(0)] * rows
+        blanks = [_blank(terms.bits + 8 * width + count.bit_length()) for _ in range(rows)]
+        packed = np.ascontiguousarray(multipliers)
+        if not self._kernels.sums(terms, corrections, packed, list(map(_words, blanks)), control):
+            return None
+        return [blank.finish() for blank in blanks]
+
+
+def _release_the_gil() -> None:
+    gmpy2.get_context().allow_release_gil = True
+
+
+def _require_short(width: int) -> None:
+    if width > _integer.MAX_MULTIPLIER_BYTES:
+        raise UnsupportedError(
+            f"native takes short factors of up to {_integer.MAX_MULTIPLIER_BYTES} bytes, "
+            f"not {width}"
+        )
+
+
+def _worth_a_transform(a: mpz, b: mpz) -> bool:
+    return min(a.bit_length(), b.bit_length()) >= _SHORTEST_FACTOR_BITS
+
+
+def _blank(bits: int) -> Blank:
+    return Blank(8 * -(-bits // 64))
+
+
+def _words(blank: Blank) -> NDArray[np.uint64]:
+    return blank.bytes.view(np.uint64)
+
+
+def _centred(value: mpz, bits: int) -> mpz:
+    """The number of least magnitude that is congruent to `value` modulo 2^bits + 1."""
+    while value.bit_length() > bits:
+        value = gmpy2.t_mod_2exp(value, bits) - gmpy2.t_div_2exp(value, bits)
+    if value.bit_length() < bits:
+        return value
+    return value - mpz(gmpy2.sign(value)) * ((mpz(1) << bits) + mpz(1))

@@ -1,0 +1,78 @@
+//! From the coefficients of a product back to words.
+
+use crate::simd::Simd;
+
+/// 2^52: a double from here to 2^53 holds its offset in its low bits.
+pub const UNIT_SPACING: f64 = (1u64 << 52) as f64;
+
+/// Rounds coefficients of magnitude below 2^48, carries, and packs the digits, lane by lane.
+///
+/// AVX2 has no signed 64-bit shift, so each running total has 2^50 added. That leaves 2^(50 −
+/// width) too much in the carry, which the next coefficient's bias allows for.
+pub struct Packer<S: Simd> {
+    simd: S,
+    width: usize,
+    scale: S::V,
+    carry: S::V,
+    word: S::V,
+    filled: usize,
+}
+
+impl<S: Simd> Packer<S> {
+    /// Coefficients will be divided by `points`.
+    #[inline(always)]
+    pub fn new(simd: S, width: usize, points: usize) -> Self {
+        let (scale, carry) = (simd.splat(1.0 / points as f64), simd.splat_bits(1 << (50 - width)));
+        Self { simd, width, scale, carry, word: simd.splat(0.0), filled: 0 }
+    }
+
+    /// Takes the next coefficient, and returns a word if it completes one.
+    #[inline(always)]
+    pub fn push(&mut self, coefficient: S::V) -> Option<S::V> {
+        let (simd, width) = (self.simd, self.width);
+        let bias = ((1u64 << 50) - (1 << (50 - width))) as f64;
+        let rounded = simd.mul_add(coefficient, self.scale, simd.splat(UNIT_SPACING + bias));
+        let total = simd.wrapping_add(simd.xor(rounded, simd.splat(UNIT_SPACING)), self.carry);
+        let digit = simd.and(total, simd.splat_bits((1 << width) - 1));
+        self.carry = simd.shr(total, simd.splat_bits(width as u64));
+        let word = simd.or(self.word, simd.shl(digit, simd.splat_bits(self.filled as u64)));
+        self.filled += width;
+        if self.filled < 64 {
+            self.word = word;
+            return None;
+        }
+        self.filled -= 64;
+        self.word = simd.shr(digit, simd.splat_bits((width - self.filled) as u64));
+        Some(word)
+    }
+
+    /// The signed carry out of the last word.
+    #[inline(always)]
+    pub fn finish(self) -> S::V {
+        debug_assert_eq!(self.filled, 0);
+        let excess = 1u64 << (50 - self.width);
+        self.simd.wrapping_add(self.carry, self.simd.splat_bits(excess.wrapping_neg()))
+    }
+}
+
+/// Adds `addend` and a signed carry to `out`, and returns the carry out.
+#[inline(always)]
+pub fn add_words(out: &mut [u64], addend: impl Iterator<Item = u64>, carry: i64) -> i64 {
+    let mut carry = i128::from(carry);
+    for (out, word) in out.iter_mut().zip(addend) {
+        carry += i128::from(*out) + i128::from(word);
+        *out = carry as u64;
+        carry >>= 64;
+    }
+    carry as i64
+}
+
+/// Word `index` of a little-endian integer, which continues with zeros.
+#[inline(always)]
+pub fn word_at(bytes: &[u8], index: usize) -> u64 {
+    let rest = bytes.get(8 * index..).unwrap_or_default();
+    match rest.first_chunk() {
+        Some(word) => u64::from_le_bytes(*word),
+        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}

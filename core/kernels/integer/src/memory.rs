@@ -1,0 +1,91 @@
+//! Scratch memory. Fresh pages cost as much as a pass over them, so some are kept between calls.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use bytemuck::Pod;
+use memmap2::MmapMut;
+
+use crate::Error;
+
+const KEPT_BYTES: usize = 192 << 20;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Locks a mutex whose contents stay usable after a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Unused mappings, the most recently used last.
+#[derive(Default)]
+pub struct Stash(Mutex<Vec<MmapMut>>);
+
+impl Stash {
+    /// `len` page-aligned items, with whatever contents they last had.
+    pub fn take<T: Pod>(&self, len: usize) -> Result<Scratch<'_, T>, Error> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        let kept = {
+            let mut maps = lock(&self.0);
+            let size = mapped_size(bytes);
+            maps.iter().rposition(|map| map.len() == size).map(|index| maps.remove(index))
+        };
+        let map = kept.map_or_else(|| map(bytes), Ok)?;
+        Ok(Scratch { stash: self, map: Some(map), bytes, item: PhantomData })
+    }
+
+    fn keep(&self, map: MmapMut) {
+        if map.len() <= KEPT_BYTES {
+            let mut maps = lock(&self.0);
+            maps.push(map);
+            while maps.iter().map(|map| map.len()).sum::<usize>() > KEPT_BYTES {
+                maps.remove(0);
+            }
+        }
+    }
+}
+
+fn mapped_size(bytes: usize) -> usize {
+    if bytes < HUGE_PAGE / 4 {
+        return bytes.next_power_of_two().max(4096);
+    }
+    bytes.checked_next_multiple_of(HUGE_PAGE).unwrap_or(bytes)
+}
+
+fn map(bytes: usize) -> Result<MmapMut, Error> {
+    let map = MmapMut::map_anon(mapped_size(bytes)).map_err(|_| Error::OutOfMemory { bytes })?;
+    // Only a hint: without huge pages the kernels are slower, and still right.
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::HugePage);
+    Ok(map)
+}
+
+/// A slice that goes back to its [`Stash`] when dropped.
+pub struct Scratch<'a, T> {
+    stash: &'a Stash,
+    map: Option<MmapMut>,
+    bytes: usize,
+    item: PhantomData<T>,
+}
+
+impl<T: Pod> Deref for Scratch<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        self.map.as_ref().map_or(&[], |map| bytemuck::cast_slice(&map[..self.bytes]))
+    }
+}
+
+impl<T: Pod> DerefMut for Scratch<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.map.as_mut().map_or(&mut [], |map| bytemuck::cast_slice_mut(&mut map[..self.bytes]))
+    }
+}
+
+impl<T> Drop for Scratch<'_, T> {
+    fn drop(&mut self) {
+        if let Some(map) = self.map.take() {
+            self.stash.keep(map);
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! Sums of long integers times short ones: out_r = Σ_t multiplier_rt·term_t.
+//!
+//! Terms are cut into overlapping blocks, a vector's worth of which is a *group*. Each block is
+//! transformed once for all rows. Products are summed in the frequency domain over a *chunk* of
+//! terms, as many as the rounding bound allows, and each row is transformed back once a chunk.
+//! A task is one chunk over one *tile* of groups.
+
+mod digits;
+mod layout;
+mod matrix;
+mod stream;
+mod terms;
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use bytemuck::Zeroable;
+use ciphermill_runtime::Control;
+pub use layout::{Layout, MAX_MULTIPLIER_BYTES};
+pub use terms::{Corrected, Pieces, Seeded, Terms};
+
+use crate::complex::Point;
+use crate::fft::Fft;
+use crate::memory::{Scratch, lock};
+use crate::simd::{Simd, on_path, vectorized};
+use crate::{Error, Kernels, carry};
+
+/// Up to this many rows keep their sums in the cache while the terms stream past.
+const STREAMED_ROWS: usize = 2;
+/// Rows that share one pass over the terms. This bounds the scratch memory.
+const PASS_ROWS: usize = 64;
+/// Chunks run side by side while their multipliers' spectra fit in this much memory.
+const SPECTRA_BYTES: usize = 128 << 20;
+
+/// Short little-endian integers of `width` bytes: for each row, one for each of `count` terms.
+#[derive(Clone, Copy)]
+pub struct Multipliers<'a> {
+    pub bytes: &'a [u8],
+    pub count: usize,
+    pub width: usize,
+}
+
+impl<'a> Multipliers<'a> {
+    fn rows(self) -> usize {
+        self.bytes.len() / (self.count * self.width)
+    }
+
+    fn get(self, row: usize, term: usize) -> &'a [u8] {
+        &self.bytes[(row * self.count + term) * self.width..][..self.width]
+    }
+}
+
+impl Kernels {
+    /// Writes each row's sum, modulo 2^64 to the common length of `outs`.
+    ///
+    /// There is at least one term, and `width` is from 1 to [`MAX_MULTIPLIER_BYTES`]. Advances
+    /// `control` by `units` in all.
+    pub fn sums(
+        &self,
+        terms: &dyn Terms,
+        multipliers: Multipliers,
+        outs: &mut [&mut [u64]],
+        control: &Control,
+        units: u32,
+    ) -> Result<(), Error> {
+        let row_bytes = multipliers.count * multipliers.width;
+        assert_eq!(multipliers.bytes.len(), outs.len() * row_bytes);
+        assert!(outs.iter().all(|out| out.len() == outs[0].len()));
+        let passes = outs.len().div_ceil(PASS_ROWS);
+        let shares = multipliers.bytes.chunks(PASS_ROWS * row_bytes);
+        for (pass, (outs, bytes)) in outs.chunks_mut(PASS_ROWS).zip(shares).enumerate() {
+            let units = share(pass, passes, units as usize).len();
+            let multipliers = Multipliers { bytes, ..multipliers };
+            self.pool.install(|| {
+                on_path!(self.path, simd => {
+                    Sum::new(simd, self, terms, multipliers, outs[0].len(), control).run(outs, units)
+                })
+            })?;
+        }
+        if passes == 0 {
+            control.advance(units);
+        }
+        Ok(())
+    }
+}
+
+/// Part `index` of 0..total, cut into nearly equal parts.
+fn share(index: usize, parts: usize, total: usize) -> Range<usize> {
+    let cut = |index: usize| (index as u64 * total as u64 / parts as u64) as usize;
+    cut(index)..cut(index + 1)
+}
+
+/// The words of each row's sum that belong to some groups.
+struct Tile<'a> {
+    groups: Range<usize>,
+    /// For each row, its words and the signed carry that has left them.
+    rows: Vec<Mutex<(&'a mut [u64], i64)>>,
+}
+
+/// One pass over the terms.
+struct Sum<'a, S> {
+    simd: S,
+    kernels: &'a Kernels,
+    terms: &'a dyn Terms,
+    multipliers: Multipliers<'a>,
+    layout: Layout,
+    fft: Fft,
+    control: &'a Control,
+}
+
+impl<'a, S: Simd> Sum<'a, S> {
+    fn new(
+        simd: S,
+        kernels: &'a Kernels,
+        terms: &'a dyn Terms,
+        multipliers: Multipliers<'a>,
+        words: usize,
+        control: &'a Control,
+    ) -> Self {
+        let layout = Layout::choose(multipliers.width, words, multipliers.rows(), S::LANES);
+        Self { simd, kernels, terms, multipliers, layout, fft: Fft::new(layout.points), control }
+    }
+
+    fn run(&self, outs: &mut [&mut [u64]], units: usize) -> Result<(), Error> {
+        let Multipliers { bytes, count, width } = self.multipliers;
+        let pool = &self.kernels.pool;
+        let rows = outs.iter_mut().zip(bytes.chunks(count * width));
+        pool.for_each(rows, |(out, row)| digits::centring_loss(row, width, out));
+
+        let streamed = outs.len() <= STREAMED_ROWS;
+        let spectra_bytes = outs.len() * self.layout.chunk * self.layout.points * 16;
+        let least_chunks = count.div_ceil(self.layout.chunk);
+        let teams = (SPECTRA_BYTES / spectra_bytes).clamp(1, pool.threads().min(least_chunks));
+        let chunks = least_chunks.next_multiple_of(teams).min(count);
+        let tiles = self.tiles(outs, if streamed { 1 } else { matrix::TILE_BLOCKS / S::LANES });
+        pool.try_for_each(0..teams, |team| {
+            for chunk in (team..chunks).step_by(teams) {
+                let terms = share(chunk, chunks, count);
+                if streamed {
+                    self.stream_chunk(terms, &tiles)?;
+                } else {
+                    self.matrix_chunk(terms, &tiles)?;
+                }
+                self.control.advance(share(chunk, chunks, units).len() as u32);
+            }
+            Ok::<_, Error>(())
+        })?;
+        pool.for_each(0..self.multipliers.rows(), |row| join_tiles(&tiles, row));
+        Ok(())
+    }
+
+    fn group_words(&self) -> usize {
+        S::LANES * self.layout.stride()
+    }
+
+    fn tiles<'o>(&self, outs: &'o mut [&mut [u64]], most_groups: usize) -> Vec<Tile<'o>> {
+        let groups = outs[0].len().div_ceil(self.group_words());
+        let count = groups.div_ceil(most_groups);
+        let tile = |index| Tile { groups: share(index, count, groups), rows: Vec::new() };
+        let mut tiles: Vec<_> = (0..count).map(tile).collect();
+        for out in outs {
+            let mut rest = &mut **out;
+            for tile in &mut tiles {
+                let words = rest.len().min(tile.groups.len() * self.group_words());
+                let here;
+                (here, rest) = rest.split_at_mut(words);
+                tile.rows.push(Mutex::new((here, 0)));
+            }
+        }
+        tiles
+    }
+
+    /// Room for the words of one group, coming in or going out.
+    fn word_scratch(&self) -> Result<Scratch<'a, u64>, Error> {
+        let words = S::LANES * (self.layout.block_words() + 1) + terms::BATCH_WORDS;
+        self.kernels.memory.take(words)
+    }
+
+    /// The spectra of one group of a term's blocks.
+    fn transform_term(&self, term: usize, group: usize, words: &mut [u64], out: &mut [Point<S>]) {
+        let (start, overlap) = (group * self.group_words(), self.layout.overlap);
+        // The lowest blocks begin below the term's first word.
+        let (below, within) = words.split_at_mut(overlap.saturating_sub(start));
+        below.fill(digits::CENTRE);
+        let length = self.group_words() + overlap - below.len();
+        let within = &mut within[..length.next_multiple_of(terms::BATCH_WORDS)];
+        self.terms.fill(term, start.saturating_sub(overlap), within);
+        vectorized!(self.simd, digits::read_blocks(self.simd, self.layout.stride(), words, out));
+        self.fft.forward(self.simd, out);
+    }
+
+    /// The spectra of these multipliers, one to a lane. Other lanes are zero.
+    fn transform_multipliers(
+        &self,
+        places: impl Iterator<Item = (usize, usize)>,
+        out: &mut [Point<S>],
+    ) {
+        out.fill(Zeroable::zeroed());
+        for (lane, (row, term)) in places.take(S::LANES).enumerate() {
+            digits::read_multiplier::<S>(self.multipliers.get(row, term), lane, out);
+        }
+        self.fft.forward(self.simd, out);
+    }
+
+    /// Transforms back the `index`-th group of a tile, and adds it to that row's words.
+    fn add_group(
+        &self,
+        (tile, row, index): (&Tile, usize, usize),
+        spectra: &mut [Point<S>],
+        words: &mut [u64],
+    ) {
+        self.fft.backward(self.simd, spectra);
+        let packed = &mut words[..S::LANES * (self.layout.stride() + 1)];
+        let vectors = bytemuck::cast_slice_mut(packed);
+        vectorized!(self.simd, digits::pack_blocks(self.simd, self.layout, spectra, vectors));
+        let (out, carry_out) = &mut *lock(&tile.rows[row]);
+        let rest = &mut out[index * self.group_words()..];
+        let (here, above) = rest.split_at_mut(rest.len().min(self.group_words()));
+        *carry_out += ripple(above, digits::add_blocks(S::LANES, packed, here, 0));
+    }
+}
+
+/// Adds each tile's carry to the tile above.
+fn join_tiles(tiles: &[Tile], row: usize) {
+    tiles.iter().fold(0, |carry, tile| {
+        let (words, carry_out) = &mut *lock(&tile.rows[row]);
+        ripple(words, carry) + *carry_out
+    });
+}
+
+/// Adds a signed carry to `words`, and returns what is left of it above them.
+fn ripple(words: &mut [u64], mut carry: i64) -> i64 {
+    for word in words.chunks_mut(1) {
+        if carry == 0 {
+            break;
+        }
+        carry = carry::add_words(word, std::iter::once(0), carry);
+    }
+    carry
+}

@@ -1,0 +1,59 @@
+//! A chunk for one or two rows. Each term's spectra are used at once, from the cache.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+
+use super::{Sum, Tile};
+use crate::Error;
+use crate::complex::{Complex, ComplexOps, Point};
+use crate::simd::{Simd, vectorized};
+
+impl<S: Simd> Sum<'_, S> {
+    pub(super) fn stream_chunk(&self, terms: Range<usize>, tiles: &[Tile]) -> Result<(), Error> {
+        let (memory, points) = (&self.kernels.memory, self.layout.points);
+        let rows = self.multipliers.rows();
+        // Indexed by term, row and frequency.
+        let mut factors = memory.take::<Complex<f64>>(terms.len() * rows * points)?;
+        let mut spectra = memory.take::<Point<S>>(points)?;
+        let mut places = terms.clone().flat_map(|term| (0..rows).map(move |row| (row, term)));
+        for factors in factors.chunks_mut(S::LANES * points) {
+            self.transform_multipliers(places.by_ref(), &mut spectra);
+            for (lane, factor) in factors.chunks_exact_mut(points).enumerate() {
+                factor.iter_mut().zip(&*spectra).for_each(|(out, point)| *out = point.lane(lane));
+            }
+        }
+        drop(spectra);
+        self.kernels
+            .pool
+            .try_for_each(tiles, |tile| self.stream_tile(terms.clone(), &factors, tile))
+    }
+
+    fn stream_tile(
+        &self,
+        terms: Range<usize>,
+        factors: &[Complex<f64>],
+        tile: &Tile,
+    ) -> Result<(), Error> {
+        self.control.check()?;
+        let (simd, points) = (self.simd, self.layout.points);
+        let mut scratch = self.kernels.memory.take::<Point<S>>((1 + tile.rows.len()) * points)?;
+        let (spectra, sums) = scratch.split_at_mut(points);
+        let mut words = self.word_scratch()?;
+        sums.fill(Zeroable::zeroed());
+        for (term, factors) in terms.zip(factors.chunks_exact(sums.len())) {
+            self.transform_term(term, tile.groups.start, &mut words, spectra);
+            for (sum, factor) in sums.chunks_exact_mut(points).zip(factors.chunks_exact(points)) {
+                vectorized!(simd, {
+                    for ((sum, x), b) in sum.iter_mut().zip(&*spectra).zip(factor) {
+                        *sum = simd.c_mul_add(*x, simd.c_splat(*b), *sum);
+                    }
+                });
+            }
+        }
+        for (row, sum) in sums.chunks_exact_mut(points).enumerate() {
+            self.add_group((tile, row, 0), sum, &mut words);
+        }
+        Ok(())
+    }
+}
