@@ -1,5 +1,9 @@
 //! The ring and FV kernels as a Python module. `_rns.pyi` documents it.
 
+mod blake2xb;
+mod call;
+mod fv;
+
 use ciphermill_runtime::Isa;
 use ciphermill_runtime::python::UnavailableError;
 use pyo3::prelude::*;
@@ -17,5 +21,10 @@ fn choose_instruction_set() -> PyResult<&'static str> {
 #[pymodule]
 mod _rns {
     #[pymodule_export]
-    use super::{choose_instruction_set, instruction_sets};
+    use super::{
+        blake2xb::blake2xb_stream,
+        choose_instruction_set,
+        fv::{Engine, Key, Plain},
+        instruction_sets,
+    };
 }

@@ -1,0 +1,304 @@
+//! The operations of Python's `FvEngine`, which documents them. This layer checks shapes.
+//!
+//! Each batch method fills one output for each input and advances the control by one for it.
+//! Threads take whole inputs first, and share the work inside those that are left.
+
+use std::sync::Arc;
+
+use ciphermill_ring::{Path, Result, Rows, Transform, Workers, ensure};
+use ciphermill_runtime::Isa;
+
+use crate::basis::Auxiliary;
+use crate::multiply::Multiplier;
+use crate::plain::{SUMS_AT_ONCE, Spectra};
+use crate::ring::Ring;
+use crate::switch::Switcher;
+use crate::{Ciphertext, Key, Params, Plain, galois};
+
+/// A key or plaintext, with what fixes its layout. Any engine that agrees on that can use it.
+pub struct Loaded<T> {
+    pub value: T,
+    layout: Arc<(Params, Path)>,
+}
+
+pub struct Engine {
+    layout: Arc<(Params, Path)>,
+    ring: Ring,
+    auxiliary: Vec<Transform>,
+    /// From level 1 up.
+    multipliers: Vec<Multiplier>,
+    switcher: Switcher,
+}
+
+impl Engine {
+    pub fn new(params: Params, isa: Isa) -> Result<Self> {
+        ensure!(params.t >= 2, "t = {} is below 2", params.t);
+        ensure!(params.digit_primes >= 1, "a digit needs at least one prime");
+        let ring = Ring::new(&params, isa)?;
+        let mut auxiliary = Auxiliary::new(&ring);
+        let multiplier = |level| Multiplier::new(&ring, &mut auxiliary, params.t, level);
+        let multipliers = (1..=ring.top_level()).map(multiplier).collect();
+        let digit_primes = params.digit_primes.min(ring.top_level());
+        let switcher = Switcher::new(&ring, &mut auxiliary, digit_primes);
+        let auxiliary = auxiliary.into_transforms(&ring)?;
+        Ok(Self { layout: Arc::new((params, ring.path)), ring, auxiliary, multipliers, switcher })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.ring.bytes() + self.auxiliary.iter().map(Transform::bytes).sum::<usize>()
+    }
+
+    /// (digits, 2, key primes, n).
+    pub fn key_shape(&self) -> [usize; 4] {
+        [self.switcher.digits(self.ring.top_level()), 2, self.ring.key_primes.len(), self.ring.n]
+    }
+
+    pub fn load_key(
+        &self,
+        workers: Workers,
+        shape: &[usize],
+        words: &[u64],
+    ) -> Result<Loaded<Key>> {
+        let expected = self.key_shape();
+        ensure!(
+            shape == expected && words.len() == shape.iter().product::<usize>(),
+            "a key has the shape {expected:?}, not {shape:?}"
+        );
+        Ok(self.loaded(self.switcher.load(workers, &self.ring, &self.auxiliary, words)?))
+    }
+
+    pub fn load_plain(
+        &self,
+        shape: &[usize],
+        words: &[u64],
+        level: usize,
+    ) -> Result<Loaded<Plain>> {
+        self.check_level(level)?;
+        let (ring, n) = (&self.ring, self.ring.n);
+        if shape == [n] && words.len() == n {
+            return Ok(self.loaded(Plain::from_coefficients(ring, self.layout.0.t, words, level)?));
+        }
+        ensure!(
+            ring.is_negacyclic() && shape == [level, n] && words.len() == level * n,
+            "a plaintext has the shape [{n}], or [{level}, {n}] in NTT form, not {shape:?}"
+        );
+        Ok(self.loaded(Plain::from_ntt_form(ring, words, level)?))
+    }
+
+    /// Outputs have three parts, or two if there is a key.
+    pub fn multiply(
+        &self,
+        workers: Workers,
+        sums: &[Vec<[Ciphertext; 2]>],
+        key: Option<&Loaded<Key>>,
+        outputs: Vec<&mut [u64]>,
+    ) -> Result<()> {
+        let key = key.map(|key| self.own(key)).transpose()?;
+        ensure!(sums.iter().all(|sum| !sum.is_empty()), "a sum of products needs a term");
+        let levels = sums.iter().map(|sum| sum[0][0].level);
+        for (sum, level) in sums.iter().zip(levels.clone()) {
+            sum.as_flattened().iter().try_for_each(|&operand| self.check(operand, 2, level))?;
+        }
+        self.check_outputs(&outputs, if key.is_some() { 2 } else { 3 }, levels)?;
+        batch(workers, sums, outputs, |sum, out| self.multiply_one(workers, sum, key, out))
+    }
+
+    fn multiply_one(
+        &self,
+        workers: Workers,
+        sum: &[[Ciphertext; 2]],
+        key: Option<&Key>,
+        out: &mut [u64],
+    ) -> Result<()> {
+        let (ring, level) = (&self.ring, sum[0][0].level);
+        let (multiplier, primes) = (&self.multipliers[level - 1], ring.primes(level));
+        let tensor = multiplier.tensor(workers, ring, &self.auxiliary, sum)?;
+        let scale =
+            |first, rows: &mut [&mut [u64]]| multiplier.scale(workers, ring, &tensor, first, rows);
+        let Some(key) = key else {
+            return ring.write_reduced(workers, primes, out, |mut rows| scale(0, &mut rows));
+        };
+        let last = &mut Rows::scratch(1, level * ring.n)?[0];
+        ring.write_reduced(workers, primes, last, |mut rows| scale(2, &mut rows))?;
+        self.switch(workers, key, last, out, |rows| scale(0, rows))
+    }
+
+    pub fn relinearize(
+        &self,
+        workers: Workers,
+        ciphertexts: &[Ciphertext],
+        key: &Loaded<Key>,
+        outputs: Vec<&mut [u64]>,
+    ) -> Result<()> {
+        let (key, n) = (self.own(key)?, self.ring.n);
+        self.check_batch(ciphertexts, 3, &outputs)?;
+        batch(workers, ciphertexts, outputs, |ciphertext, out| {
+            self.switch(workers, key, ciphertext.part(2), out, |rows| {
+                workers.for_each(rows.iter_mut().zip(ciphertext.words.chunks(n)), |(row, words)| {
+                    row[..n].copy_from_slice(words);
+                    row[n..].fill(0);
+                    Ok(())
+                })
+            })
+        })
+    }
+
+    pub fn apply_galois(
+        &self,
+        workers: Workers,
+        ciphertexts: &[Ciphertext],
+        element: usize,
+        key: &Loaded<Key>,
+        outputs: Vec<&mut [u64]>,
+    ) -> Result<()> {
+        let (key, n) = (self.own(key)?, self.ring.n);
+        ensure!(self.ring.is_negacyclic(), "only rings x^n + 1 have Galois elements here");
+        ensure!(element % 2 == 1 && element < 2 * n, "{element} is not odd and below {}", 2 * n);
+        self.check_batch(ciphertexts, 2, &outputs)?;
+        batch(workers, ciphertexts, outputs, |ciphertext, out| {
+            let primes = self.ring.primes(ciphertext.level);
+            let map = |part, to: Vec<&mut [u64]>| {
+                let rows = primes.iter().zip(ciphertext.rows(part)).zip(to);
+                workers.for_each(rows, |((&prime, row), to)| {
+                    galois::apply(prime, element, row, to);
+                    Ok(())
+                })
+            };
+            let mapped = &mut Rows::scratch(1, primes.len() * n)?[0];
+            map(1, mapped.chunks_mut(n).collect())?;
+            self.switch(workers, key, mapped, out, |rows| {
+                let (first, second) = rows.split_at_mut(primes.len());
+                second.iter_mut().for_each(|row| row.fill(0));
+                map(0, first.iter_mut().map(|row| &mut **row).collect())
+            })
+        })
+    }
+
+    /// Sets `out` to the two parts that `fill` writes, plus the switch of `polynomial`.
+    fn switch(
+        &self,
+        workers: Workers,
+        key: &Key,
+        polynomial: &[u64],
+        out: &mut [u64],
+        fill: impl FnOnce(&mut [&mut [u64]]) -> Result<()>,
+    ) -> Result<()> {
+        let (ring, auxiliary) = (&self.ring, &self.auxiliary);
+        let residues: Vec<_> = polynomial.chunks_exact(ring.n).collect();
+        ring.write_reduced(workers, ring.primes(residues.len()), out, |mut rows| {
+            fill(&mut rows)?;
+            self.switcher.add_switched(workers, ring, auxiliary, key, &residues, rows)
+        })
+    }
+
+    /// Outputs have the shape of the ciphertexts.
+    pub fn dot_plain(
+        &self,
+        workers: Workers,
+        ciphertexts: &[Ciphertext],
+        lists: &[Vec<&Loaded<Plain>>],
+        mut outputs: Vec<&mut [u64]>,
+    ) -> Result<()> {
+        ensure!(!ciphertexts.is_empty(), "a dot product needs a ciphertext");
+        let Ciphertext { parts, level, .. } = ciphertexts[0];
+        ensure!(parts > 0, "a ciphertext needs a part");
+        ciphertexts.iter().try_for_each(|&ciphertext| self.check(ciphertext, parts, level))?;
+        self.check_outputs(&outputs, parts, lists.iter().map(|_| level))?;
+        let checked = lists.iter().map(|list| self.check_plains(list, ciphertexts.len(), level));
+        let lists = checked.collect::<Result<Vec<_>>>()?;
+
+        let spectra = Spectra::new(workers, &self.ring, ciphertexts)?;
+        for (lists, outputs) in lists.chunks(SUMS_AT_ONCE).zip(outputs.chunks_mut(SUMS_AT_ONCE)) {
+            for i in 0..level {
+                let rows = outputs.iter_mut().flat_map(|out| out.chunks_mut(self.ring.n));
+                spectra.dot(
+                    workers,
+                    &self.ring,
+                    i,
+                    lists,
+                    rows.skip(i).step_by(level).collect(),
+                )?;
+            }
+            workers.control.advance(lists.len() as u32);
+        }
+        Ok(())
+    }
+
+    fn loaded<T>(&self, value: T) -> Loaded<T> {
+        Loaded { value, layout: self.layout.clone() }
+    }
+
+    fn own<'a, T>(&self, loaded: &'a Loaded<T>) -> Result<&'a T> {
+        ensure!(
+            loaded.layout == self.layout,
+            "a key or plaintext was loaded for other parameters, or another instruction set"
+        );
+        Ok(&loaded.value)
+    }
+
+    fn check_level(&self, level: usize) -> Result<()> {
+        let top = self.ring.top_level();
+        ensure!((1..=top).contains(&level), "level {level} is not from 1 to {top}");
+        Ok(())
+    }
+
+    fn check(&self, ciphertext: Ciphertext, parts: usize, level: usize) -> Result<()> {
+        self.check_level(level)?;
+        let (shape, n) = ((ciphertext.parts, ciphertext.level), self.ring.n);
+        ensure!(
+            shape == (parts, level) && ciphertext.words.len() == parts * level * n,
+            "expected a ciphertext of shape ({parts}, {level}, {n}), not {shape:?} in {} words",
+            ciphertext.words.len()
+        );
+        Ok(())
+    }
+
+    /// Inputs of so many parts, each at any level, with two-part outputs.
+    fn check_batch(
+        &self,
+        inputs: &[Ciphertext],
+        parts: usize,
+        outputs: &[&mut [u64]],
+    ) -> Result<()> {
+        inputs.iter().try_for_each(|&input| self.check(input, parts, input.level))?;
+        self.check_outputs(outputs, 2, inputs.iter().map(|input| input.level))
+    }
+
+    fn check_outputs(
+        &self,
+        outputs: &[&mut [u64]],
+        parts: usize,
+        levels: impl Iterator<Item = usize>,
+    ) -> Result<()> {
+        let sizes = levels.map(|level| parts * level * self.ring.n);
+        ensure!(outputs.iter().map(|out| out.len()).eq(sizes), "the outputs do not fit the inputs");
+        Ok(())
+    }
+
+    fn check_plains<'a>(
+        &self,
+        list: &[&'a Loaded<Plain>],
+        count: usize,
+        level: usize,
+    ) -> Result<Vec<&'a Plain>> {
+        ensure!(list.len() == count, "{count} ciphertexts meet {} plaintexts", list.len());
+        ensure!(
+            list.iter().all(|plain| plain.value.level >= level),
+            "a plaintext was loaded for a level below {level}"
+        );
+        list.iter().map(|plain| self.own(plain)).collect()
+    }
+}
+
+fn batch<T: Sync>(
+    workers: Workers,
+    inputs: &[T],
+    outputs: Vec<&mut [u64]>,
+    work: impl Fn(&T, &mut [u64]) -> Result<()> + Sync,
+) -> Result<()> {
+    workers.for_each(inputs.iter().zip(outputs), |(input, out)| {
+        work(input, out)?;
+        workers.control.advance(1);
+        Ok(())
+    })
+}

@@ -1,0 +1,26 @@
+//! Arithmetic on polynomials in residue form. It knows nothing of any scheme.
+//!
+//! A polynomial modulo one prime is a *row*, of words or of doubles. Each kernel states the ranges
+//! that it takes and returns, and a name that ends in `_lazy` leaves its result unreduced.
+//! `docs/kernels.md` explains the methods.
+
+mod butterfly;
+mod convert;
+mod cyclotomic;
+mod matrix;
+mod modular;
+mod ntt;
+pub mod pointwise;
+mod prime;
+mod rows;
+mod simd;
+pub mod wide;
+mod workers;
+
+pub use convert::Conversion;
+pub use cyclotomic::Cyclotomic;
+pub use ntt::Transform;
+pub use prime::{Factor, Prime};
+pub use rows::{Rows, tiles};
+pub use simd::Path;
+pub use workers::{Error, Result, Workers};

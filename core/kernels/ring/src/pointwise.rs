@@ -1,0 +1,189 @@
+//! Kernels that treat each column of their rows alike, modulo one narrow prime.
+//!
+//! Rows of doubles are aligned to a cache line. Rows of words need not be.
+
+use crate::Prime;
+use crate::modular::{LIMB_BITS, ModularSum, Modulus, TERMS, from_words, limbs};
+use crate::simd::{Pack, Vector, kernel, vectors, vectors_mut};
+
+/// How many values ahead of its use a row in main memory is asked for.
+const PREFETCH_DISTANCE: usize = 64;
+
+#[inline(always)]
+fn constant<V: Vector>(prime: Prime, value: u64) -> V {
+    V::splat(prime.centre(value % prime.value()) as f64)
+}
+
+kernel! {
+    /// Sets `row` to values within 2^50 that are congruent to `words`, which are below `source`.
+    /// The rest of a longer `row` becomes zero.
+    pub fn lift<V>(prime: Prime, words: &[u64], source: Prime, row: &mut [f64]) {
+        let (row, padding) = row.split_at_mut(words.len());
+        padding.fill(0.0);
+        let pairs = vectors_mut::<V>(row).iter_mut().zip(words.chunks_exact(V::LANES));
+        if source.is_narrow() {
+            for (x, words) in pairs {
+                *x = from_words(V::load_bits(words));
+            }
+        } else {
+            let (p, radix) = (Modulus::new(prime), constant(prime, 1 << LIMB_BITS));
+            for (x, words) in pairs {
+                let [low, high] = limbs(V::load_bits(words));
+                *x = low + p.mul_lazy(high, radix);
+            }
+        }
+    }
+}
+
+kernel! {
+    /// Adds `factor` times any `words` to the start of `row`. From within 2^52, leaves it reduced.
+    pub fn add_scaled<V>(prime: Prime, words: &[u64], factor: u64, row: &mut [f64]) {
+        let p = Modulus::new(prime);
+        let weights = [constant(prime, factor), constant(prime, prime.mul(factor, 1 << LIMB_BITS))];
+        for (x, words) in vectors_mut::<V>(row).iter_mut().zip(words.chunks_exact(V::LANES)) {
+            let [low, high] = limbs(V::load_bits(words));
+            *x = p.reduce(*x + p.mul_lazy(low, weights[0]) + p.mul_lazy(high, weights[1]));
+        }
+    }
+}
+
+kernel! {
+    /// Multiplies values within 2^52 by `factor`, leaving them in (−p/2, p/2).
+    pub fn scale<V>(prime: Prime, factor: u64, row: &mut [f64]) {
+        let (p, factor) = (Modulus::new(prime), constant(prime, factor));
+        for x in vectors_mut::<V>(row) {
+            *x = p.reduce(p.mul_lazy(*x, factor));
+        }
+    }
+}
+
+kernel! {
+    /// Replaces values within 2^53 by the bits of words in [0, p).
+    pub fn to_words<V>(prime: Prime, row: &mut [f64]) {
+        let p = Modulus::new(prime);
+        for x in vectors_mut::<V>(row) {
+            *x = p.to_words(p.reduce(*x));
+        }
+    }
+}
+
+kernel! {
+    /// Adds `row`, within 2^51, to `words` in [0, p). With a divisor P and values r within P of
+    /// zero, also subtracts r′/P, where r′ is r's residue in (−P/2, P/2).
+    pub fn add_to_words<V>(
+        prime: Prime,
+        row: &[f64],
+        remainders: Option<(Prime, u64, &[f64])>,
+        words: &mut [u64],
+    ) {
+        let p = Modulus::new(prime);
+        let pairs = vectors::<V>(row).iter().zip(words.chunks_exact_mut(V::LANES));
+        if let Some((divisor, inverse, remainders)) = remainders {
+            let (divisor, inverse) = (Modulus::new(divisor), constant(prime, inverse));
+            for ((&x, words), &r) in pairs.zip(vectors::<V>(remainders)) {
+                let sum = from_words(V::load_bits(words)) + x;
+                p.to_words(p.reduce(sum - p.mul_lazy(divisor.reduce(r), inverse))).store_bits(words);
+            }
+        } else {
+            for (&x, words) in pairs {
+                p.to_words(p.reduce(from_words(V::load_bits(words)) + x)).store_bits(words);
+            }
+        }
+    }
+}
+
+kernel! {
+    /// Multiplies reduced `row` by reduced `other`, leaving it within p.
+    pub fn mul_lazy<V>(prime: Prime, row: &mut [f64], other: &[f64]) {
+        let p = Modulus::new(prime);
+        for (x, &y) in vectors_mut::<V>(row).iter_mut().zip(vectors::<V>(other)) {
+            *x = p.mul_lazy(*x, y);
+        }
+    }
+}
+
+kernel! {
+    /// Adds `other` to `row`, both within 2^52, leaving it reduced.
+    pub fn add<V>(prime: Prime, row: &mut [f64], other: &[f64]) {
+        let p = Modulus::new(prime);
+        for (x, &y) in vectors_mut::<V>(row).iter_mut().zip(vectors::<V>(other)) {
+            *x = p.reduce(*x + y);
+        }
+    }
+}
+
+kernel! {
+    /// Replaces the first three of the reduced rows a₀, a₁, b₀, b₁ by a₀b₀, a₀b₁ + a₁b₀ and a₁b₁,
+    /// within p.
+    pub fn tensor_lazy<V>(prime: Prime, rows: &mut [&mut [f64]; 4]) {
+        let p = Modulus::<V>::new(prime);
+        let [a0, a1, b0, b1] = rows;
+        let a = vectors_mut::<V>(a0).iter_mut().zip(vectors_mut::<V>(a1));
+        let b = vectors_mut::<V>(b0).iter_mut().zip(vectors::<V>(b1));
+        for ((a0, a1), (b0, &b1)) in a.zip(b) {
+            let cross = p.reduce(p.mul_lazy(*a0, b1) + p.mul_lazy(*a1, *b0));
+            (*a0, *a1, *b0) = (p.mul_lazy(*a0, *b0), cross, p.mul_lazy(*a1, b1));
+        }
+    }
+}
+
+/// A row, and the `N` rows that it multiplies.
+pub type DotTerm<'a, const N: usize> = (&'a [f64], [&'a [f64]; N]);
+
+kernel! {
+    /// out = Σ a·b over the columns from `start` on, all reduced. There is at least one term.
+    pub fn dot<V>(prime: Prime, terms: &[DotTerm<1>], start: usize, out: [&mut [f64]; 1]) {
+        dots::<Pack<V, 4>, 1>(prime, terms, start, out);
+    }
+}
+
+kernel! {
+    /// Two [`dot`]s that share their first factors.
+    pub fn dot_pair<V>(prime: Prime, terms: &[DotTerm<2>], start: usize, out: [&mut [f64]; 2]) {
+        dots::<Pack<V, 2>, 2>(prime, terms, start, out);
+    }
+}
+
+#[inline(always)]
+fn dots<V: Vector, const N: usize>(
+    prime: Prime,
+    terms: &[DotTerm<N>],
+    start: usize,
+    out: [&mut [f64]; N],
+) {
+    let p = Modulus::<V>::new(prime);
+    let out = out.map(vectors_mut::<V>);
+    let count = out[0].len();
+    let columns = start..start + count * V::LANES;
+    let chunks = terms.chunks(terms.len().div_ceil(terms.len().div_ceil(TERMS)));
+    for (index, chunk) in chunks.enumerate() {
+        let mut cut: [(&[V], [&[V]; N]); TERMS] = [(&[], [&[]; N]); TERMS];
+        for (cut, (a, b)) in cut.iter_mut().zip(chunk) {
+            *cut = (vectors(&a[columns.clone()]), b.map(|b| vectors(&b[columns.clone()])));
+        }
+        for column in 0..count {
+            let mut sums = [ModularSum::new(V::zeroed()); N];
+            if index > 0 {
+                for i in 0..N {
+                    sums[i].low = out[i][column];
+                }
+            }
+            for (a, b) in &cut[..chunk.len()] {
+                let a = fetch(a, column);
+                for i in 0..N {
+                    sums[i].add_product(a, fetch(b[i], column));
+                }
+            }
+            for i in 0..N {
+                out[i][column] = sums[i].reduce(p);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn fetch<V: Vector>(row: &[V], column: usize) -> V {
+    let value = &row[column];
+    V::prefetch(std::ptr::from_ref(value).cast::<f64>().wrapping_add(PREFETCH_DISTANCE));
+    *value
+}

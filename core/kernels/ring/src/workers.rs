@@ -1,0 +1,66 @@
+//! The threads that one call runs on, and the ways in which it can stop early.
+
+use std::sync::Mutex;
+
+use ciphermill_runtime::{Cancelled, Control, Pool};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Error {
+    Cancelled,
+    /// The system refused this many bytes.
+    OutOfMemory(usize),
+    /// An argument has the wrong shape, or belongs to other parameters.
+    Invalid(String),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<Cancelled> for Error {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
+    }
+}
+
+/// Returns [`Error::Invalid`] with the message unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::Invalid(format!($($message)+)));
+        }
+    };
+}
+
+#[derive(Clone, Copy)]
+pub struct Workers<'a> {
+    pub pool: &'a Pool,
+    pub control: &'a Control,
+}
+
+impl Workers<'_> {
+    /// Runs `work` on each item, in parallel, checking for cancellation before each.
+    pub fn for_each<T: Send>(
+        self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
+        self.for_each_index(items.len(), &|index| {
+            let item = items[index].lock().ok().and_then(|mut slot| slot.take());
+            work(item.expect("each index comes once"))
+        })
+    }
+
+    /// Not generic, so that rayon is compiled once and not for every loop.
+    fn for_each_index(
+        self,
+        count: usize,
+        work: &(dyn Fn(usize) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let pool = if count > 1 { self.pool } else { &Pool::INLINE };
+        pool.try_for_each(0..count, |index| {
+            self.control.check()?;
+            work(index)
+        })
+    }
+}
