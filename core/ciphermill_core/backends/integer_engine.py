@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from gmpy2 import f_mod_2exp, mpz, powmod
 
@@ -39,6 +39,9 @@ class IntegerEngine(ABC):
 
     A backend needs only the two abstract methods, and overrides the others where it can do better.
     """
+
+    #: Whether its products are GMP's own, so that GMP's long division is no slower than Barrett's.
+    divides: ClassVar[bool] = False
 
     @abstractmethod
     def seeded_sums(

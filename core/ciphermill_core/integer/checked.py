@@ -1,10 +1,12 @@
-"""Sums of a key's elements, each checked against its residue modulo the key's random prime.
+"""Sums of products, each checked against its residue modulo a random prime.
 
-The key stores every element's residue, so the check costs one pass over the multipliers and one
-over the sum, and shares no work with the backend, not even the expansion of the seed.
+A key stores its prime and every element's residue, so checking a sum of elements costs one pass
+over the multipliers and one over the sum. It shares no work with the backend, not even the
+expansion of the seed.
 """
 
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from gmpy2 import mpz
@@ -12,8 +14,40 @@ from gmpy2 import mpz
 from ciphermill_core.backends.integer_engine import IntegerEngine
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, BadInputError
-from ciphermill_core.integer.keys import Elements
+from ciphermill_core.integer.keys import AnyKey, Elements
 from ciphermill_core.integer.limbs import Bytes
+
+_MISMATCH = "a sum of products does not match its residue modulo the check prime"
+
+
+class ProductSum(NamedTuple):
+    """Σ a·b + plus."""
+
+    pairs: Sequence[tuple[mpz, mpz]]
+    plus: mpz
+
+
+def reduced_sums(
+    engine: IntegerEngine, key: AnyKey, sums: Sequence[ProductSum], control: Control
+) -> list[mpz]:
+    """Each sum modulo x_0. Advances `control` by one a product and two a sum."""
+    products = engine.products([pair for each in sums for pair in each.pairs], control)[::-1]
+    totals = [sum((products.pop() for _ in each.pairs), each.plus) for each in sums]
+    divided = key.divisor.divide(engine, totals, control)
+
+    def check(index: int) -> mpz:
+        (pairs, plus), (quotient, remainder) = sums[index], divided[index]
+        require_congruent([*pairs, (-quotient, x0_residue)], remainder - plus, key.check_prime)
+        return remainder
+
+    x0_residue = key.x0 % key.check_prime
+    return engine.each(check, range(len(sums)))
+
+
+def require_congruent(pairs: Sequence[tuple[mpz, mpz]], total: mpz, prime: int | mpz) -> None:
+    """Raise `BackendFaultError` unless Σ a·b ≡ total."""
+    if sum(((a % prime) * (b % prime) for a, b in pairs), -(total % prime)) % prime:
+        raise BackendFaultError(_MISMATCH)
 
 
 def element_sums(
@@ -54,4 +88,4 @@ def fail(elements: Elements, control: Control) -> NoReturn:
                 f"this public key is damaged: element {elements.terms.first + i} does not have "
                 "the residue that is stored for it",
             )
-    raise BackendFaultError("a sum of products does not match its residue modulo the check prime")
+    raise BackendFaultError(_MISMATCH)

@@ -14,9 +14,8 @@ from ciphermill_core import tensors
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.integer import limbs, stream
-from ciphermill_core.integer.keygen import CHECK_PRIME_BITS
 from ciphermill_core.integer.keys import AnyKey, Ciphertext, CmntKey, CntKey, PublicKey, SecretKey
-from ciphermill_core.integer.params import CntParams, Params, named_params
+from ciphermill_core.integer.params import CHECK_PRIME_BITS, CntParams, Params, named_params
 
 
 def save_secret_key(key: SecretKey) -> bytes:

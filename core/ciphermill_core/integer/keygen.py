@@ -13,11 +13,10 @@ from ciphermill_core.backends.integer_engine import IntegerEngine, SeededInteger
 from ciphermill_core.control import Control
 from ciphermill_core.integer import limbs, stream
 from ciphermill_core.integer.keys import PublicKey, SecretKey
-from ciphermill_core.integer.params import BOXES, CntParams, Params
+from ciphermill_core.integer.params import BOXES, CHECK_PRIME_BITS, CntParams, Params
 
 # Smaller factors of q_0 could be found.
 FACTOR_BITS = 512
-CHECK_PRIME_BITS = 61
 
 ParamsT = TypeVar("ParamsT", bound=Params)
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ciphermill_core.backends.integer_engine import SeededIntegers
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.integer import limbs
+from ciphermill_core.integer.barrett import Divisor
 from ciphermill_core.integer.limbs import Bytes
 from ciphermill_core.integer.params import CmntParams, CntParams, Params
 
@@ -46,6 +47,11 @@ class PublicKey(Generic[ParamsT]):
         run = slice(first, first + count)
         terms = SeededIntegers(self.seed, self.params.gamma, first, count)
         return Elements(terms, self.corrections[run], self.residues[run], self.check_prime)
+
+    @cached_property
+    def divisor(self) -> Divisor:
+        """x_0, ready to divide sums of products of its own size."""
+        return Divisor.exact(self.x0, self.params.gamma + 128)
 
     @cached_property
     def fingerprint(self) -> str:

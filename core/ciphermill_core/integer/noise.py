@@ -2,6 +2,7 @@
 
 import math
 
+from ciphermill_core.integer import adder
 from ciphermill_core.integer.params import CntParams, Params
 
 
@@ -18,6 +19,11 @@ def fresh(params: Params) -> float:
     else:
         key_noise = params.beta**2 << 2 * params.rho
     return 1 + math.log2((1 << params.mask_bits) + (key_noise << params.alpha))
+
+
+def recrypted(params: CntParams) -> float:
+    """The noise after recrypt. Each input of its adder sums at most half a box of secret bits."""
+    return math.log2(adder.top_bit_bound(params.box_size // 2 << params.rho + 1) + 1)
 
 
 def recrypt_limit(params: CntParams) -> float:

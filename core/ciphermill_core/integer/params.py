@@ -9,6 +9,8 @@ SIZES = ("toy", "small", "medium", "large")
 
 # The squashed secret key is θ boxes of bits, with one bit set in each.
 BOXES = 15
+# A wrong result of n bits is a multiple of at most n/60 of the 2^54 primes of this size.
+CHECK_PRIME_BITS = 61
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from ciphermill_core.control import Control
 
 
 class GmpIntegerEngine(IntegerEngine):
+    divides = True
+
     def seeded_sums(
         self, terms: SeededIntegers, rows: Sequence[Sequence[int]], control: Control
     ) -> list[mpz]:

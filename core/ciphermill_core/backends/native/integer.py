@@ -90,10 +90,7 @@ class NativeIntegerEngine(IntegerEngine):
         if not all(_worth_a_transform(a, b) for a, b in pairs):
             return super().short_differences(triples, bits, control)
         # Modulo 2^wrap + 1 the transform may wrap around, and so be up to half the size.
-        wraps = [
-            _integer.wrap_bits(*(limbs.byte_length(f.bit_length()) for f in pair), bits + 2)
-            for pair in pairs
-        ]
+        wraps = [_integer.wrap_bits(_length(a), _length(b), bits + 2) for a, b in pairs]
         blanks = [_blank(wrap + 64) for wrap in wraps]
         self._multiply(pairs, bits + 2, blanks, control)
         differences = []
@@ -152,6 +149,10 @@ def _require_short(width: int) -> None:
 
 def _worth_a_transform(a: mpz, b: mpz) -> bool:
     return min(a.bit_length(), b.bit_length()) >= _SHORTEST_FACTOR_BITS
+
+
+def _length(value: mpz) -> int:
+    return limbs.byte_length(value.bit_length())
 
 
 def _blank(bits: int) -> Blank:

@@ -1,0 +1,29 @@
+"""An engine against Python's own integers, in a few milliseconds on a processor."""
+
+import numpy as np
+from gmpy2 import mpz
+
+from ciphermill_core.backends.integer_engine import IntegerEngine, SeededIntegers
+from ciphermill_core.control import Control
+from ciphermill_core.errors import BackendFaultError
+from ciphermill_core.integer import limbs
+
+_TERMS = SeededIntegers(bytes(range(16)), bits=20_001, first=3, count=4)
+
+
+def check_integers(engine: IntegerEngine) -> None:
+    """Raise `BackendFaultError` unless sums and products come out right."""
+    chis = [int(_TERMS.expand(i)) for i in range(_TERMS.count)]
+    shorts = np.arange(3 * _TERMS.count * 40).astype(np.uint8).reshape(3, _TERMS.count, 40)
+    deltas = limbs.from_rows(shorts[0])
+    # One row and several take different paths in the native kernel.
+    for multipliers in (shorts[1:2], shorts):
+        expected = [
+            sum(b * (chi - delta) for b, chi, delta in zip(row, chis, deltas, strict=True))
+            for row in map(limbs.from_rows, multipliers)
+        ]
+        if engine.corrected_sums(_TERMS, shorts[0], multipliers, Control()) != expected:
+            raise BackendFaultError("it failed its known-answer test of a sum of products")
+    a, b = chis[0] << _TERMS.bits | chis[1], (1 << 2 * _TERMS.bits) - 1
+    if engine.products([(mpz(a), mpz(b))], Control()) != [a * b]:
+        raise BackendFaultError("it failed its known-answer test of an integer product")
