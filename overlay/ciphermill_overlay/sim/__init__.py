@@ -1,0 +1,1 @@
+"""The simulated board: the HDL under Verilator, beneath the real `pynq`."""
