@@ -24,7 +24,7 @@ def refuse_secrets(data: Buffer, *, plaintext: bool = False) -> None:
         raise _refusal("this is a secret key")
     view = memoryview(text.base64_head(data) or data)
     context = wrappers.read_tenseal_context(view)
-    if context and context.has_secret_key:
+    if context and context.secret_key:
         raise _refusal("this TenSEAL context holds a secret key")
     if not plaintext and _holds_ntt_plaintext(wrappers.strip_pyfhel_prefix(view)):
         raise _refusal(

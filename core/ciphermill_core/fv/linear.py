@@ -28,7 +28,7 @@ def negate(a: Words, params: FvParams) -> Words:
 
 
 def scale_plain(plain: Words, level: int, params: FvParams) -> Words:
-    """q·plain / t, rounded as SEAL rounds it, as a ciphertext of one part that can be added to others."""
+    """q·plain / t, rounded as SEAL rounds it: a one-part ciphertext to add to others."""
     primes, t = params.primes[:level], params.t
     q, moduli = params.modulus(level), modular.column(primes)
     # With r = q·plain mod t, centred, the rounded quotient is (q·plain − r) / t ≡ −r / t mod q.

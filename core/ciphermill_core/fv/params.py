@@ -52,6 +52,10 @@ class FvParams:
         return self.primes if self.special_prime is None else (*self.primes, self.special_prime)
 
     @property
+    def switches_keys(self) -> bool:
+        return self.special_prime is not None or not self.negacyclic
+
+    @property
     def top_level(self) -> int:
         """The level of a fresh ciphertext."""
         return len(self.primes)

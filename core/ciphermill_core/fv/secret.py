@@ -3,6 +3,8 @@
 The arithmetic is not constant-time.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ from ciphermill_core.fv.params import FvParams
 # A limb times a ternary polynomial stays below 2^(20 + 15), and a transform of at most 2^16
 # doubles errs by less than 2^(35 − 53 + 8), so rounding gives the exact product.
 _LIMB_BITS = 20
+_MAX_NOISE_DEVIATIONS = 16
 
 
 class SecretKey:
@@ -46,12 +49,25 @@ class SecretKey:
         noise = _to_key_form(modular.from_signed(sampling.noise(params), self._q), params)
         return np.stack([modular.subtract(noise, self._times_secret(a), self._q), a])
 
-    def relin_key(self) -> Words:
-        return self._switch_key(self._times_secret(self.words))
+    def relin_key(self, progress: Callable[[float], None] = lambda _: None) -> Words:
+        return self._switch_key(None, progress)
 
     def galois_key(self, element: int) -> Words:
-        moved = linear.automorphism(self._residues, element, self.params.key_primes)
-        return self._switch_key(_to_key_form(moved, self.params))
+        return self._switch_key(element, lambda _: None)
+
+    def made(self, key: Words, element: int | None = None) -> bool:
+        """Whether this secret made this relinearisation key, or that element's Galois key."""
+        params, q = self.params, self._q
+        payload = self._payload(element)
+        bound = _MAX_NOISE_DEVIATIONS * sampling.noise_deviation(params)
+        for (b, a), digit in zip(key, params.digits(params.top_level), strict=True):
+            rest = modular.add(b, self._times_secret(a), q)
+            rest[digit] = modular.subtract(rest[digit], payload[digit], q[digit])
+            residues = _from_key_form(rest, params)
+            noise = modular.centre(residues[0], params.primes[0])
+            if np.abs(noise).max() > bound or (modular.from_signed(noise, q) != residues).any():
+                return False
+        return True
 
     def encrypt(self, plain: Words) -> Words:
         """Encrypt n coefficients below t."""
@@ -88,16 +104,26 @@ class SecretKey:
             return modular.multiply(polynomial, self.words, self._q)
         return _times_ternary(polynomial, self._coefficients, self.params)
 
-    def _switch_key(self, other: Words) -> Words:
+    def _payload(self, element: int | None) -> Words:
+        """P·s′ in the form of keys, where s′ is s² or the element's image of s."""
+        params = self.params
+        if element is None:
+            other = self._times_secret(self.words)
+        else:
+            moved = linear.automorphism(self._residues, element, params.key_primes)
+            other = _to_key_form(moved, params)
+        return modular.multiply(other, modular.column([params.special_prime or 1]), self._q)
+
+    def _switch_key(self, element: int | None, progress: Callable[[float], None]) -> Words:
         params, q = self.params, self._q
-        if params.negacyclic and params.special_prime is None:
+        if not params.switches_keys:
             raise BadInputError("invalid-params", "key switching needs a spare prime in q")
-        scaled = modular.multiply(other, modular.column([params.special_prime or 1]), q)
-        digits = params.digits(params.top_level)
-        key = np.empty((len(digits), 2, *other.shape), np.uint64)
-        for component, digit in zip(key, digits, strict=True):
-            component[...] = self.public_key()
-            component[0, digit] = modular.add(component[0, digit], scaled[digit], q[digit])
+        payload, digits = self._payload(element), params.digits(params.top_level)
+        key = np.empty((len(digits), 2, *payload.shape), np.uint64)
+        for index, digit in enumerate(digits):
+            key[index] = self.public_key()
+            key[index, 0, digit] = modular.add(key[index, 0, digit], payload[digit], q[digit])
+            progress((index + 1) / len(digits))
         return key
 
 

@@ -97,10 +97,13 @@ def save_relin_key(key: Words, params: FvParams, flavour: Flavour) -> list[Buffe
     return _save_switch_keys({0: key}, 1, params, flavour)
 
 
-def load_galois_keys(data: Buffer, params: FvParams, elements: Collection[int]) -> dict[int, Words]:
-    """The keys for these elements. The others are stepped over and cost no memory."""
-    keys = _load_switch_keys(data, "galois_keys", params, {element // 2 for element in elements})
-    if missing := [element for element in elements if element // 2 not in keys]:
+def load_galois_keys(
+    data: Buffer, params: FvParams, elements: Collection[int] | None = None
+) -> dict[int, Words]:
+    """The keys for these elements, or all. The others are stepped over and cost no memory."""
+    indices = range(params.n) if elements is None else {element // 2 for element in elements}
+    keys = _load_switch_keys(data, "galois_keys", params, indices)
+    if missing := [element for element in elements or () if element // 2 not in keys]:
         raise BadInputError("missing-key", f"the Galois keys lack element {missing[0]}")
     return {2 * index + 1: key for index, key in keys.items()}
 

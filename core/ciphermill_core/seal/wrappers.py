@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ciphermill_core.buffers import Buffer
-from ciphermill_core.errors import BadInputError
 from ciphermill_core.fv.params import MAX_PRIMES
 from ciphermill_core.seal.container import MAGIC
 
@@ -18,19 +17,23 @@ _MAX_FIELDS = 1 << 16
 
 @dataclass(frozen=True)
 class TensealContext:
-    """The public objects of a context, and whether it also has a secret key."""
+    """The SEAL objects in a context."""
 
     params: memoryview
     relin_keys: memoryview | None
     galois_keys: memoryview | None
-    has_secret_key: bool
+    secret_key: memoryview | None
 
 
 @dataclass(frozen=True)
 class TensealVector:
-    """A vector in chunks: each ciphertext holds `lengths[i]` values, repeated to fill it."""
+    """A vector or a tensor, which have one layout.
 
-    lengths: Sequence[int]
+    In a vector, ciphertext i holds `sizes[i]` values, repeated to fill it. In a tensor `sizes` is
+    the shape, and each ciphertext holds one element, or a batch of them.
+    """
+
+    sizes: Sequence[int]
     ciphertexts: Sequence[Buffer]
 
 
@@ -54,7 +57,7 @@ def read_tenseal_context(data: Buffer) -> TensealContext | None:
         return None
     public = dict(_fields(fields.get(2, memoryview(b""))))
     private = dict(_fields(fields.get(3, memoryview(b""))))
-    return TensealContext(fields[1], public.get(4), public.get(5), bool(private.get(1)))
+    return TensealContext(fields[1], public.get(4), public.get(5), private.get(1))
 
 
 def read_tenseal_vector(data: Buffer) -> TensealVector | None:
@@ -66,19 +69,15 @@ def read_tenseal_vector(data: Buffer) -> TensealVector | None:
     if not ciphertexts or ciphertexts[0][: len(MAGIC)] != MAGIC:
         return None
     packed = fields[0][1]
-    lengths: list[int] = []
-    while packed and len(lengths) <= len(ciphertexts):
-        length, packed = _varint(packed)
-        lengths.append(length)
-    if len(lengths) != len(ciphertexts):
-        raise BadInputError(
-            "malformed-object", "this TenSEAL vector lacks a length for each of its ciphertexts"
-        )
-    return TensealVector(lengths, ciphertexts)
+    sizes: list[int] = []
+    while packed and len(sizes) < _MAX_FIELDS:
+        size, packed = _varint(packed)
+        sizes.append(size)
+    return TensealVector(sizes, ciphertexts)
 
 
 def write_tenseal_vector(vector: TensealVector) -> bytes:
-    fields = [(1, b"".join(map(_pack_varint, vector.lengths)))]
+    fields = [(1, b"".join(map(_pack_varint, vector.sizes)))]
     fields += [(2, bytes(ciphertext)) for ciphertext in vector.ciphertexts]
     return b"".join(
         _pack_varint(number << 3 | _DELIMITED) + _pack_varint(len(value)) + value

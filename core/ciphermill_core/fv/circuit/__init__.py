@@ -1,0 +1,1 @@
+"""FV circuits: `steps` as users write them, a `plan` of backend operations, and its `run`."""

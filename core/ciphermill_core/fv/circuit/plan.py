@@ -1,0 +1,237 @@
+"""Checks a circuit and lowers it to nodes, from the shapes of its inputs alone."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal
+
+from ciphermill_core.errors import BadInputError
+from ciphermill_core.fv import rotations, slots
+from ciphermill_core.fv.circuit.builder import Builder, Sum
+from ciphermill_core.fv.circuit.nodes import Node, Plain, Plan
+from ciphermill_core.fv.circuit.steps import Constant, Input, Step, in_order
+from ciphermill_core.fv.params import FvParams
+
+_OPTIONS = {
+    "steps": "rotate_rows",
+    "element": "apply_galois",
+    "level": "mod_switch_to",
+    "length": "sum_slots",
+}
+
+
+def plan_circuit(
+    params: FvParams,
+    inputs: Mapping[str, Input],
+    steps: Sequence[Step],
+    outputs: Sequence[str],
+    *,
+    has_relin_key: bool,
+    galois_elements: Collection[int],
+) -> Plan:
+    """Raise `BadInputError`, naming the step, for anything that would stop the circuit."""
+    ordered = in_order(steps, inputs)
+    uses = Counter(arg for step in steps for arg in step.args if isinstance(arg, str))
+    lowering = _Lowering(params, inputs, has_relin_key, frozenset(galois_elements))
+    uses.update(outputs)
+    for step in ordered:
+        try:
+            result = lowering.lower(step)
+        except BadInputError as error:
+            raise type(error)(error.code, f"{step}: {error.detail}") from error
+        # A sum may grow only while one step reads it. Others need its value.
+        shared = uses[step.out] > 1
+        lowering.values[step.out] = lowering.builder.force(result) if shared else result
+    for name in outputs:
+        if name not in lowering.values:
+            raise BadInputError("unknown-name", f"output {name!r} is not a step or a ciphertext")
+    return lowering.builder.finish([lowering.node(name) for name in outputs])
+
+
+class _Lowering:
+    def __init__(
+        self,
+        params: FvParams,
+        inputs: Mapping[str, Input],
+        has_relin_key: bool,
+        elements: frozenset[int],
+    ) -> None:
+        self.params, self.inputs = params, inputs
+        self.has_relin_key, self.elements = has_relin_key, elements
+        self.builder = Builder()
+        self.values: dict[str, Node | Sum] = {
+            name: self.builder.emit(Node("input", shape.level, shape.parts, name=name))
+            for name, shape in inputs.items()
+            if shape.parts and shape.level
+        }
+
+    def lower(self, step: Step) -> Sum:
+        for option, op in _OPTIONS.items():
+            if getattr(step, option) is not None and step.op != op:
+                raise _invalid(f"only {op} takes `{option}`")
+        ciphertexts = [arg for arg in step.args if isinstance(arg, str) and arg in self.values]
+        plains = [arg for arg in step.args if arg not in self.values]
+        for plain in plains:
+            self._check_constant(plain)
+        match step.op, len(ciphertexts), len(plains):
+            case ("add", count, others) if count >= 1 and count + others >= 2:
+                return self._linear("add", step.args)
+            case ("sub", 2, 0) | ("sub" | "sub_plain", 1, 1):
+                return self._linear("sub", step.args)
+            case ("add_plain", 1, 1):
+                return self._linear("add", step.args)
+            case ("multiply", 2, 0) | ("square", 1, 0):
+                return self._product(ciphertexts[0], ciphertexts[-1])
+            case ("multiply" | "multiply_plain", 1, 1):
+                return self._dot(ciphertexts, plains)
+            case ("dot_plain", count, others) if count == others >= 1:
+                return self._dot(ciphertexts, plains)
+            case ("mod_switch_to", 2, 0) if step.level is None:
+                return self._switch(ciphertexts[0], self.node(ciphertexts[1]).level)
+            case (_, 1, 0) if (result := self._unary(step, ciphertexts[0])) is not None:
+                return result
+        raise _invalid(
+            f"it cannot take {len(ciphertexts)} ciphertexts and {len(plains)} plaintexts"
+        )
+
+    def node(self, name: str) -> Node:
+        value = self.values[name]
+        return value if isinstance(value, Node) else self.builder.force(value)
+
+    def _sum(self, name: str) -> Sum:
+        value = self.values[name]
+        return Sum.of(value) if isinstance(value, Node) else value
+
+    def _unary(self, step: Step, name: str) -> Sum | None:
+        n = self.params.n
+        match step.op:
+            case "negate":
+                return self.builder.merge("sub", Sum(self.values[name].level), self._sum(name))
+            case "relinearize":
+                total = self._sum(name)
+                return total if total.owes_relinearization else Sum.of(self._two_parts(name))
+            case "mod_switch_to_next":
+                return self._switch(name, self.values[name].level - 1)
+            case "mod_switch_to":
+                return self._switch(name, _required(step.level, "level"))
+            case "rotate_rows":
+                return Sum.of(self._rotate(self._slots(name), _required(step.steps, "steps")))
+            case "rotate_columns":
+                return Sum.of(self._swap_rows(self._slots(name)))
+            case "apply_galois":
+                element = _required(step.element, "element")
+                if element % 2 == 0 or not 0 < element < 2 * n:
+                    raise _invalid(f"element {element} is not an odd number below {2 * n}")
+                return Sum.of(self._galois(self._slots(name), element, f"element {element}"))
+            case "sum_slots":
+                return Sum.of(self._sum_slots(self._slots(name), step.length))
+        return None
+
+    def _linear(self, op: Literal["add", "sub"], args: Sequence[Plain]) -> Sum:
+        level = min(self.values[a].level for a in args if isinstance(a, str) and a in self.values)
+        total, *others = (
+            self._sum(arg)
+            if isinstance(arg, str) and arg in self.values
+            else Sum.of(self.builder.emit(Node("plain", level, 1, plains=(arg,))))
+            for arg in args
+        )
+        for other in others:
+            total = self.builder.merge(op, total, other)
+        return total
+
+    def _product(self, left: str, right: str) -> Sum:
+        self._require_relin_key()
+        a = self._two_parts(left)
+        b = a if left == right else self._two_parts(right)
+        level = min(a.level, b.level)
+        pair = self.builder.switch(a, level), self.builder.switch(b, level)
+        return Sum(level, products=[pair], owes_relinearization=True)
+
+    def _dot(self, ciphertexts: Sequence[str], plains: Sequence[Plain]) -> Sum:
+        nodes = [self.node(name) for name in ciphertexts]
+        level = self._plain_level(plains, min(node.level for node in nodes))
+        switched = [self.builder.switch(node, level) for node in nodes]
+        return Sum(level, dots=list(zip(switched, plains, strict=True)))
+
+    def _plain_level(self, plains: Sequence[Plain], level: int) -> int:
+        """The lowest of `level` and the levels of those plaintexts that are in NTT form."""
+        return min([level, *(self.inputs[p].level or level for p in plains if isinstance(p, str))])
+
+    def _switch(self, name: str, level: int) -> Sum:
+        node, lowest = self.node(name), self.params.lowest_level
+        if not lowest <= level <= node.level:
+            raise _invalid(f"a ciphertext at level {node.level} has no level {level} to switch to")
+        return Sum.of(self.builder.switch(node, level))
+
+    def _sum_slots(self, node: Node, length: int | None) -> Node:
+        n = self.params.n
+        if length is not None and not 1 <= length <= n:
+            raise _invalid(f"length {length} is not from 1 to {n}")
+        if length is not None and length <= n // 2:
+            return self._window(node, length)
+        # The second row's sum shares its doublings with the first's.
+        second_row = self._swap_rows(self._window(node, (length or n) - n // 2))
+        return self.builder.combine("add", self._window(node, n // 2), second_row)
+
+    def _window(self, node: Node, length: int) -> Node:
+        """In each slot, the sum of `length` slots along its row, by rotations of 2^i alone."""
+        total = None
+        for bit in range(length.bit_length()):
+            if bit:
+                node = self.builder.combine("add", node, self._rotate(node, 1 << bit - 1))
+            if length >> bit & 1:
+                moved = None if total is None else self._rotate(total, 1 << bit)
+                total = self.builder.combine("add", moved, node)
+        assert total is not None
+        return total
+
+    def _rotate(self, node: Node, steps: int) -> Node:
+        element = rotations.row_element(self.params.n, steps)
+        return self._galois(node, element, f"a rotation by {steps}")
+
+    def _swap_rows(self, node: Node) -> Node:
+        element = rotations.column_element(self.params.n)
+        return self._galois(node, element, "the swap of rows (rotation 0 in SEAL)")
+
+    def _galois(self, node: Node, element: int, what: str) -> Node:
+        factors = rotations.compose(self.params.n, element, self.elements)
+        if factors is None:
+            fault = (
+                "the Galois keys cannot make" if self.elements else "`galois_keys` is needed for"
+            )
+            raise BadInputError("missing-key", f"{fault} {what}")
+        for factor in factors:
+            node = self.builder.galois(node, factor)
+        return node
+
+    def _slots(self, name: str) -> Node:
+        if not self.params.negacyclic:
+            raise _invalid("slots move only in rings x^n + 1")
+        return self._two_parts(name)
+
+    def _two_parts(self, name: str) -> Node:
+        node = self.node(name)
+        if node.parts > 2:
+            self._require_relin_key()
+        return self.builder.relinearize(node)
+
+    def _require_relin_key(self) -> None:
+        if not self.has_relin_key:
+            raise BadInputError("missing-key", "`relin_keys` is needed")
+
+    def _check_constant(self, plain: Plain) -> None:
+        if not isinstance(plain, Constant):
+            return
+        if plain.in_slots:
+            slots.require(self.params, len(plain.values))
+        elif len(plain.values) > self.params.n:
+            raise _invalid(f"{len(plain.values)} coefficients exceed n = {self.params.n}")
+
+
+def _required(value: int | None, option: str) -> int:
+    if value is None:
+        raise _invalid(f"`{option}` is missing")
+    return value
+
+
+def _invalid(fault: str) -> BadInputError:
+    return BadInputError("invalid-step", fault)

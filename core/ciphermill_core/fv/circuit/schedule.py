@@ -1,0 +1,54 @@
+"""The order in which a plan's nodes run, in batches that a backend spreads over its threads."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+
+from ciphermill_core.fv.circuit.nodes import Node, Plan
+
+_MAX_BATCH = 64
+
+
+def batches(plan: Plan, ahead: int) -> Iterator[list[Node]]:
+    """Follow the plan's order, joining to each node the later ones that are ready and alike.
+
+    At most `ahead` nodes have run early at any time, which bounds the values that this keeps
+    alive beyond those that the circuit as written does.
+    """
+    position = {node: index for index, node in enumerate(plan.nodes)}
+    readers: dict[Node, list[Node]] = defaultdict(list)
+    waiting: Counter[Node] = Counter()
+    for node in plan.nodes:
+        for arg in dict.fromkeys(node.args):
+            readers[arg].append(node)
+            waiting[node] += 1
+
+    ready: dict[Hashable, list[int]] = defaultdict(list)
+    for index, node in enumerate(plan.nodes):
+        if not node.args:
+            ready[_family(node)].append(index)
+    early: set[Node] = set()
+    for first in plan.nodes:
+        if first in early:
+            early.remove(first)
+            continue
+        alike = ready[_family(first)]
+        size = min(len(alike), _MAX_BATCH, 1 + ahead - len(early))
+        batch = [plan.nodes[heapq.heappop(alike)] for _ in range(size)]
+        early.update(batch[1:])
+        yield batch
+        for reader in (reader for node in batch for reader in readers[node]):
+            waiting[reader] -= 1
+            if not waiting[reader]:
+                heapq.heappush(ready[_family(reader)], position[reader])
+
+
+def _family(node: Node) -> Hashable:
+    """Equal for nodes that one call to the backend can compute."""
+    match node.op:
+        case "products" | "relinearize" | "galois":
+            return node.op, node.parts, node.element
+        case "dot" if all(isinstance(plain, str) for plain in node.plains):
+            # Inline constants are transformed for each call, so a batch would hold them all.
+            return node.args
+    return node

@@ -1,0 +1,102 @@
+"""A circuit as users write it, and the order in which its steps can run."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.errors import BadInputError
+
+StepName: TypeAlias = Literal[
+    "add",
+    "sub",
+    "negate",
+    "multiply",
+    "square",
+    "relinearize",
+    "add_plain",
+    "sub_plain",
+    "multiply_plain",
+    "rotate_rows",
+    "rotate_columns",
+    "apply_galois",
+    "mod_switch_to_next",
+    "mod_switch_to",
+    "sum_slots",
+    "dot_plain",
+]
+
+
+@dataclass(frozen=True)
+class Constant:
+    """An inline plaintext: values for the first slots, or coefficients from the lowest degree.
+
+    One coefficient is the same value in every slot.
+    """
+
+    values: tuple[int, ...]
+    in_slots: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    """`label` says where the step came from, if not from its place in a list."""
+
+    out: str
+    op: StepName
+    args: Sequence[str | Constant]
+    steps: int | None = None
+    element: int | None = None
+    level: int | None = None
+    length: int | None = None
+    label: str | None = None
+
+    def __str__(self) -> str:
+        return self.label or f"step {self.out!r} ({self.op})"
+
+
+@dataclass(frozen=True)
+class Input:
+    """A ciphertext, or with no parts a plaintext, which has a level only in NTT form."""
+
+    level: int | None
+    parts: int = 0
+
+    @classmethod
+    def of(cls, words: Words) -> "Input":
+        if words.ndim == 3:
+            return cls(words.shape[1], len(words))
+        return cls(len(words) if words.ndim == 2 else None)
+
+
+def in_order(steps: Sequence[Step], inputs: Collection[str]) -> list[Step]:
+    """The steps as written, except that each comes after those it reads."""
+    by_name: dict[str, Step] = {}
+    for step in steps:
+        if step.out in inputs or step.out in by_name:
+            raise BadInputError(
+                "duplicate-name", f"{step}: {step.out!r} already names another value"
+            )
+        by_name[step.out] = step
+
+    ordered, done = [], set(inputs)
+    for root in steps:
+        # Each step on the path from the root, with the arguments that it has yet to visit.
+        path = {} if root.out in done else {root.out: iter(root.args)}
+        stack = list(path)
+        while stack:
+            step = by_name[stack[-1]]
+            name = next((a for a in path[step.out] if isinstance(a, str) and a not in done), None)
+            if name is None:
+                del path[stack.pop()]
+                done.add(step.out)
+                ordered.append(step)
+            elif name not in by_name:
+                raise BadInputError("unknown-name", f"{step}: no input or step is called {name!r}")
+            elif name in path:
+                cycle = [*stack[stack.index(name) :][:8], name]
+                raise BadInputError("cycle", f"{step} depends on itself: {' → '.join(cycle)}")
+            else:
+                path[name] = iter(by_name[name].args)
+                stack.append(name)
+    return ordered
