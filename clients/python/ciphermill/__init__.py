@@ -1,1 +1,55 @@
-"""The Ciphermill SDK."""
+"""The Ciphermill SDK. The names in `__all__` are its whole public interface."""
+
+from importlib.metadata import version as _version
+
+from ciphermill._client import AsyncClient, Client
+from ciphermill._errors import (
+    AuthenticationError,
+    BusyError,
+    CiphermillError,
+    CiphermillWarning,
+    InvalidInputError,
+    JobError,
+    NotFoundError,
+    ServiceError,
+    TooLargeError,
+    UnreachableError,
+    WaitTimeoutError,
+)
+from ciphermill._fv.keys import Ciphertext, FvKeys
+from ciphermill._fv.self_check import check_keys
+from ciphermill._fv.session import AsyncFvSession, FvSession
+from ciphermill._fv.vectors import Encrypted, Plaintext
+from ciphermill._integer_keys import IntegerKeys
+from ciphermill._models import BackendStatus, Job, Metrics, Problem, StoredObject
+
+__version__ = _version("ciphermill")
+
+__all__ = [
+    "AsyncClient",
+    "AsyncFvSession",
+    "AuthenticationError",
+    "BackendStatus",
+    "BusyError",
+    "CiphermillError",
+    "CiphermillWarning",
+    "Ciphertext",
+    "Client",
+    "Encrypted",
+    "FvKeys",
+    "FvSession",
+    "IntegerKeys",
+    "InvalidInputError",
+    "Job",
+    "JobError",
+    "Metrics",
+    "NotFoundError",
+    "Plaintext",
+    "Problem",
+    "ServiceError",
+    "StoredObject",
+    "TooLargeError",
+    "UnreachableError",
+    "WaitTimeoutError",
+    "check_keys",
+]

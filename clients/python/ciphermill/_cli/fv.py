@@ -1,0 +1,117 @@
+"""`ciphermill fv`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ciphermill._cli.operation import run_operation
+from ciphermill._cli.options import ApiKey, AsJson, Backend, Out, Url, flag
+from ciphermill._cli.text import read_json_objects, read_text
+from ciphermill._client import Client
+from ciphermill._errors import InvalidInputError
+from ciphermill._flows import Flow
+from ciphermill._fv.keys import FILES
+from ciphermill._scratch import Scratch, key_id
+
+app = typer.Typer(help="FV (BFV) ciphertexts, as SEAL saves them.", no_args_is_help=True)
+
+_Keys = Annotated[Path | None, flag("keys", "A folder from `keygen`, in place of the next flags.")]
+_Params = Annotated[str | None, flag("params", "Saved parameters: a file or an object's id.")]
+_RelinKeys = Annotated[str | None, flag("relin-keys", "A file or an object's id.")]
+_GaloisKeys = Annotated[str | None, flag("galois-keys", "A file or an object's id.")]
+
+
+@app.command()
+def multiply(
+    ciphertexts: Annotated[list[str], typer.Argument(help="Files or ids, taken two at a time.")],
+    keys: _Keys = None,
+    params: _Params = None,
+    relin_keys: _RelinKeys = None,
+    out: Out = None,
+    backend: Backend = "auto",
+    url: Url = None,
+    api_key: ApiKey = None,
+    as_json: AsJson = False,
+) -> None:
+    """Multiply pairs of ciphertexts and relinearise the products."""
+    if len(ciphertexts) % 2:
+        raise InvalidInputError("invalid-request", f"{len(ciphertexts)} ciphertexts do not pair up")
+    client = Client(url, api_key=api_key)
+
+    def prepare(scratch: Scratch) -> Flow[dict[str, Any]]:
+        request = yield from _key_ids(client, keys, params=params, relin_keys=relin_keys)
+        ids = yield from scratch.upload(ciphertexts, "ciphertext")
+        pairs = list(zip(ids[::2], ids[1::2], strict=True))
+        return request | {"op": "fv.multiply", "pairs": pairs}
+
+    run_operation(client, prepare, backend, out, as_json)
+
+
+@app.command()
+def evaluate(
+    circuit: Annotated[
+        Path, typer.Argument(help="JSON with `circuit` and `outputs`, or Bristol Fashion.")
+    ],
+    inputs: Annotated[
+        list[str], typer.Argument(help="NAME=FILE for each input; for Bristol, a file a wire.")
+    ],
+    keys: _Keys = None,
+    params: _Params = None,
+    relin_keys: _RelinKeys = None,
+    galois_keys: _GaloisKeys = None,
+    out: Out = None,
+    backend: Backend = "auto",
+    url: Url = None,
+    api_key: ApiKey = None,
+    as_json: AsJson = False,
+) -> None:
+    """Evaluate a circuit. An object's id may stand for any input's file."""
+    client = Client(url, api_key=api_key)
+    is_json = read_text(circuit).lstrip().startswith(("{", "["))
+
+    def prepare(scratch: Scratch) -> Flow[dict[str, Any]]:
+        request: dict[str, Any] = {"op": "fv.evaluate"}
+        if is_json:
+            named = _named(inputs)
+            request |= _one_circuit(circuit)
+            ids = yield from scratch.upload(list(named.values()), None)
+            request["inputs"] = dict(zip(named, ids, strict=True))
+        else:
+            [request["circuit"]] = yield from scratch.upload([circuit], "circuit")
+            request["inputs"] = yield from scratch.upload(inputs, "ciphertext")
+        given = {"params": params, "relin_keys": relin_keys, "galois_keys": galois_keys}
+        return request | (yield from _key_ids(client, keys, **given))
+
+    run_operation(client, prepare, backend, out, as_json)
+
+
+def _key_ids(client: Client, folder: Path | None, **given: str | None) -> Flow[dict[str, Any]]:
+    ids = {}
+    for kind, source in given.items():
+        if source is None and folder and (kind == "params" or (folder / FILES[kind]).exists()):
+            source = str(folder / FILES[kind])
+        if source is not None:
+            ids[kind] = yield from key_id(client, source, kind)
+    if "params" not in ids:
+        raise InvalidInputError("invalid-request", "give --keys, or --params and the keys")
+    return ids
+
+
+def _named(inputs: list[str]) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for text in inputs:
+        name, _, source = text.partition("=")
+        if not source or name in named:
+            raise InvalidInputError("invalid-request", f"{text!r} is not NAME=FILE with a new name")
+        named[name] = source
+    return named
+
+
+def _one_circuit(path: Path) -> dict[str, Any]:
+    first, *others = read_json_objects(path)
+    if others or "circuit" not in first:
+        raise InvalidInputError(
+            "malformed-file", f"{path} must hold one object, with `circuit` and `outputs`"
+        )
+    return first

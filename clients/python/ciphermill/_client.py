@@ -1,0 +1,104 @@
+"""The two clients, whose methods are the same flows."""
+
+from types import TracebackType
+from typing import Any
+
+from ciphermill import _bits, _jobs, _objects, _polynomials
+from ciphermill._flows import awaitable, blocking
+from ciphermill._fv.session import AsyncFvSession, FvSession
+from ciphermill._transport import AwaitingLink, BlockingLink
+
+
+class Client(BlockingLink):
+    """A connection to a Ciphermill service."""
+
+    upload = blocking(_objects.upload)
+    upload_once = blocking(_objects.upload_once)
+    upload_many = blocking(_objects.upload_many)
+    download = blocking(_objects.download)
+    download_to = blocking(_objects.download_to)
+    download_many = blocking(_objects.download_many)
+    delete = blocking(_objects.delete)
+    info = blocking(_objects.info)
+    objects = blocking(_objects.list_objects)
+
+    submit = blocking(_jobs.submit)
+    wait = blocking(_jobs.wait)
+    run = blocking(_jobs.run)
+    submit_batch = blocking(_jobs.submit_batch)
+    run_batch = blocking(_jobs.run_batch)
+    job = blocking(_jobs.get)
+    jobs = blocking(_jobs.list_jobs)
+    cancel = blocking(_jobs.cancel)
+    backends = blocking(_jobs.backends)
+
+    encrypt_bits = blocking(_bits.encrypt_bits)
+    multiply_polynomials = blocking(_polynomials.multiply_polynomials)
+
+    def fv(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+    ) -> FvSession:
+        """Start FV work under one key set.
+
+        `context` is `FvKeys`, seal-python's context or parameters, a TenSEAL context, a Pyfhel
+        object, or any of these saved, as bytes or a path. Only its public parts are ever sent.
+        The keys are for contexts that do not hold them.
+        """
+        return FvSession(self, context, relin_keys, galois_keys, backend)
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        self.close()
+
+
+class AsyncClient(AwaitingLink):
+    """`Client` for asyncio: the same methods, to be awaited."""
+
+    upload = awaitable(_objects.upload)
+    upload_once = awaitable(_objects.upload_once)
+    upload_many = awaitable(_objects.upload_many)
+    download = awaitable(_objects.download)
+    download_to = awaitable(_objects.download_to)
+    download_many = awaitable(_objects.download_many)
+    delete = awaitable(_objects.delete)
+    info = awaitable(_objects.info)
+    objects = awaitable(_objects.list_objects)
+
+    submit = awaitable(_jobs.submit)
+    wait = awaitable(_jobs.wait)
+    run = awaitable(_jobs.run)
+    submit_batch = awaitable(_jobs.submit_batch)
+    run_batch = awaitable(_jobs.run_batch)
+    job = awaitable(_jobs.get)
+    jobs = awaitable(_jobs.list_jobs)
+    cancel = awaitable(_jobs.cancel)
+    backends = awaitable(_jobs.backends)
+
+    encrypt_bits = awaitable(_bits.encrypt_bits)
+    multiply_polynomials = awaitable(_polynomials.multiply_polynomials)
+
+    def fv(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+    ) -> AsyncFvSession:
+        """As `Client.fv`. It sends nothing yet, so it is not awaited."""
+        return AsyncFvSession(self, context, relin_keys, galois_keys, backend)
+
+    async def __aenter__(self) -> "AsyncClient":
+        return self
+
+    async def __aexit__(
+        self, *_: type[BaseException] | BaseException | TracebackType | None
+    ) -> None:
+        await self.close()

@@ -1,0 +1,94 @@
+"""The one family of exceptions that the SDK raises."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ciphermill._models import Job, Problem
+from ciphermill_core import errors as core
+
+
+class CiphermillError(Exception):
+    """`code` is a stable name for the cause. `problem` is the service's document, if any."""
+
+    def __init__(self, code: str, detail: str, problem: Problem | None = None) -> None:
+        super().__init__(f"{problem.field}: {detail}" if problem and problem.field else detail)
+        self.code = code
+        self.problem = problem
+
+
+class InvalidInputError(CiphermillError, ValueError):
+    """The SDK or the service refused what it was given."""
+
+
+class TooLargeError(InvalidInputError):
+    """The input is past one of the service's limits."""
+
+
+class NotFoundError(CiphermillError):
+    """No object or job of yours has that id."""
+
+
+class AuthenticationError(CiphermillError):
+    """The API key is missing, wrong or revoked."""
+
+
+class BusyError(CiphermillError):
+    """The service asked for a later try, and the retries ran out."""
+
+
+class ServiceError(CiphermillError):
+    """The service failed, or did not answer as Ciphermill does."""
+
+
+class UnreachableError(CiphermillError, ConnectionError):
+    """The connection failed or timed out, and the retries ran out."""
+
+
+class JobError(CiphermillError):
+    """A job failed or was cancelled."""
+
+    def __init__(self, job: Job) -> None:
+        cause = f": {job.error.detail}" if job.error else ""
+        super().__init__(
+            job.error.code if job.error else job.status, f"{job.id} {job.status}{cause}"
+        )
+        self.problem = job.error
+        self.job = job
+
+
+class WaitTimeoutError(CiphermillError, TimeoutError):
+    """A job had not ended in the time allowed. It goes on, and can be waited for again."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__("wait-timeout", f"{job.id} is still {job.status}")
+        self.job = job
+
+
+class CiphermillWarning(UserWarning):
+    """Parameters are weak, or a result is unlikely to decrypt."""
+
+
+_BY_STATUS: dict[int, type[CiphermillError]] = {
+    401: AuthenticationError,
+    403: AuthenticationError,
+    404: NotFoundError,
+    413: TooLargeError,
+    429: BusyError,
+    503: BusyError,
+    507: BusyError,
+}
+
+
+def from_problem(problem: Problem) -> CiphermillError:
+    default = InvalidInputError if problem.status < 500 else ServiceError
+    return _BY_STATUS.get(problem.status, default)(problem.code, problem.detail, problem)
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    """Raise the core's refusals as the SDK's own."""
+    try:
+        yield
+    except core.BadInputError as error:
+        kind = TooLargeError if isinstance(error, core.TooLargeError) else InvalidInputError
+        raise kind(error.code, error.detail) from error

@@ -1,0 +1,253 @@
+"""FV jobs under one key set."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ciphermill import _jobs, _objects
+from ciphermill._errors import InvalidInputError, translated
+from ciphermill._flows import Flow, T, awaitable, blocking
+from ciphermill._fv import libraries
+from ciphermill._fv.keys import FvKeys, integers
+from ciphermill._fv.libraries import Blob
+from ciphermill._fv.vectors import Encrypted, Leaf, Plaintext, Term, plain_leaf, split_length, walk
+from ciphermill._models import Job, StoredObject
+from ciphermill._scratch import Scratch, key_id, with_scratch
+from ciphermill._sources import Source
+from ciphermill._transport import AwaitingLink, BlockingLink, Link
+from ciphermill_core.buffers import Buffer
+from ciphermill_core.fv import checks, formats, slots
+from ciphermill_core.uploads import summarize
+
+_MOVES_SLOTS = ("rotate_rows", "rotate_columns", "sum_slots")
+
+
+class _Session:
+    """Keys go up when a job first needs them, and not at all if the service holds them."""
+
+    @translated()
+    def __init__(
+        self, link: Link, context: Any, relin_keys: Any, galois_keys: Any, backend: str
+    ) -> None:
+        self._link, self._backend = link, backend
+        self._context = context
+        given = {"relin_keys": relin_keys, "galois_keys": galois_keys}
+        self._given = {name: libraries.blob(key) for name, key in given.items() if key is not None}
+        self._keys = libraries.key_set(context)
+        if not isinstance(self._keys.params, Buffer):
+            raise InvalidInputError("wrong-type", "give the parameters themselves, not their id")
+        self._params = formats.load_params(self._keys.params)
+        self._params_bytes = b"".join(formats.save_params(self._params))
+        self._ids: dict[str, tuple[Blob, str]] = {}
+
+    @translated()
+    def input(self, ciphertext: Any, length: int | None = None) -> Encrypted:
+        """A handle on a ciphertext, which goes up with the job that uses it.
+
+        It may be an object of seal-python, TenSEAL, Pyfhel or `FvKeys`, bytes, a path, or a
+        stored object. `length` says how many slots hold values, where the library does not.
+        """
+        operand = libraries.operand(ciphertext, self._params_bytes)
+        size = slots.count(self._params) or self._params.n
+        total = operand.total_length if length is None else length
+        lengths = operand.lengths or [size] if total is None else split_length(total, size)
+        if len(lengths) != len(operand.chunks) or min(lengths) < 1:
+            raise InvalidInputError(
+                "length-mismatch", f"{len(operand.chunks)} ciphertexts cannot hold {total} values"
+            )
+        leaves = tuple(Leaf("ciphertext", chunk) for chunk in operand.chunks)
+        return Encrypted(self._params, leaves, tuple(lengths), operand.origin)
+
+    @translated()
+    def plain(self, plaintext: Any) -> Plaintext:
+        """A handle on a list of integers, or on a plaintext in any form that `input` takes."""
+        if isinstance(plaintext, Iterable) and not isinstance(
+            plaintext, Buffer | str | StoredObject
+        ):
+            return Plaintext(plain_leaf(self._params, integers(plaintext)))
+        data = libraries.blob(plaintext)
+        if isinstance(data, Buffer):
+            # Only the parameters tell a secret key from a plaintext in NTT form.
+            checks.check_summary(summarize(data, "plaintext"), "plaintext", self._params)
+        return Plaintext(Leaf("plaintext", data))
+
+    def _request(self, op: str, *keys: str) -> Flow[dict[str, Any]]:
+        """The start of a job, with the ids of the parameters and of those keys that exist."""
+        request = {"op": op, "backend": self._backend}
+        if isinstance(self._context, FvKeys):
+            self._keys = libraries.key_set(self._context)  # It may have gained rotations.
+        for name in ("params", *keys):
+            key = self._given.get(name) or getattr(self._keys, name)
+            if key is None:
+                continue
+            if name not in self._ids or self._ids[name][0] is not key:
+                self._ids[name] = key, (yield from key_id(self._link, key, name))
+            request[name] = self._ids[name][1]
+        return request
+
+
+def _store(session: _Session, ciphertexts: Iterable[Any]) -> Flow[list[Encrypted]]:
+    """Upload ciphertexts, or compute handles, and leave them on the service until `delete`."""
+    vectors = [c if isinstance(c, Encrypted) else session.input(c) for c in ciphertexts]
+    return (yield from _compute(session, vectors))
+
+
+def _store_plain(session: _Session, plaintexts: Iterable[Any]) -> Flow[list[Plaintext]]:
+    """Upload plaintexts in one request. A worker transforms each once, for all later jobs."""
+    leaves = [session.plain(plaintext)._leaf for plaintext in plaintexts]
+    ids = yield from _kept(session, leaves, "plaintext")
+    return [Plaintext(Leaf("plaintext", object_id)) for object_id in ids]
+
+
+def _delete(session: _Session, handles: Iterable[Encrypted | Plaintext]) -> Flow[None]:
+    """Remove what `store` and `store_plain` left on the service."""
+    parts = [c for h in handles for c in (h._chunks if isinstance(h, Encrypted) else [h._leaf])]
+    ids = [part.data for part in parts if isinstance(part, Leaf) and isinstance(part.data, str)]
+    yield from _objects.delete(session._link, *ids)
+
+
+def _multiply(session: _Session, a: Any, b: Any) -> Flow[Any]:
+    """The relinearised product, as the same kind of object as `a`."""
+    return (yield from _multiply_many(session, [(a, b)]))[0]
+
+
+def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[list[Any]]:
+    """Each pair's product, from one job."""
+    handles: dict[int, tuple[Any, Encrypted]] = {}
+
+    def handle(value: Any) -> Encrypted:
+        if id(value) not in handles:
+            handles[id(value)] = (
+                value,
+                value if isinstance(value, Encrypted) else session.input(value),
+            )
+        return handles[id(value)][1]
+
+    return (yield from _evaluate_many(session, [handle(a) * handle(b) for a, b in pairs]))
+
+
+def _evaluate(session: _Session, vector: Encrypted) -> Flow[Any]:
+    """Compute a vector in one job. It comes back as the kind of object that its first input was."""
+    return (yield from _evaluate_many(session, [vector]))[0]
+
+
+def _evaluate_many(session: _Session, vectors: Iterable[Encrypted]) -> Flow[list[Any]]:
+    """Compute several vectors in one job, sharing their common steps."""
+    wanted = list(vectors)
+
+    def body(scratch: Scratch) -> Flow[list[Any]]:
+        chunks = iter((yield from scratch.results((yield from _run(session, wanted, scratch)))))
+        return [v._origin.restore([next(chunks) for _ in v._chunks], v._lengths) for v in wanted]
+
+    return (yield from with_scratch(session._link, body)) if wanted else []
+
+
+def _evaluate_bristol(session: _Session, circuit: Source, inputs: Sequence[Any]) -> Flow[list[Any]]:
+    """Run a Bristol Fashion circuit on every slot, with one ciphertext for each input wire."""
+    wires = [c if isinstance(c, Encrypted) else session.input(c) for c in inputs]
+    leaves = [chunk.data for wire in wires for chunk in wire._chunks if isinstance(chunk, Leaf)]
+    if not wires or len(leaves) != len(wires) or any(len(wire._chunks) > 1 for wire in wires):
+        raise InvalidInputError("invalid-request", "each input wire takes one ciphertext")
+
+    def body(scratch: Scratch) -> Flow[list[Any]]:
+        request = yield from session._request("fv.evaluate", "relin_keys")
+        [request["circuit"]] = yield from scratch.upload([circuit], "circuit")
+        request["inputs"] = yield from scratch.upload(leaves, "ciphertext")
+        lengths = max(wire._lengths for wire in wires)
+        return [wires[0]._origin.restore([c], lengths) for c in (yield from scratch.run(request))]
+
+    return (yield from with_scratch(session._link, body))
+
+
+def _compute(session: _Session, vectors: Sequence[Encrypted]) -> Flow[list[Encrypted]]:
+    chunks = [chunk for vector in vectors for chunk in vector._chunks]
+    leaves = [chunk for chunk in chunks if isinstance(chunk, Leaf)]
+    if len(leaves) == len(chunks):
+        ids = iter((yield from _kept(session, leaves, "ciphertext")))
+    else:
+        job = yield from with_scratch(session._link, lambda s: _run(session, vectors, s))
+        ids = iter(job.outputs)
+    return [
+        replace(vector, _chunks=tuple(Leaf("ciphertext", next(ids)) for _ in vector._chunks))
+        for vector in vectors
+    ]
+
+
+def _kept(session: _Session, leaves: Sequence[Leaf], kind: str) -> Flow[list[str]]:
+    return Scratch(session._link, expires_in=None).upload([leaf.data for leaf in leaves], kind)
+
+
+def _run(session: _Session, vectors: Sequence[Encrypted], scratch: Scratch) -> Flow[Job]:
+    nodes = list(walk(vectors))
+    terms = [node for node in nodes if isinstance(node, Term)]
+    outputs = [chunk for vector in vectors for chunk in vector._chunks]
+    pairs = _as_pairs(outputs)
+    keys = ["relin_keys", *["galois_keys"] * any(term.op in _MOVES_SLOTS for term in terms)]
+    request = yield from session._request("fv.multiply" if pairs else "fv.evaluate", *keys)
+
+    ids: dict[Term | Leaf, str] = {}
+    for kind in ("ciphertext", "plaintext"):
+        leaves = [node for node in nodes if isinstance(node, Leaf) and node.kind == kind]
+        uploaded = yield from scratch.upload([leaf.data for leaf in leaves], kind)
+        ids.update(zip(leaves, uploaded, strict=True))
+
+    if pairs:
+        request["pairs"] = [[ids[a], ids[b]] for a, b in pairs]
+    else:
+        names = {node: f"v{index}" for index, node in enumerate(nodes)}
+        request["inputs"] = {names[leaf]: object_id for leaf, object_id in ids.items()}
+        request["circuit"] = [
+            {"out": names[term], "op": term.op, **term.options}
+            | {"args": [arg if isinstance(arg, int) else names[arg] for arg in term.args]}
+            for term in terms
+        ]
+        request["outputs"] = [names[chunk] for chunk in outputs]
+    return (yield from _jobs.run(session._link, request))
+
+
+def _as_pairs(outputs: Sequence[Term | Leaf]) -> list[tuple[Leaf, Leaf]] | None:
+    """The operands, if every output is the product of two ciphertexts that are at hand."""
+    pairs = []
+    for output in outputs:
+        match output:
+            case Term("multiply", (Leaf("ciphertext") as a, Leaf("ciphertext") as b)):
+                pairs.append((a, b))
+            case _:
+                return None
+    return pairs
+
+
+class FvSession(_Session):
+    """FV jobs under one key set. Get one from `Client.fv`."""
+
+    _link: BlockingLink
+
+    multiply = blocking(_multiply)
+    multiply_many = blocking(_multiply_many)
+    evaluate = blocking(_evaluate)
+    evaluate_many = blocking(_evaluate_many)
+    evaluate_bristol = blocking(_evaluate_bristol)
+    store = blocking(_store)
+    store_plain = blocking(_store_plain)
+    delete = blocking(_delete)
+
+    def _run(self, flow: Flow[T]) -> T:
+        return self._link._run(flow)
+
+
+class AsyncFvSession(_Session):
+    """FV jobs under one key set. Get one from `AsyncClient.fv`."""
+
+    _link: AwaitingLink
+
+    multiply = awaitable(_multiply)
+    multiply_many = awaitable(_multiply_many)
+    evaluate = awaitable(_evaluate)
+    evaluate_many = awaitable(_evaluate_many)
+    evaluate_bristol = awaitable(_evaluate_bristol)
+    store = awaitable(_store)
+    store_plain = awaitable(_store_plain)
+    delete = awaitable(_delete)
+
+    async def _run(self, flow: Flow[T]) -> T:
+        return await self._link._run(flow)
