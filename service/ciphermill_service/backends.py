@@ -1,0 +1,31 @@
+"""The backends by name, and what a worker knows of each."""
+
+from typing import Literal, get_args
+
+from pydantic import BaseModel
+
+BackendName = Literal["fpga", "fpga-sim", "native", "gmpy2"]
+BackendChoice = Literal["auto", "fpga", "fpga-sim", "native", "gmpy2"]
+
+BACKENDS: tuple[BackendName, ...] = get_args(BackendName)
+AUTO_ORDER: tuple[BackendName, ...] = ("fpga", "native", "gmpy2")
+BASELINE: BackendName = "gmpy2"
+
+
+class BackendState(BaseModel):
+    """One backend on one worker. `reason` says why it is not available."""
+
+    available: bool
+    reason: str | None = None
+    description: str | None = None
+    threads: int | None = None
+
+
+STARTING = BackendState(available=True, description="starting")
+
+
+class Fallback(BaseModel):
+    """A backend that `auto` passed over, and why."""
+
+    backend: BackendName
+    reason: str

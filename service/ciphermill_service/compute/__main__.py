@@ -1,0 +1,56 @@
+"""The child's entry point. It lives until its standard input closes."""
+
+import mmap
+import os
+import queue
+import signal
+import sys
+import threading
+from typing import BinaryIO
+
+import numpy as np
+
+from ciphermill_core.control import Control
+from ciphermill_service import logs
+from ciphermill_service.compute.messages import Order, Reply, Setup
+from ciphermill_service.compute.runner import Runner
+
+
+def _relay(lines: "queue.SimpleQueue[bytes]") -> None:
+    """Pass on the worker's lines, and exit as soon as it is gone, whatever is running."""
+    for line in sys.stdin.buffer:
+        lines.put(line)
+    os._exit(0)
+
+
+def _take_stdout() -> BinaryIO:
+    """Keep the pipe for replies, and send whatever a library prints to the log instead."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    return replies
+
+
+def main() -> None:
+    # A supervisor may signal every process at once; the worker decides when this one stops.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    replies = _take_stdout()
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_relay, args=(lines,), daemon=True).start()
+
+    setup = Setup.model_validate_json(lines.get())
+    logs.configure(setup.log_level)
+    runner = Runner(setup, Control(np.frombuffer(mmap.mmap(setup.control_fd, 0), np.uint32)))
+    reply = Reply(outcome="done")
+    while True:
+        reply.backends = runner.backends.states
+        replies.write(reply.model_dump_json().encode() + b"\n")
+        replies.flush()
+        reply = runner.carry_out(Order.model_validate_json(lines.get()))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+        os._exit(1)  # an orderly exit would wait for the thread that reads standard input

@@ -1,0 +1,67 @@
+"""What a worker and its child say to each other: one JSON object a line, turn about."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, JsonValue
+
+from ciphermill_core.backends.interface import DeviceUsage
+from ciphermill_service.backends import BackendName, BackendState, Fallback
+from ciphermill_service.operations.inputs import StoredObject
+from ciphermill_service.operations.interface import Unit
+from ciphermill_service.operations.run import JobWarning
+from ciphermill_service.problems import Problem
+from ciphermill_service.store.interface import StoreConfig
+
+
+class Setup(BaseModel):
+    """The first message. `control_fd` is the file that holds the shared `Control`."""
+
+    backends: list[BackendName]
+    threads: int
+    cache_bytes: int
+    store: StoreConfig
+    control_fd: int
+    log_level: str
+
+
+class Member(BaseModel):
+    """One job of a batch. `secret` is the blob that holds its plain text, and the blob's size."""
+
+    job_id: str
+    request: dict[str, Any]
+    secret: tuple[str, int] | None = None
+
+
+class Order(BaseModel):
+    """Run `members` as one batch on the first of `backends` that works, or else time `unit`."""
+
+    op: str
+    backends: list[BackendName]
+    objects: dict[str, StoredObject]
+    members: list[Member] = []
+    unit: Unit | None = None
+
+
+class Result(BaseModel):
+    """The outputs are durable. Times and counts are those of the whole batch."""
+
+    backend: BackendName
+    fallbacks: list[Fallback]
+    threads: int
+    load_s: float
+    compute_s: float
+    store_s: float
+    usage: DeviceUsage | None
+    metrics: dict[str, JsonValue]
+    warnings: list[JobWarning]
+    outputs: list[StoredObject]
+
+
+class Reply(BaseModel):
+    """`postponed` means that the store failed, so the same order may work later."""
+
+    outcome: Literal["done", "failed", "cancelled", "postponed"]
+    backends: dict[BackendName, BackendState] = {}
+    result: Result | None = None
+    seconds: float | None = None
+    problem: Problem | None = None

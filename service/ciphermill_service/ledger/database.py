@@ -1,0 +1,129 @@
+"""Runs repository functions on SQLite or PostgreSQL, off the event loop."""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import InterfaceError, OperationalError
+
+from ciphermill_service.problems import ProblemError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_MOST_PARAMETERS = 10_000  # SQLite takes 32,766 in a statement
+_SQLITE_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON")
+_POSTGRESQL_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
+
+
+class LedgerUnavailableError(ProblemError):
+    """The database did not answer. A write that raises this may or may not have been committed."""
+
+    def __init__(self) -> None:
+        detail = "the service cannot reach or write to its database"
+        super().__init__(503, "ledger-unavailable", detail, retry_after=1)
+
+
+class Ledger:
+    """A few threads, each of which holds one connection.
+
+    A repository function takes the connection as its first argument. It is run a second time if
+    the connection turns out to be dead, so it has no effect outside the database.
+    """
+
+    def __init__(self, url: str | URL) -> None:
+        self.engine = _create_engine(make_url(url))
+        self._sqlite = self.engine.dialect.name == "sqlite"
+        self._readers = ThreadPoolExecutor(3, "ledger-read")
+        self._writers = ThreadPoolExecutor(1 if self._sqlite else 4, "ledger-write")
+        self._local = threading.local()
+        self._connections: set[Connection] = set()
+
+    async def read(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `query` outside a transaction: each statement sees all that is committed."""
+        call = partial(self._run, lambda db: query(db, *args, **kwargs), False)
+        return await asyncio.get_running_loop().run_in_executor(self._readers, call)
+
+    async def write(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run `change` in one transaction, which is on disk when this returns."""
+        call = partial(self._run, lambda db: change(db, *args, **kwargs), True)
+        return await asyncio.get_running_loop().run_in_executor(self._writers, call)
+
+    def close(self) -> None:
+        self._readers.shutdown()
+        self._writers.shutdown()
+        for connection in self._connections:
+            connection.close()
+
+    def _run(self, work: Callable[[Connection], T], writing: bool) -> T:
+        try:
+            try:
+                result = self._attempt(work, writing)
+            except (OperationalError, InterfaceError):
+                self._disconnect()
+                result = self._attempt(work, writing)
+            self._local.connection.commit()
+        except (OperationalError, InterfaceError) as error:
+            self._disconnect()
+            raise LedgerUnavailableError from error
+        return result
+
+    def _attempt(self, work: Callable[[Connection], T], writing: bool) -> T:
+        connection: Connection | None = getattr(self._local, "connection", None)
+        if connection is None:
+            connection = self._local.connection = self.engine.connect()
+            self._connections.add(connection)
+            if not writing and not self._sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+        try:
+            if writing and self._sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            return work(connection)
+        except BaseException:
+            connection.rollback()
+            raise
+
+    def _disconnect(self) -> None:
+        if connection := vars(self._local).pop("connection", None):
+            self._connections.discard(connection)
+            connection.invalidate()
+            connection.close()
+
+
+def _create_engine(url: URL) -> Engine:
+    create = partial(create_engine, poolclass=NullPool, hide_parameters=True)
+    if url.get_backend_name() == "sqlite":
+        options = {"isolation_level": None, "timeout": 10, "check_same_thread": False}
+        engine = create(url, connect_args=options)
+        event.listen(engine, "connect", _configure_sqlite)
+        return engine
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        query = {name: str(value) for name, value in _POSTGRESQL_OPTIONS.items()}
+        return create(url.set(drivername="postgresql+psycopg", query={**query, **url.query}))
+    raise ValueError("it must start with sqlite:/// or postgresql://")
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Pieces that are short enough for an IN list."""
+    for start in range(0, len(values), _MOST_PARAMETERS):
+        yield values[start : start + _MOST_PARAMETERS]
+
+
+def upsert(db: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that takes an ON CONFLICT clause."""
+    return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)

@@ -1,0 +1,47 @@
+"""Logs on standard error: a JSON object a line, or plain text on a terminal."""
+
+import json
+import logging
+import sys
+from contextvars import ContextVar
+from datetime import datetime, timezone
+from typing import Any
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+
+
+def _fields(record: logging.LogRecord) -> dict[str, Any]:
+    """What the caller passed as `extra`, and the id of the request being served."""
+    fields = {"request_id": request_id.get()}
+    fields.update((name, value) for name, value in vars(record).items() if name not in _STANDARD)
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, timezone.utc)
+        line = {
+            "time": time.isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **_fields(record),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+class _TextFormatter(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        # Values may come from a client, so they are quoted: no escape code reaches the terminal.
+        fields = "".join(f" {name}={value!r}" for name, value in _fields(record).items())
+        return f"{self.formatTime(record, '%H:%M:%S')} {record.message}{fields}"
+
+
+def configure(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_TextFormatter() if sys.stderr.isatty() else _JsonFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("ciphermill_service").setLevel(level.upper())

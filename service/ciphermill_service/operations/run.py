@@ -1,0 +1,87 @@
+"""One attempt at some work on one backend."""
+
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from pydantic import BaseModel, JsonValue
+
+from ciphermill_core.backends.interface import Backend
+from ciphermill_core.buffers import Buffer
+from ciphermill_core.control import Control
+from ciphermill_core.summary import Summary
+from ciphermill_service.operations.cache import Cache
+from ciphermill_service.operations.inputs import Inputs, StoredObject, stored_object
+from ciphermill_service.store.packs import PackWriter
+
+T = TypeVar("T")
+
+_MOST_TIMED_RUNS = 5
+_ENOUGH_TIMED_S = 0.3
+
+
+class JobWarning(BaseModel):
+    """Something that the job's owner should know, though it does not stop the job."""
+
+    code: str
+    detail: str
+
+
+class Run:
+    """What an operation works with. Time outside `computing` and `emit` counts as loading."""
+
+    def __init__(
+        self, backend: Backend, control: Control, inputs: Inputs, cache: Cache, writer: PackWriter
+    ) -> None:
+        self.backend = backend
+        self.control = control
+        self.inputs = inputs
+        #: The operation's own entries in the job's metrics, and its own warnings.
+        self.metrics: dict[str, JsonValue] = {}
+        self.warnings: list[JobWarning] = []
+        self.outputs: list[StoredObject] = []
+        self.compute_s = 0.0
+        self.store_s = 0.0
+        self._cache = cache
+        self._writer = writer
+
+    def cached(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Keep something of this backend's between jobs. It is sized by its `nbytes`."""
+        return self._cache.get((self.backend.name, key), build)
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """Counts towards `compute_s`, less any `emit` inside it."""
+        start, stored = time.perf_counter(), self.store_s
+        yield
+        self.compute_s += time.perf_counter() - start - (self.store_s - stored)
+
+    def computed(self, results: Iterable[T]) -> Iterator[T]:
+        """The results of a generator, whose own time counts towards `compute_s`."""
+        start = time.perf_counter()
+        for result in results:
+            self.compute_s += time.perf_counter() - start
+            yield result
+            start = time.perf_counter()
+        self.compute_s += time.perf_counter() - start
+
+    def emit(self, pieces: Sequence[Buffer], summary: Summary) -> None:
+        """Store the next output, which is these pieces end to end."""
+        self.control.check()
+        start = time.perf_counter()
+        for piece in pieces:
+            self._writer.write(piece)
+        self.outputs.append(stored_object(self._writer.end_object(), summary))
+        self.store_s += time.perf_counter() - start
+
+    def least_time(self, work: Callable[[], object]) -> float:
+        """The best of a few runs. On the CPU it leaves out time lost to other processes."""
+        times: list[float] = []
+        while len(times) < _MOST_TIMED_RUNS and sum(times) < _ENOUGH_TIMED_S:
+            self.control.check()
+            wall, processor = time.perf_counter(), time.process_time()
+            work()
+            wall, processor = time.perf_counter() - wall, time.process_time() - processor
+            times.append(wall if self.backend.take_usage() else min(wall, processor))
+        return min(times)

@@ -1,0 +1,95 @@
+"""Settings, each of which is also a CIPHERMILL_* environment variable."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import psutil
+from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from ciphermill_core.limits import MAX_OBJECT_BYTES
+from ciphermill_service.backends import BackendName
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+class StartupError(Exception):
+    """The service cannot start as it is set up. The message says what to change."""
+
+
+class Limits(BaseModel):
+    """What one request, job or tenant may ask for."""
+
+    max_object_bytes: PositiveInt = MAX_OBJECT_BYTES
+    max_request_bytes: PositiveInt = Field(32 * MIB, description="Of a JSON body.")
+    max_request_objects: PositiveInt = Field(65_536, description="Moved by one request.")
+    max_batch_jobs: PositiveInt = 10_000
+    max_job_outputs: PositiveInt = 65_536
+    max_job_memory_bytes: PositiveInt = Field(16 * GIB, description="Estimated.")
+    max_job_seconds: PositiveFloat = Field(86_400, description="Estimated, on one thread.")
+    max_storage_bytes: PositiveInt = Field(1024 * GIB, description="For each tenant.")
+    max_open_jobs: PositiveInt = Field(100_000, description="Queued or running, for each tenant.")
+    max_requests_per_second: PositiveFloat = Field(2000, description="For each tenant.")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _split_commas(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _usable_cores() -> int:
+    process = psutil.Process()
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+    return cores or 1
+
+
+def _memory_bytes() -> int:
+    return int(psutil.virtual_memory().total)
+
+
+_Commas = BeforeValidator(_split_commas)
+
+
+class Settings(BaseSettings, Limits):
+    """docs/operations.md describes each."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="CIPHERMILL_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    api_key: SecretStr | None = Field(None, min_length=16)
+    allowed_origins: Annotated[list[str], NoDecode, _Commas] = []
+    body_timeout_s: PositiveFloat = 30
+
+    data_dir: Path = Path("ciphermill-data")
+    ledger_url: SecretStr | None = None
+    queue_url: SecretStr | None = None
+    store_url: str | None = None
+    min_free_bytes: int = Field(256 * MIB, ge=0)
+    object_expiry_s: PositiveFloat | None = None
+    job_expiry_s: PositiveFloat | None = None
+
+    worker: bool | None = None
+    threads: int = Field(default_factory=_usable_cores, ge=1, le=1024)
+    backends: Annotated[list[BackendName] | None, NoDecode, _Commas] = None
+    memory_bytes: PositiveInt = Field(default_factory=_memory_bytes)
+    cache_bytes: PositiveInt = Field(default_factory=lambda: min(2 * GIB, _memory_bytes() // 8))
+    lease_s: float = Field(15, ge=1)
+    drain_s: float = Field(25, ge=0)
+    metrics_port: int | None = Field(None, ge=1, le=65535)
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{name: getattr(self, name) for name in Limits.model_fields})

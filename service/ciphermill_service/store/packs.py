@@ -1,0 +1,192 @@
+"""Writes objects end to end into blobs, and reads them back checked.
+
+Making a file durable costs about the same whatever its size, as does a request to S3. So the
+outputs of a job, or the objects of one upload, share blobs.
+"""
+
+import errno
+import fcntl
+import mmap
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import TracebackType
+
+from xxhash import xxh3_64, xxh3_64_hexdigest
+
+from ciphermill_core.buffers import Buffer
+from ciphermill_service.store.directory import map_range
+from ciphermill_service.store.interface import (
+    DamagedError,
+    Location,
+    Store,
+    StoreError,
+    disk_errors,
+)
+
+# A blob takes no further object once it is this long, which bounds what one object keeps alive.
+PACK_BYTES = 64 << 20
+_MAPPED_FROM_BYTES = 16 << 20
+_PIECE_BYTES = 4 << 20
+_BLOCK_BYTES = 4096
+
+
+class _StagedFile:
+    """Writes through the page cache."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.file = path.open("xb+", buffering=0)
+
+    def write(self, data: memoryview) -> None:
+        while data:
+            data = data[self.file.write(data) :]
+
+    def flush(self) -> None:
+        pass
+
+
+class _DirectFile(_StagedFile):
+    """Writes around the page cache, in whole blocks. Only one is open in a process at a time.
+
+    Filling fresh cache pages can cost more processor time than the arithmetic that made the bytes.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._used = 0
+        try:
+            fcntl.fcntl(self.file, fcntl.F_SETFL, getattr(os, "O_DIRECT", 0))
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # the file system has no direct writes
+                raise
+
+    def write(self, data: memoryview) -> None:
+        buffer = _aligned_buffer()
+        while data:
+            piece = data[: len(buffer) - self._used]
+            buffer[self._used : self._used + len(piece)] = piece
+            self._used += len(piece)
+            data = data[len(piece) :]
+            if self._used == len(buffer):
+                self.flush()
+
+    def flush(self) -> None:
+        """Write what is buffered, padded with zeros. Only the last flush may need padding."""
+        buffer = _aligned_buffer()
+        padding = -self._used % _BLOCK_BYTES
+        buffer[self._used : self._used + padding] = bytes(padding)
+        super().write(buffer[: self._used + padding])
+        self._used = 0
+
+
+@cache
+def _aligned_buffer() -> memoryview:
+    return memoryview(mmap.mmap(-1, _PIECE_BYTES, flags=mmap.MAP_PRIVATE))
+
+
+class PackWriter:
+    """`write` an object's bytes and `end_object`, as often as needed; then `commit`.
+
+    As a context manager, it removes all that it wrote if the block raises.
+    """
+
+    def __init__(self, store: Store, *, direct: bool = False) -> None:
+        self._store = store
+        self._file_type = _DirectFile if direct and store.publishes_in_place else _StagedFile
+        self._staged: _StagedFile | None = None
+        self._published: list[str] = []
+        self._name = store.new_name()
+        self._start = self._end = 0
+        self._unchecked_bytes = _PIECE_BYTES
+        self._hash = xxh3_64()
+
+    def __enter__(self) -> "PackWriter":
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if error is not None:
+            self.abort()
+
+    def write(self, data: Buffer) -> None:
+        view = memoryview(data).cast("B")
+        self._unchecked_bytes += len(view)
+        if self._unchecked_bytes >= _PIECE_BYTES:
+            self._store.check_room(len(view))
+            self._unchecked_bytes = 0
+        with disk_errors():
+            self._file().write(view)
+        self._hash.update(view)
+        self._end += len(view)
+
+    def peek(self) -> Buffer:
+        """The bytes of the object that is being written. Not for a direct writer."""
+        with disk_errors():
+            return map_range(self._file().file.fileno(), self._start, self._end - self._start)
+
+    def end_object(self) -> Location:
+        with disk_errors():
+            self._file()
+        size = self._end - self._start
+        location = Location(self._name, self._start, size, self._hash.hexdigest())
+        self._hash.reset()
+        self._start = self._end
+        if self._end >= PACK_BYTES:
+            self.commit()
+        return location
+
+    def commit(self) -> None:
+        """Make every ended object durable."""
+        if self._staged is None:
+            return
+        with disk_errors():
+            self._staged.flush()
+            self._staged.file.close()
+        self._published.append(self._name)
+        self._store.publish(self._staged.path, self._name)
+        self._staged = None
+        self._name = self._store.new_name()
+        self._start = self._end = 0
+
+    def abort(self) -> None:
+        """Remove what can be removed now. The janitor finds the rest."""
+        with suppress(OSError, StoreError):
+            if self._staged is not None:
+                self._staged.file.close()
+                self._staged.path.unlink(missing_ok=True)
+            if self._published:
+                self._store.delete(self._published)
+
+    def _file(self) -> _StagedFile:
+        if self._staged is None:
+            self._staged = self._file_type(self._store.stage())
+        return self._staged
+
+
+def read_object(store: Store, location: Location) -> Buffer:
+    """The whole object, checked. A large one is mapped, so that it takes no memory of its own."""
+    read = store.map if location.size >= _MAPPED_FROM_BYTES else store.read
+    data = read(location.blob, location.start, location.size)
+    _check(xxh3_64_hexdigest(data), location)
+    return data
+
+
+def stream_object(store: Store, location: Location) -> Iterator[Buffer]:
+    """The object in pieces. The last comes only if the whole is sound."""
+    checksum = xxh3_64()
+    for done in range(0, location.size, _PIECE_BYTES):
+        size = min(_PIECE_BYTES, location.size - done)
+        piece = store.read(location.blob, location.start + done, size)
+        checksum.update(piece)
+        if done + size == location.size:
+            _check(checksum.hexdigest(), location)
+        yield piece
+
+
+def _check(checksum: str, location: Location) -> None:
+    if checksum != location.checksum:
+        raise DamagedError("no longer matches its checksum")
