@@ -1,0 +1,26 @@
+"""What a run is asked to measure."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+# Each is a module of `suites` with a list called CASES.
+Suite = Literal["fv"]
+SUITES: tuple[Suite, ...] = get_args(Suite)
+
+DEFAULT_SECONDS = 1.0
+
+_Name = Annotated[str, StringConstraints(pattern=r"^[\w][\w .+^-]{0,63}$")]
+
+
+class Options(BaseModel):
+    """A case must match each list that is not empty. With all three empty, the defaults run."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    suites: list[Suite] = Field([], max_length=64)
+    operations: list[_Name] = Field([], max_length=64)
+    sizes: list[_Name] = Field([], max_length=64)
+    all: bool = Field(False, description="Every case, not only the default ones.")
+    skip: list[_Name] = Field([], max_length=64, description="Contenders to leave out.")
+    seconds: float = Field(DEFAULT_SECONDS, gt=0, le=60, description="For each contender.")

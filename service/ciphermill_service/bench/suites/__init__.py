@@ -1,0 +1,1 @@
+"""One module for each suite that `options.Suite` names."""

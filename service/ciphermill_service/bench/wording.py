@@ -1,0 +1,44 @@
+"""Figures and verdicts in words, for the terminal and the docs alike."""
+
+from ciphermill_service.bench.report import Figure, Host, Verdict
+from ciphermill_service.bench.targets import label
+
+_SCALES = {
+    "s": ((1, "s"), (1e-3, "ms"), (1e-6, "µs")),
+    "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")),
+}
+
+
+def amount(value: float, unit: str) -> str:
+    """Three significant digits, or all those before the point."""
+    if unit in _SCALES:
+        scales = _SCALES[unit]
+        scale, unit = next((pair for pair in scales if abs(value) >= pair[0]), scales[-1])
+        value /= scale
+    digits = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{digits}×" if unit == "×" else f"{digits} {unit}"
+
+
+def subject(figure: Figure) -> str:
+    name = label(figure.contender, figure.threads)
+    return name if figure.quantity == "time" else f"{name}: {figure.quantity}"
+
+
+def spread(figure: Figure) -> str:
+    """Half the distance between the quartiles, as a share of the median."""
+    if figure.samples < 2 or figure.median <= 0:
+        return ""
+    return f"±{(figure.high - figure.low) / 2 / figure.median:.0%}"
+
+
+def goal(verdict: Verdict) -> str:
+    return f"{verdict.bound} {amount(verdict.goal, verdict.unit)}"
+
+
+def outcome(verdict: Verdict) -> str:
+    return {True: "met", False: "missed", None: "not measured"}[verdict.met]
+
+
+def machine(host: Host) -> str:
+    memory = amount(host.memory_bytes, "bytes")
+    return f"{host.processor}, {host.cores} cores, {memory}, {host.system}"
