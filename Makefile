@@ -1,0 +1,77 @@
+# `make help` lists the targets. Each sets up what it needs, in .venv and .tools.
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/hdl/bin:$(CURDIR)/.tools/s3/bin:$(PATH)
+SHELL := bash
+.SHELLFLAGS := -eo pipefail -c
+.DEFAULT_GOAL := help
+MAKEFLAGS += --no-print-directory
+
+KERNELS := $(shell find core/kernels -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)
+PYTEST := pytest -n 2 --dist loadfile
+
+.PHONY: help demo test test-long setup lint simon clean
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
+
+demo: .venv/.demo ## Start the service, run real jobs on every backend, print the speedups
+	@command -v verilator >/dev/null || scripts/conda-tools hdl verilator yosys || true
+	@python examples/demo.py
+
+test: setup ## Lint, type-check and run every test that CI runs
+	@$(MAKE) lint
+	@$(MAKE) rust-test rust-cross
+	$(PYTEST)
+
+test-long: setup ## The tests that are too slow for CI
+	$(PYTEST) -m long --timeout 0
+
+setup: ## Install all that the tests need
+	@$(MAKE) -j4 .venv/.dev .tools/.conda .tools/.system .tools/.node
+
+lint: setup ## Every linter and type checker
+	ruff format --check
+	ruff check
+	mypy
+	lint-imports
+	@$(MAKE) rust-lint lint-hdl
+
+simon: .venv/.demo ## SIMON-64/128 on 2,048 encrypted blocks, all 44 rounds
+	python examples/simon.py --serve
+
+clean: ## Remove all that the other targets installed or built
+	git clean -fdX -e '!ciphermill-data/'
+
+.venv/bin/uv:
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet uv
+
+# pynq has no wheels for the newest Pythons. The demo then runs without the overlay.
+.venv/.demo: pyproject.toml $(KERNELS) | .venv/bin/uv
+	@echo "Installing ciphermill; compiling its kernels takes a minute or two."
+	@$(INSTALL) -e '.[fpga]' || $(INSTALL) -e .
+	@touch $@
+
+.venv/.dev: pyproject.toml $(KERNELS) | .venv/bin/uv
+	@command -v cargo >/dev/null || { echo "The tests need Rust: see https://rustup.rs"; exit 1; }
+	$(INSTALL) -e '.[fpga,bench]' --group dev
+	python -c 'from ciphermill_core.backends.native import NativeBackend; NativeBackend()'
+	@touch $@ .venv/.demo
+
+INSTALL := uv pip install --quiet --python .venv/bin/python --reinstall-package ciphermill
+
+.tools/.conda:
+	scripts/conda-tools hdl verilator yosys
+	scripts/conda-tools s3 seaweedfs
+	@touch $@
+
+.tools/.system: scripts/system-packages
+	scripts/system-packages
+	@mkdir -p .tools && touch $@
+
+NODE_LOCKS := $(wildcard tests/seal/node/package-lock.json)
+.tools/.node: $(NODE_LOCKS)
+	for folder in $(dir $(NODE_LOCKS)); do npm ci --silent --prefix $$folder; done
+	@mkdir -p .tools && touch $@
+
+include $(wildcard */targets.mk */*/targets.mk */*/*/targets.mk)
