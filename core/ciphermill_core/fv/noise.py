@@ -37,8 +37,10 @@ class NoiseModel:
     def from_budget(self, budget: float) -> float:
         return -budget - self._margin_bits
 
-    def fresh(self, level: int) -> float:
-        """A public-key encryption, switched down to this level."""
+    def fresh(self, level: int, parts: int = 2) -> float:
+        """A public-key encryption at this level, or with three parts the product of two."""
+        if parts > 2:
+            return self.product(self.fresh(level), self.fresh(level))
         params, top = self._params, self._params.top_level
         error = math.log2(sampling.noise_deviation(params) / (params.special_prime or 1))
         return total([self._unit(top) + error + self._secret_bits + 0.5, self.rounding(level)])

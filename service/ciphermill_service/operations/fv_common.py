@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from ciphermill_core.backends.fv_engine import AnyFvEngine, Handle, Words
 from ciphermill_core.fv import checks, formats
@@ -12,6 +13,8 @@ from ciphermill_core.seal.container import COMPRESSIONS, VERSIONS, Flavour
 from ciphermill_service.operations.inputs import Inputs
 from ciphermill_service.operations.interface import StrictModel
 from ciphermill_service.operations.run import JobWarning, Run
+
+HandleT = TypeVar("HandleT", bound=Handle)
 
 _WORD_BYTES = 8
 
@@ -23,15 +26,12 @@ class OutputFormat(StrictModel):
     compression: Literal[COMPRESSIONS] = "none"  # type: ignore[valid-type]
 
 
-class _LoadedKey(NamedTuple):
+class _Kept(NamedTuple):
     """Holds on to its engine, so that the engine's `id` is not reused while it is a cache key."""
 
     engine: AnyFvEngine
-    handle: Handle
-
-    @property
-    def nbytes(self) -> int:
-        return self.handle.nbytes + self.engine.nbytes
+    value: Any
+    nbytes: int
 
 
 def load_params(inputs: Inputs, object_id: str) -> FvParams:
@@ -47,12 +47,24 @@ def engine_for(run: Run, params: FvParams) -> AnyFvEngine:
     return run.cached(params, lambda: run.backend.fv(params))
 
 
-def relin_key(run: Run, engine: AnyFvEngine, object_id: str) -> Handle:
-    def load() -> _LoadedKey:
-        words = run.inputs.load(object_id, lambda data: formats.load_relin_key(data, engine.params))
-        return _LoadedKey(engine, engine.load_key(words))
+def cached_for(
+    run: Run, engine: AnyFvEngine, key: Hashable, build: Callable[[], HandleT]
+) -> HandleT:
+    """Keep one of this engine's handles between jobs."""
 
-    return run.cached((object_id, id(engine)), load).handle
+    def keep() -> _Kept:
+        value = build()
+        return _Kept(engine, value, value.nbytes)
+
+    return cast(HandleT, run.cached((key, id(engine)), keep).value)
+
+
+def relin_key(run: Run, engine: AnyFvEngine, object_id: str) -> Handle:
+    def load() -> Handle:
+        words = run.inputs.load(object_id, lambda data: formats.load_relin_key(data, engine.params))
+        return cast(Handle, engine.load_key(words))
+
+    return cached_for(run, engine, object_id, load)
 
 
 def emit_ciphertext(

@@ -42,6 +42,9 @@ class Node:
     element: int = 1
     name: str = ""
 
+    def nbytes(self, n: int) -> int:
+        return 8 * self.parts * self.level * n
+
 
 @dataclass(frozen=True)
 class Plan:

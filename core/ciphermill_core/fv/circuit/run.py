@@ -11,13 +11,10 @@ from ciphermill_core.backends.fv_engine import AnyFvEngine, Handle, Words
 from ciphermill_core.control import Control
 from ciphermill_core.fv import crt, linear, noise, ntt, slots
 from ciphermill_core.fv.circuit.nodes import Node, Plain, Plan
-from ciphermill_core.fv.circuit.schedule import batches
+from ciphermill_core.fv.circuit.schedule import AHEAD_BYTES, batches
 from ciphermill_core.fv.circuit.steps import Constant
 from ciphermill_core.fv.params import FvParams
-from ciphermill_core.limits import MIB
 
-# How much may be computed ahead of the circuit's own order, to fill batches.
-_AHEAD_BYTES = 256 * MIB
 _ON_BACKEND = ("products", "relinearize", "galois", "dot")
 
 
@@ -63,7 +60,7 @@ def run_plan(engine: AnyFvEngine, plan: Plan, operands: Operands, control: Contr
     evaluator = _Evaluator(engine, operands, values, control)
     readers = Counter(arg for node in plan.nodes for arg in node.args) + Counter(plan.outputs)
     control.begin(sum(node.op in _ON_BACKEND for node in plan.nodes))
-    for batch in batches(plan, ahead=_AHEAD_BYTES // (16 * params.top_level * params.n)):
+    for batch in batches(plan, ahead=AHEAD_BYTES // (16 * params.top_level * params.n)):
         control.check()
         values.update(zip(batch, evaluator.compute(batch), strict=True))
         for arg in (arg for node in batch for arg in node.args):

@@ -5,8 +5,24 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 
 from ciphermill_core.fv.circuit.nodes import Node, Plan
+from ciphermill_core.limits import MIB
 
 _MAX_BATCH = 64
+# How much may be computed ahead of the circuit's own order, to fill batches.
+AHEAD_BYTES = 256 * MIB
+
+
+def peak_bytes(plan: Plan, n: int) -> int:
+    """The most that a plan's values take at once, if each is freed after its last use."""
+    last_reader = {arg: node for node in plan.nodes for arg in node.args}
+    outputs = set(plan.outputs)
+    live = peak = total = 0
+    for node in plan.nodes:
+        live += node.nbytes(n)
+        total += node.nbytes(n)
+        peak = max(peak, live)
+        live -= sum(arg.nbytes(n) for arg in set(node.args) - outputs if last_reader[arg] is node)
+    return min(total, peak + AHEAD_BYTES)
 
 
 def batches(plan: Plan, ahead: int) -> Iterator[list[Node]]:

@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias
 from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.errors import BadInputError
 
+MAX_STEPS = 500_000
+
 StepName: TypeAlias = Literal[
     "add",
     "sub",
