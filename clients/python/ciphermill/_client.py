@@ -33,6 +33,8 @@ class Client(BlockingLink):
     backends = blocking(_jobs.backends)
 
     encrypt_bits = blocking(_bits.encrypt_bits)
+    evaluate_bits = blocking(_bits.evaluate_bits)
+    multiply_integers = blocking(_bits.multiply_integers)
     multiply_polynomials = blocking(_polynomials.multiply_polynomials)
 
     def fv(
@@ -82,6 +84,8 @@ class AsyncClient(AwaitingLink):
     backends = awaitable(_jobs.backends)
 
     encrypt_bits = awaitable(_bits.encrypt_bits)
+    evaluate_bits = awaitable(_bits.evaluate_bits)
+    multiply_integers = awaitable(_bits.multiply_integers)
     multiply_polynomials = awaitable(_polynomials.multiply_polynomials)
 
     def fv(

@@ -1,6 +1,7 @@
 """Keys of the integer schemes, which are made and used on the client."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from warnings import warn
 
@@ -14,6 +15,7 @@ from ciphermill_core.integer import formats
 from ciphermill_core.integer.keygen import generate_keys
 from ciphermill_core.integer.keys import SecretKey
 from ciphermill_core.integer.params import named_params, security_warning
+from ciphermill_core.integer.plain import parse_bits
 
 
 class IntegerKeys:
@@ -60,8 +62,22 @@ class IntegerKeys:
         return self._secret.params.security_bits
 
     @translated()
+    def encrypt(self, bits: str | Iterable[int]) -> list[bytes]:
+        """A ciphertext for each bit, made here with the secret key, so no service sees the bits."""
+        public = formats.load_public_key(self.public_key)
+        return [
+            formats.save_ciphertext(self._secret.encrypt(bit, public.x0))
+            for bit in parse_bits(as_text(bits))
+        ]
+
+    @translated()
     def decrypt(self, ciphertext: Source) -> int:
         """The bit that a ciphertext holds."""
         return self._secret.decrypt(
             formats.load_ciphertext(_sources.read(ciphertext), self._secret)
         )
+
+
+def as_text(bits: str | Iterable[int]) -> str:
+    """Bits as a job takes them. Anything else keeps its place, to be refused by position."""
+    return bits if isinstance(bits, str) else "".join({0: "0", 1: "1"}.get(b, "?") for b in bits)

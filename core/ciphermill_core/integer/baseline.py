@@ -70,9 +70,10 @@ class Timer:
         unreduced = adder.multiplications() - adder.reductions()
         return BOXES * box + adder.reductions() * one + unreduced * max(0, three - one) / 2
 
-    def multiply(self, a_bits: int, b_bits: int, modulus_bits: int) -> float:
+    def multiply(self, a_bits: int, b_bits: int, modulus_bits: int, square: bool = False) -> float:
         """`modulus_bits` is 0 for a plain product."""
         a, b, modulus = (_number(bits, i) for i, bits in enumerate((a_bits, b_bits, modulus_bits)))
+        b = a if square else b
         return self.measure(lambda: multiply(self.engine, a, b, modulus or None, self.control))
 
     def _scaled(self, work: Callable[[int], object], part: int, whole: int) -> float:
@@ -81,11 +82,6 @@ class Timer:
             return self.measure(lambda: work(whole))
         one, many = self.measure(lambda: work(1)), self.measure(lambda: work(part))
         return many + (whole - part) * max(0, many - one) / (part - 1)
-
-
-def cnt_encrypt_seconds(key: CntKey, *, low_weight: bool = False) -> float:
-    """gmpy2's time for one bit."""
-    return Timer().cnt_encrypt(key, low_weight=low_weight)
 
 
 def _operands(key: CntKey) -> tuple[mpz, mpz]:

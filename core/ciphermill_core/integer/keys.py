@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from ciphermill_core.backends.integer_engine import SeededIntegers
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.integer import limbs
+from ciphermill_core.integer import limbs, stream
 from ciphermill_core.integer.barrett import Divisor
 from ciphermill_core.integer.limbs import Bytes
 from ciphermill_core.integer.params import CmntParams, CntParams, Params
+from ciphermill_core.summary import Summary
 
 ParamsT = TypeVar("ParamsT", bound=Params, covariant=True)
 
@@ -90,13 +91,7 @@ class Ciphertext:
     noise_bits: float
 
     def require_key(self, key: "AnyKey | SecretKey") -> None:
-        if (self.params, self.fingerprint) != (key.params, key.fingerprint):
-            raise BadInputError(
-                "wrong-key",
-                f"this ciphertext was made under {self.params.scheme} {self.params.name} key "
-                f"{self.fingerprint}, not {key.params.scheme} {key.params.name} key "
-                f"{key.fingerprint}",
-            )
+        require_same_key(_summary(self), _summary(key))
 
 
 @dataclass(frozen=True)
@@ -106,6 +101,12 @@ class SecretKey:
     params: Params
     fingerprint: str
     p: mpz = field(repr=False)
+
+    def encrypt(self, bit: int, x0: mpz) -> Ciphertext:
+        """p·q + 2r + m, with q uniform below q_0 and as little noise as the public key has."""
+        q = limbs.from_bytes(stream.random_numbers((), self.params.gamma + 128))
+        value = (self.p * q + 2 * stream.random_noise(self.params.rho) + bit) % x0
+        return Ciphertext(self.params, self.fingerprint, value, self.params.rho + 1.0)
 
     def decrypt(self, ciphertext: Ciphertext) -> int:
         """The bit. Noise past the ciphertext's own bound shows damage, and is refused."""
@@ -127,3 +128,13 @@ class SecretKey:
         ciphertext.require_key(self)
         residue = ciphertext.value % self.p
         return int(min(residue, self.p - residue))
+
+
+def require_same_key(ciphertext: Summary, key: Summary) -> None:
+    found, expected = (f"{each.scheme} {each.params} key {each.key}" for each in (ciphertext, key))
+    if found != expected:
+        raise BadInputError("wrong-key", f"this ciphertext was made under {found}, not {expected}")
+
+
+def _summary(item: Ciphertext | AnyKey | SecretKey) -> Summary:
+    return Summary(scheme=item.params.scheme, params=item.params.name, key=item.fingerprint)

@@ -18,10 +18,11 @@ MAX_OPERAND_BITS = 1 << 28
 MAX_OPERAND_BYTES = MAX_OPERAND_BITS // 8 + 8
 
 
-def check_size(size: int) -> None:
-    """Refuse an operand by its length in bytes, before it is read."""
+def check_size(size: int) -> int:
+    """Refuse an operand by its length in bytes, before it is read. Returns that length."""
     if size > MAX_OPERAND_BYTES:
         raise _too_large(8 * size)
+    return size
 
 
 def load_operand(data: Buffer) -> mpz:

@@ -5,6 +5,9 @@ import math
 from ciphermill_core.integer import adder
 from ciphermill_core.integer.params import CntParams, Params
 
+#: The chance that a wire's noise passes its figure, for inputs that are within theirs.
+FAILURE_PROBABILITY = 0.0
+
 
 def add(*noises: float) -> float:
     """The noise of a sum. That of a product is the sum of its factors' figures."""

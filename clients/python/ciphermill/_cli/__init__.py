@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ciphermill import __version__
-from ciphermill._cli import fv, jobs, keys, objects, polynomials
+from ciphermill._cli import fv, integers, jobs, keys, objects, polynomials
 from ciphermill._cli.output import ReportingGroup
 
 app = typer.Typer(
@@ -35,6 +35,9 @@ def _ciphermill(
 for _command in (keys.keygen, keys.encrypt, keys.decrypt, keys.check_keys):
     app.command(rich_help_panel="Keys, on this machine")(_command)
 app.add_typer(fv.app, name="fv", rich_help_panel="Operations")
+app.add_typer(integers.cnt, name="cnt", rich_help_panel="Operations")
+app.add_typer(integers.cmnt, name="cmnt", rich_help_panel="Operations")
+app.add_typer(integers.plain, name="int", rich_help_panel="Operations")
 app.add_typer(polynomials.app, name="poly", rich_help_panel="Operations")
 app.add_typer(objects.app, name="objects", rich_help_panel="What the service holds")
 app.add_typer(jobs.app, name="jobs", rich_help_panel="What the service holds")

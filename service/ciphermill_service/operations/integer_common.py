@@ -1,0 +1,51 @@
+"""What the CNT and CMNT operations share."""
+
+from collections.abc import Iterable
+from typing import Annotated, TypeAlias
+
+from pydantic import Field
+
+from ciphermill_core.buffers import Buffer
+from ciphermill_core.integer import baseline, formats, noise
+from ciphermill_core.integer.keys import Ciphertext, CmntKey, CntKey
+from ciphermill_core.integer.params import CntParams, Params, named_params, security_warning
+from ciphermill_core.summary import Summary
+from ciphermill_service.operations.inputs import Inputs
+from ciphermill_service.operations.run import JobWarning, Run
+
+Bits: TypeAlias = Annotated[str, Field(description="The characters 0 and 1.", examples=["0110"])]
+
+
+def size_of_key(inputs: Inputs, object_id: str, scheme: str) -> str:
+    """The name of a public key's parameter set."""
+    return inputs.check(object_id, lambda key: named_params(scheme, key.params or "")).name
+
+
+def load_cnt_key(data: Buffer) -> CntKey:
+    return formats.load_public_key(data, "cnt")
+
+
+def load_cmnt_key(data: Buffer) -> CmntKey:
+    return formats.load_public_key(data, "cmnt")
+
+
+def security_warnings(params: Params, *, low_weight: bool = False) -> list[JobWarning]:
+    return [JobWarning(code="low-security", detail=security_warning(params, low_weight=low_weight))]
+
+
+def emit_ciphertexts(run: Run, ciphertexts: Iterable[Ciphertext]) -> None:
+    for ciphertext in ciphertexts:
+        params = ciphertext.params
+        limit = noise.recrypt_limit(params) if isinstance(params, CntParams) else params.eta - 2
+        summary = Summary(
+            "ciphertext",
+            params.scheme,
+            params.name,
+            ciphertext.fingerprint,
+            noise_budget_bits=round(limit - ciphertext.noise_bits, 1),
+        )
+        run.emit([formats.save_ciphertext(ciphertext)], summary)
+
+
+def timer(run: Run) -> baseline.Timer:
+    return baseline.Timer(run.backend.integers(), run.least_time, run.control)
