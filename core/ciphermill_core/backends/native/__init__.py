@@ -3,11 +3,15 @@
 from functools import cached_property
 from importlib import import_module
 
-from ciphermill_core.backends.fv_engine import AnyFvEngine
+import numpy as np
+
+from ciphermill_core.backends.fv_engine import AnyFvEngine, Words
 from ciphermill_core.backends.integer_engine import IntegerEngine
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.control import Control
 from ciphermill_core.errors import UnavailableError
 from ciphermill_core.fv.params import FvParams
+from ciphermill_core.poly import limbs
 
 _EXTENSIONS = ("_rns", "_integer")
 
@@ -48,6 +52,14 @@ class NativeBackend(Backend):
 
     def integers(self) -> IntegerEngine:
         return self._integers
+
+    def ring_product(self, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
+        from ciphermill_core.backends.native import _rns
+
+        out = np.empty((size, limbs.count(q)), np.uint64)
+        modulus = q.to_bytes(q.bit_length() // 8 + 1, "little")
+        _rns.ring_product((a, b), modulus, out, self.threads, self.simd, control)
+        return out
 
     @cached_property
     def _integers(self) -> IntegerEngine:

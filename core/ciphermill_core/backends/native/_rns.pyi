@@ -18,6 +18,11 @@ def choose_instruction_set() -> str:
 def blake2xb_stream(seed: bytes, first_block: int, blocks: int) -> Words:
     """Blocks of 512 words from SEAL's default generator, for a seed of 64 bytes."""
 
+def ring_product(
+    operands: tuple[Words, Words], q: bytes, out: Words, threads: int, simd: str, control: Control
+) -> None:
+    """`Backend.ring_product`, with q lowest byte first and the size that of `out`."""
+
 class Key:
     @property
     def nbytes(self) -> int: ...

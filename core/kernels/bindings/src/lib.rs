@@ -3,6 +3,7 @@
 mod blake2xb;
 mod call;
 mod fv;
+mod product;
 
 use ciphermill_runtime::Isa;
 use ciphermill_runtime::python::UnavailableError;
@@ -26,5 +27,6 @@ mod _rns {
         choose_instruction_set,
         fv::{Engine, Key, Plain},
         instruction_sets,
+        product::ring_product,
     };
 }

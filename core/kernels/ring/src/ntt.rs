@@ -26,10 +26,18 @@ pub struct Transform {
 impl Transform {
     /// `root` is ψ, a primitive root of unity of order 2·`len`.
     pub fn new(path: Path, prime: Prime, len: usize, root: u64) -> Result<Self> {
-        let lanes = path.lanes();
+        Self::in_rows(Rows::new(1, len)?, path, prime, root)
+    }
+
+    /// The same in scratch memory, for one operation.
+    pub(crate) fn temporary(path: Path, prime: Prime, len: usize, root: u64) -> Result<Self> {
+        Self::in_rows(Rows::scratch(1, len)?, path, prime, root)
+    }
+
+    fn in_rows(mut twiddles: Rows<f64>, path: Path, prime: Prime, root: u64) -> Result<Self> {
+        let (len, lanes) = (twiddles[0].len(), path.lanes());
         assert!(prime.is_narrow() && len.is_power_of_two() && len >= lanes * lanes);
         let heap = heap_of_powers(path, prime, len, root)?;
-        let mut twiddles = Rows::new(1, len)?;
         let (heap, (head, tail)) = (&heap[0], twiddles[0].split_at_mut(len / lanes));
         head.copy_from_slice(&heap[..len / lanes]);
         for (square, group) in tail.chunks_exact_mut((lanes - 1) * lanes).enumerate() {
