@@ -84,10 +84,11 @@ def _inverse(product: _Product, series: Words, terms: int, q: int) -> Words:
 def _fold(polynomial: Words, size: int, q: int) -> Words:
     """The polynomial modulo x^size + 1, in at most `size` coefficients."""
     while len(polynomial) > size:
-        # Fold at an odd multiple of size, where x^cut = −1, halving the length each time.
-        cut = size * (-(-len(polynomial) // (2 * size)) | 1)
-        low, high = polynomial[:cut], polynomial[cut:]
-        polynomial = np.concatenate([limbs.subtract(low[: len(high)], high, q), low[len(high) :]])
+        # Fold near the middle, at an odd multiple of size, where x^cut = −1.
+        cut = size * (-(-len(polynomial) // size) // 2 | 1)
+        length = max(cut, len(polynomial) - cut)
+        low, high = (limbs.resized(part, length) for part in np.split(polynomial, [cut]))
+        polynomial = limbs.subtract(low, high, q)
     return polynomial
 
 
