@@ -9,6 +9,7 @@ BackendChoice = Literal["auto", "fpga", "fpga-sim", "native", "gmpy2"]
 
 BACKENDS: tuple[BackendName, ...] = get_args(BackendName)
 AUTO_ORDER: tuple[BackendName, ...] = ("fpga", "native", "gmpy2")
+PROCESSORS: tuple[BackendName, ...] = ("native", "gmpy2")
 BASELINE: BackendName = "gmpy2"
 
 
@@ -19,9 +20,10 @@ class BackendState(BaseModel):
     reason: str | None = None
     description: str | None = None
     threads: int | None = None
+    installed: bool = True
 
 
-STARTING = BackendState(available=True, description="starting")
+NOT_STARTED = BackendState(available=True, description="starts when it is first needed")
 
 
 class Fallback(BaseModel):

@@ -26,6 +26,7 @@ class Limits(BaseModel):
     max_request_bytes: PositiveInt = Field(32 * MIB, description="Of a JSON body.")
     max_request_objects: PositiveInt = Field(65_536, description="Moved by one request.")
     max_batch_jobs: PositiveInt = 10_000
+    max_batch_outputs: PositiveInt = 1 << 20
     max_job_outputs: PositiveInt = 65_536
     max_job_memory_bytes: PositiveInt = Field(16 * GIB, description="Estimated.")
     max_job_seconds: PositiveFloat = Field(86_400, description="Estimated, on one thread.")

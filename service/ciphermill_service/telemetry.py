@@ -24,7 +24,7 @@ JOB_SECONDS = Histogram(
 FALLBACKS = Counter("ciphermill_fallbacks", "Times that auto passed over a backend.", ["backend"])
 JOBS_REQUEUED = Counter("ciphermill_jobs_requeued", "Jobs put back to be run again.", ["cause"])
 
-# Read from the ledger at each scrape of an API process, so every such process gives the same.
+# Read from the ledger every few seconds by each API process, so all of them give the same.
 OPEN_JOBS = Gauge("ciphermill_open_jobs", "Jobs queued or running.", ["lane", "status"])
 WORKERS = Gauge("ciphermill_workers", "Live workers that offer a backend.", ["backend"])
 STORED_BYTES = Gauge("ciphermill_stored_bytes", "Bytes of objects, over all tenants.")

@@ -1,30 +1,39 @@
 """Starts backends, and trusts each only while it gives known answers."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.errors import UnavailableError, UnsupportedError
 from ciphermill_core.fv.known_answers import check_fv
 from ciphermill_core.integer.known_answers import check_integers
-from ciphermill_service.backends import BackendName, BackendState
+from ciphermill_service.backends import NOT_STARTED, BackendName, BackendState
 
 log = logging.getLogger(__name__)
 
 
-def _construct(name: BackendName, threads: int) -> Backend:
+class _Maker(NamedTuple):
+    """`missing` is quick, and says why the backend cannot start if that is plain to see."""
+
+    missing: Callable[[], str | None]
+    start: Callable[[], Backend]
+
+
+def _maker(name: BackendName, threads: int) -> _Maker:
     if name == "gmpy2":
         from ciphermill_core.backends.gmp import GmpBackend
 
-        return GmpBackend()
+        return _Maker(lambda: None, GmpBackend)
     if name == "native":
         from ciphermill_core.backends.native import NativeBackend
 
-        return NativeBackend(threads)
+        return _Maker(NativeBackend.missing, lambda: NativeBackend(threads))
     from ciphermill_overlay.backend import FpgaBackend, SimulatedBackend
 
-    return FpgaBackend() if name == "fpga" else SimulatedBackend()
+    kind = FpgaBackend if name == "fpga" else SimulatedBackend
+    return _Maker(kind.missing, kind)
 
 
 def _check(backend: Backend) -> None:
@@ -38,20 +47,18 @@ def _check(backend: Backend) -> None:
 class Backends:
     """The backends of one process. `states` has every name that it was asked for."""
 
-    def __init__(self, names: Sequence[BackendName], threads: int) -> None:
+    def __init__(
+        self, names: Sequence[BackendName], eager: Sequence[BackendName], threads: int
+    ) -> None:
         self.states: dict[BackendName, BackendState] = {}
+        self._threads = threads
         self._working: dict[BackendName, Backend] = {}
         for name in names:
-            try:
-                self._working[name] = _construct(name, threads)
-            except UnavailableError as error:
-                self._withdraw(name, str(error))
-            except Exception as error:
-                self._withdraw(name, f"it did not start: {error!r}")
-            else:
-                self.check(name)
+            self._bring_up(name, start=name in eager)
 
     def get(self, name: BackendName) -> Backend:
+        if self.states[name] == NOT_STARTED:
+            self._bring_up(name, start=True)
         if name not in self._working:
             raise UnavailableError(self.states[name].reason)
         return self._working[name]
@@ -68,6 +75,21 @@ class Backends:
             self.states[name] = BackendState(
                 available=True, description=backend.describe(), threads=backend.threads
             )
+
+    def _bring_up(self, name: BackendName, *, start: bool) -> None:
+        try:
+            maker = _maker(name, self._threads)
+            if reason := maker.missing():
+                self.states[name] = BackendState(available=False, reason=reason, installed=False)
+            elif start:
+                self._working[name] = maker.start()
+                self.check(name)
+            else:
+                self.states[name] = NOT_STARTED
+        except UnavailableError as error:
+            self._withdraw(name, str(error))
+        except Exception as error:
+            self._withdraw(name, f"it did not start: {error!r}")
 
     def _withdraw(self, name: BackendName, reason: str) -> None:
         self._working.pop(name, None)

@@ -14,9 +14,13 @@ from ciphermill_service.store.interface import StoreConfig
 
 
 class Setup(BaseModel):
-    """The first message. `control_fd` is the file that holds the shared `Control`."""
+    """The first message. `control_fd` is the file that holds the shared `Control`.
+
+    Of the `backends`, those in `eager` start at once and the rest when they are first needed.
+    """
 
     backends: list[BackendName]
+    eager: list[BackendName]
     threads: int
     cache_bytes: int
     store: StoreConfig
@@ -55,6 +59,7 @@ class Result(BaseModel):
     metrics: dict[str, JsonValue]
     warnings: list[JobWarning]
     outputs: list[StoredObject]
+    units: list[Unit]
 
 
 class Reply(BaseModel):

@@ -37,7 +37,7 @@ class _PassedOverError(ProblemError):
 
 class Runner:
     def __init__(self, setup: Setup, control: Control) -> None:
-        self.backends = Backends(setup.backends, setup.threads)
+        self.backends = Backends(setup.backends, setup.eager, setup.threads)
         self._control = control
         self._store = open_store(setup.store)
         self._cache = Cache(setup.cache_bytes)
@@ -84,7 +84,7 @@ class Runner:
         start = time.perf_counter()
         with PackWriter(self._store, direct=True) as writer:
             with self._attempt(order, name, writer) as run:
-                OPERATIONS[order.op].run(request, run)
+                units = OPERATIONS[order.op].run(request, run)
             emitted = time.perf_counter()
             writer.commit()
         return Result(
@@ -98,6 +98,7 @@ class Runner:
             metrics=run.metrics,
             warnings=run.warnings,
             outputs=run.outputs,
+            units=list(units or ()),
         )
 
     @contextmanager

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
@@ -16,9 +16,10 @@ from ciphermill_service.problems import ProblemError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_Mode = Literal["read", "write", "jot"]
 
 _MOST_PARAMETERS = 10_000  # SQLite takes 32,766 in a statement
-_SQLITE_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON")
+_SQLITE_PRAGMAS = ("journal_mode = WAL", "foreign_keys = ON")
 _POSTGRESQL_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
 
 
@@ -49,14 +50,21 @@ class Ledger:
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `query` outside a transaction: each statement sees all that is committed."""
-        call = partial(self._run, lambda db: query(db, *args, **kwargs), False)
+        call = partial(self._run, lambda db: query(db, *args, **kwargs), "read")
         return await asyncio.get_running_loop().run_in_executor(self._readers, call)
 
     async def write(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """Run `change` in one transaction, which is on disk when this returns."""
-        call = partial(self._run, lambda db: change(db, *args, **kwargs), True)
+        call = partial(self._run, lambda db: change(db, *args, **kwargs), "write")
+        return await asyncio.get_running_loop().run_in_executor(self._writers, call)
+
+    async def jot(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Like `write`, without waiting for the disk: for what may be lost with the power."""
+        call = partial(self._run, lambda db: change(db, *args, **kwargs), "jot")
         return await asyncio.get_running_loop().run_in_executor(self._writers, call)
 
     def close(self) -> None:
@@ -65,33 +73,40 @@ class Ledger:
         for connection in self._connections:
             connection.close()
 
-    def _run(self, work: Callable[[Connection], T], writing: bool) -> T:
+    def _run(self, work: Callable[[Connection], T], mode: _Mode) -> T:
         try:
             try:
-                result = self._attempt(work, writing)
+                result = self._attempt(work, mode)
             except (OperationalError, InterfaceError):
                 self._disconnect()
-                result = self._attempt(work, writing)
+                result = self._attempt(work, mode)
             self._local.connection.commit()
         except (OperationalError, InterfaceError) as error:
             self._disconnect()
             raise LedgerUnavailableError from error
         return result
 
-    def _attempt(self, work: Callable[[Connection], T], writing: bool) -> T:
+    def _attempt(self, work: Callable[[Connection], T], mode: _Mode) -> T:
         connection: Connection | None = getattr(self._local, "connection", None)
         if connection is None:
             connection = self._local.connection = self.engine.connect()
             self._connections.add(connection)
-            if not writing and not self._sqlite:
+            if mode == "read" and not self._sqlite:
                 connection.execution_options(isolation_level="AUTOCOMMIT")
         try:
-            if writing and self._sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            if mode != "read":
+                self._begin(connection, durable=mode == "write")
             return work(connection)
         except BaseException:
             connection.rollback()
             raise
+
+    def _begin(self, connection: Connection, *, durable: bool) -> None:
+        if self._sqlite:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        elif not durable:
+            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
 
     def _disconnect(self) -> None:
         if connection := vars(self._local).pop("connection", None):

@@ -32,7 +32,7 @@ def page(
         query = query.where(table.c.seq < _open_cursor(db, wanted.cursor))
     rows = db.execute(query.order_by(table.c.seq.desc()).limit(wanted.limit + 1)).all()
     shown = rows[: wanted.limit]
-    return shown, _seal_cursor(db, shown[-1].seq) if len(rows) > len(shown) else None
+    return shown, cursor_after(db, shown[-1]) if len(rows) > len(shown) else None
 
 
 def _cipher(db: Connection) -> Cipher[modes.ECB]:
@@ -42,8 +42,8 @@ def _cipher(db: Connection) -> Cipher[modes.ECB]:
     return Cipher(algorithms.AES(key), modes.ECB())
 
 
-def _seal_cursor(db: Connection, seq: int) -> str:
-    return _cipher(db).encryptor().update(seq.to_bytes(16, "big")).hex()
+def cursor_after(db: Connection, row: Row[Any]) -> str:
+    return _cipher(db).encryptor().update(row.seq.to_bytes(16, "big")).hex()
 
 
 def _open_cursor(db: Connection, cursor: str) -> int:

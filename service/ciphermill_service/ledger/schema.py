@@ -112,11 +112,15 @@ jobs = Table(
     Column("warnings", _Json, nullable=False),
     Column("metrics", _Json),
     Column("error", _Json),
-    Column("outputs", _Json, nullable=False),
+    Column("output_count", Integer, nullable=False),
+    Column("time_bin", Integer),  # of a succeeded job's total time: see stats/bins.py
+    Column("fell_back", Integer, nullable=False),
+    Column("outputs", _Json, nullable=False),  # last, so that SQLite can read a row without it
     Index("jobs_by_tenant", "tenant_id", "seq"),
     Index("jobs_by_status", "tenant_id", "status", "seq"),
     Index("jobs_by_op", "tenant_id", "op", "seq"),
     Index("jobs_by_backend", "tenant_id", "backend", "seq"),
+    Index("jobs_by_end", "tenant_id", "ended_at", "status", "backend", "time_bin", "fell_back"),
     _sparse_index("jobs_by_batch", "batch_id"),
     _sparse_index("jobs_by_expiry", "expires_at"),
 )
@@ -177,6 +181,22 @@ workers = Table(
     Column("memory_bytes", BigInteger, nullable=False),
     Column("backends", _Json, nullable=False),
     Column("lease_ends_at", Double, nullable=False),  # by the database's clock
+)
+
+benchmark_runs = Table(
+    "benchmark_runs",
+    metadata,
+    Column("seq", _Serial, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("status", Text, nullable=False),
+    Column("running", Boolean, unique=True),  # true for the one live run, else null
+    Column("options", _Json, nullable=False),
+    Column("error", Text),
+    Column("cases_total", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("ended_at", Double),
+    Column("report", _Json),
 )
 
 measurements = Table(

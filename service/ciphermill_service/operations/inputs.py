@@ -35,7 +35,7 @@ def stored_object(location: Location, summary: Summary) -> StoredObject:
 
 
 @lru_cache(maxsize=256)
-def _parse_summary(text: str) -> Summary:
+def parse_summary(text: str) -> Summary:
     return _SUMMARY.validate_json(text)
 
 
@@ -55,7 +55,7 @@ class Inputs:
         self._pool = pool
 
     def summary(self, object_id: str) -> Summary:
-        return _parse_summary(self._objects[object_id].summary)
+        return parse_summary(self._objects[object_id].summary)
 
     def size(self, object_id: str) -> int:
         return self._objects[object_id].location.size

@@ -97,10 +97,11 @@ class Operation(ABC, Generic[RequestT]):
         """Check all that can be checked quickly, from summaries and small objects."""
 
     @abstractmethod
-    def run(self, request: RequestT, run: Run) -> None:
+    def run(self, request: RequestT, run: Run) -> Sequence[Unit] | None:
         """Load, compute and `run.emit` each output in order, holding few at a time.
 
-        It starts again from the beginning on another backend if `auto` falls back.
+        It starts again from the beginning on another backend if `auto` falls back. An operation
+        that learns its sizes only by parsing returns the units that its plan left out.
         """
 
     @abstractmethod

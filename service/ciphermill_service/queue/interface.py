@@ -2,19 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+from ciphermill_service.backends import BackendChoice
 from ciphermill_service.queue.watches import Watches
 
 Length = Literal["short", "long"]
+
+#: In place of a backend in a lane's name: `auto` jobs that a board's worker could not run.
+ANY_PROCESSOR = "cpu"
 
 
 def lane_name(backend: str, length: Length) -> str:
     return f"{backend}:{length}"
 
 
+LANES = [
+    lane_name(backend, length)
+    for backend in (*get_args(BackendChoice), ANY_PROCESSOR)
+    for length in get_args(Length)
+]
+
+
 def lane_backend(lane: str) -> str:
     return lane.partition(":")[0]
+
+
+def lane_length(lane: str) -> Length:
+    return "long" if lane.endswith(":long") else "short"
 
 
 class Ticket(NamedTuple):

@@ -5,7 +5,7 @@ import secrets
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ciphermill_core.buffers import Buffer
 from ciphermill_service.problems import ProblemError
 
 SECRETS_FOLDER = "plain"
+BLOB_FOLDERS = [f"{number:02x}" for number in range(256)]
 _MARKER = "installation"
 
 
@@ -111,6 +112,14 @@ class Store(ABC):
     def stage(self) -> Path:
         """A fresh path to write a blob at."""
         return self.staging / secrets.token_hex(16)
+
+    def clear_staging(self, before: float) -> None:
+        """Remove the staged files that were last written before this time."""
+        with disk_errors():
+            for path in self.staging.iterdir():
+                with suppress(FileNotFoundError):
+                    if path.stat().st_mtime < before:
+                        path.unlink()
 
     def check_room(self, size: int) -> None:
         """Leave `min_free_bytes` on the disk, which the ledger may need to record a deletion."""

@@ -30,7 +30,7 @@ def _take_stdout() -> BinaryIO:
     return replies
 
 
-def main() -> None:
+def _serve() -> None:
     # A supervisor may signal every process at once; the worker decides when this one stops.
     signal.signal(signal.SIGTERM, lambda *_: None)
     replies = _take_stdout()
@@ -48,9 +48,9 @@ def main() -> None:
         reply = runner.carry_out(Order.model_validate_json(lines.get()))
 
 
-if __name__ == "__main__":
+def main() -> None:
     try:
-        main()
+        _serve()
     except BaseException:
         sys.excepthook(*sys.exc_info())
         os._exit(1)  # an orderly exit would wait for the thread that reads standard input

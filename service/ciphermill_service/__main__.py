@@ -1,0 +1,5 @@
+"""`python -m ciphermill_service` is the `ciphermill` command."""
+
+from ciphermill_service.cli import main
+
+main()

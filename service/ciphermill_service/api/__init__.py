@@ -1,0 +1,1 @@
+"""What every route shares, and the application that holds them all."""

@@ -1,0 +1,16 @@
+"""The `ciphermill` command: the SDK's commands and the service's.
+
+Commands import the service only when they run, so that the others start quickly.
+"""
+
+from ciphermill._cli import app
+from ciphermill_service.cli import keys, running
+from ciphermill_service.cli.common import PANEL
+
+app.command(rich_help_panel=PANEL)(running.serve)
+app.command(rich_help_panel=PANEL)(running.worker)
+app.add_typer(keys.app, name="keys", rich_help_panel=PANEL)
+
+
+def main() -> None:
+    app(prog_name="ciphermill")

@@ -1,0 +1,1 @@
+"""Jobs and batches of them, from request to end."""

@@ -1,0 +1,25 @@
+"""What follows a change to open jobs, whichever process made it."""
+
+import logging
+
+from ciphermill_service import telemetry
+from ciphermill_service.jobs.tasks import Changes
+from ciphermill_service.objects.service import erase
+from ciphermill_service.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+
+async def follow_up(runtime: Runtime, changes: Changes, *, backend: str, cause: str = "") -> None:
+    """Erase plain bits and unwanted outputs, wake whoever waits, and count what happened."""
+    await erase(runtime.store, changes.condemned)
+    if changes.ended:
+        await runtime.queue.announce(list(changes.ended), ended=True)
+    for job_id, (op, status) in changes.ended.items():
+        telemetry.JOBS_ENDED.labels(op, backend, status).inc()
+        log.info(f"job {status}", extra={"job_id": job_id, "op": op, "backend": backend})
+    if changes.requeued:
+        await runtime.queue.offer(set(changes.requeued.values()))
+        await runtime.queue.announce(list(changes.requeued), ended=False)
+        telemetry.JOBS_REQUEUED.labels(cause).inc(len(changes.requeued))
+        log.warning("jobs put back", extra={"job_ids": list(changes.requeued), "cause": cause})

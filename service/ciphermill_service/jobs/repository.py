@@ -1,0 +1,183 @@
+"""Queries on jobs for their owners. A caller reads only through `_OWNED` and `_THEIRS`."""
+
+import time
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select
+
+from ciphermill_service.jobs.admission import Admitted, unknown_object
+from ciphermill_service.ledger import paging
+from ciphermill_service.ledger.database import chunks
+from ciphermill_service.ledger.schema import idempotency_keys, jobs, task_inputs, tasks
+from ciphermill_service.objects import repository as objects
+from ciphermill_service.problems import ProblemError
+from ciphermill_service.settings import Limits
+from ciphermill_service.tenants import repository as tenants
+
+IDEMPOTENCY_S = 7 * 86_400
+
+_BRIEF = [column for column in jobs.c if column is not jobs.c.outputs]
+_OWNED = select(*_BRIEF).where(jobs.c.tenant_id == bindparam("tenant"))
+# The `|| ''` keeps SQLite from walking the tenant's index when it has no statistics.
+_THEIRS = jobs.c.tenant_id.concat("") == bindparam("tenant")
+_BY_ID = select(jobs).where(_THEIRS, jobs.c.id == bindparam("id"))
+_BY_IDS = select(jobs).where(_THEIRS, jobs.c.id.in_(bindparam("ids", expanding=True)))
+_STATES = _BY_IDS.with_only_columns(jobs.c.id, jobs.c.status, jobs.c.progress)
+_OF_BATCH = (
+    select(jobs.c.id).where(_THEIRS, jobs.c.batch_id == bindparam("batch")).order_by(jobs.c.seq)
+)
+_EARLIER = select(idempotency_keys).where(
+    idempotency_keys.c.tenant_id == bindparam("tenant"),
+    idempotency_keys.c.key_sha256 == bindparam("key"),
+)
+_INSERT_JOBS = insert(jobs)
+_INSERT_TASKS = insert(tasks)
+_INSERT_INPUTS = insert(task_inputs)
+_INSERT_KEY = insert(idempotency_keys)
+
+
+class Idempotency(NamedTuple):
+    key_sha256: str
+    request_sha256: str
+
+
+def earlier_target(db: Connection, tenant: str, idempotency: Idempotency | None) -> str | None:
+    """The job or batch that this key has already made."""
+    if idempotency is None:
+        return None
+    row = db.execute(_EARLIER, {"tenant": tenant, "key": idempotency.key_sha256}).first()
+    if row and row.request_sha256 != idempotency.request_sha256:
+        detail = "this Idempotency-Key was used for a different request"
+        raise ProblemError(422, "idempotency-key-reused", detail)
+    return row.target_id if row else None
+
+
+def add(
+    db: Connection,
+    tenant: str,
+    new: Mapping[str, Admitted],
+    batch_id: str | None,
+    idempotency: Idempotency | None,
+    limits: Limits,
+) -> str:
+    """Record jobs by their ids. Returns the job's or the batch's id, or an earlier request's."""
+    usage = tenants.charge(db, tenant, open_jobs=len(new))
+    if earlier := earlier_target(db, tenant, idempotency):
+        tenants.charge(db, tenant, open_jobs=-len(new))
+        return earlier
+    if usage.open_jobs > limits.max_open_jobs:
+        detail = f"this would take you past {limits.max_open_jobs:,} queued or running jobs"
+        raise ProblemError(429, "queue-full", detail, retry_after=1)
+    output_bytes = sum(job.plan.output_bytes for job in new.values())
+    if usage.stored_bytes + output_bytes > limits.max_storage_bytes:
+        raise objects.storage_quota_error(limits.max_storage_bytes)
+    if gone := objects.absent(db, list({name for job in new.values() for name in job.inputs})):
+        raise unknown_object(gone.pop())
+
+    now, target = time.time(), batch_id or next(iter(new))
+    common = {"tenant_id": tenant, "batch_id": batch_id, "created_at": now}
+    db.execute(_INSERT_JOBS, [{**common, **_job_row(*item)} for item in new.items()])
+    db.execute(_INSERT_TASKS, [{"tenant_id": tenant, **_task_row(*item)} for item in new.items()])
+    uses = [{"job_id": key, "object_id": name} for key, job in new.items() for name in job.inputs]
+    if uses:
+        db.execute(_INSERT_INPUTS, uses)
+    if idempotency:
+        row = {"tenant_id": tenant, "target_id": target, "created_at": now}
+        db.execute(_INSERT_KEY, {**row, **idempotency._asdict()})
+    return target
+
+
+def _job_row(job_id: str, job: Admitted) -> dict[str, Any]:
+    return {
+        "id": job_id,
+        "op": job.request.op,
+        "status": "queued",
+        "backend": job.request.backend,
+        "asked_backend": job.request.backend,
+        "progress": 0,
+        "attempts": 0,
+        "expires_in": job.expires_in,
+        "units": [],
+        "warnings": [warning.model_dump() for warning in job.plan.warnings],
+        "output_count": job.plan.outputs,
+        "fell_back": 0,
+        "outputs": [],
+    }
+
+
+def _task_row(job_id: str, job: Admitted) -> dict[str, Any]:
+    return {
+        "job_id": job_id,
+        "op": job.request.op,
+        "lane": job.lane,
+        "batch_key": job.batch_key,
+        "own_s": job.own_s,
+        "shared_s": job.shared_s,
+        "memory_bytes": job.plan.memory_bytes,
+        "crashes": 0,
+        "secret_blob": job.secret_blob,
+        "work": job.work.model_dump_json(),
+    }
+
+
+def find(db: Connection, tenant: str, ids: Sequence[str]) -> list[Row[Any]]:
+    """Those of the jobs that exist, in the order asked for."""
+    if len(ids) == 1:
+        return list(db.execute(_BY_ID, {"tenant": tenant, "id": ids[0]}))
+    rows = {
+        row.id: row
+        for chunk in chunks(ids)
+        for row in db.execute(_BY_IDS, {"tenant": tenant, "ids": chunk})
+    }
+    return [rows[job_id] for job_id in ids if job_id in rows]
+
+
+def states(db: Connection, tenant: str, ids: Sequence[str]) -> dict[str, tuple[str, float]]:
+    """The status and progress of each."""
+    return {
+        row.id: (row.status, row.progress)
+        for chunk in chunks(ids)
+        for row in db.execute(_STATES, {"tenant": tenant, "ids": chunk})
+    }
+
+
+def ids_in_batch(db: Connection, tenant: str, batch_id: str) -> list[str]:
+    return list(db.scalars(_OF_BATCH, {"tenant": tenant, "batch": batch_id}))
+
+
+def page(
+    db: Connection,
+    tenant: str,
+    filters: dict[str, str | None],
+    wanted: paging.PageRequest,
+    most_outputs: int | None,
+) -> tuple[Sequence[Row[Any]], str | None]:
+    """A page that ends early once it has `most_outputs`. With None, it leaves outputs out."""
+    owned = _OWNED.params(tenant=tenant)
+    rows, cursor = paging.page(db, jobs, owned, filters, wanted)
+    if most_outputs is None:
+        return rows, cursor
+    totals = accumulate(row.output_count for row in rows)
+    fitting = max(1, sum(total <= most_outputs for total in totals))
+    if fitting < len(rows):
+        rows, cursor = rows[:fitting], paging.cursor_after(db, rows[fitting - 1])
+    return find(db, tenant, [row.id for row in rows]), cursor
+
+
+def remove_ended(db: Connection, tenant: str, job_id: str) -> bool:
+    ended = delete(jobs).where(_THEIRS, jobs.c.id == job_id, jobs.c.ended_at.is_not(None))
+    return db.execute(ended, {"tenant": tenant}).rowcount == 1
+
+
+def any_expired(db: Connection, now: float) -> bool:
+    job = select(jobs.c.seq).where(jobs.c.expires_at <= now)
+    key = select(idempotency_keys).where(idempotency_keys.c.created_at <= now - IDEMPOTENCY_S)
+    return bool(db.scalar(select(job.exists() | key.exists())))
+
+
+def remove_expired(db: Connection, now: float) -> None:
+    expired = select(jobs.c.seq).where(jobs.c.expires_at <= now).limit(paging.CHORE_ROWS)
+    db.execute(delete(jobs).where(jobs.c.seq.in_(expired)))
+    db.execute(delete(idempotency_keys).where(idempotency_keys.c.created_at <= now - IDEMPOTENCY_S))

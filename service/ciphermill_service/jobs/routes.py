@@ -1,0 +1,130 @@
+"""The routes under /v1/jobs and /v1/batches."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Request, Response
+
+from ciphermill_service.api import bodies, openapi
+from ciphermill_service.api.context import Api, Paging, Wait
+from ciphermill_service.api.replies import reply
+from ciphermill_service.backends import BackendChoice
+from ciphermill_service.ids import Identifier
+from ciphermill_service.jobs import events, parsing
+from ciphermill_service.jobs.schemas import (
+    AnyJobRequest,
+    Batch,
+    BatchRequest,
+    Job,
+    JobPage,
+    OperationName,
+    Status,
+)
+
+_JSON_LINES = ("application/jsonl", "application/x-ndjson")
+_EVENTS = openapi.text_reply(events.MEDIA_TYPE)
+_ENDED = "It ended within the time that `Prefer` allowed."
+
+router = APIRouter(prefix="/v1", tags=["jobs"], responses=openapi.PROBLEMS)
+
+_IdempotencyKey = Annotated[
+    str | None,
+    Header(min_length=1, max_length=255, description="A repeat returns what the first made."),
+]
+
+
+@router.post(
+    "/jobs",
+    status_code=202,
+    response_model=Job,
+    responses={200: {"model": Job, "description": _ENDED}},
+    openapi_extra=openapi.json_body(AnyJobRequest),
+)
+async def submit_job(
+    api: Api, request: Request, wait: Wait, idempotency_key: _IdempotencyKey = None
+) -> Response:
+    """Accept a job."""
+    wanted = await bodies.read(request, api.settings, parsing.parse_job)
+    job_id = await api.jobs.submit(api.tenant, [wanted], idempotency_key, batch=False)
+    job = await api.jobs.get(api.tenant, job_id, wait)
+    return reply(job, 200 if wait and job.ended else 202, location=f"/v1/jobs/{job.id}")
+
+
+@router.get("/jobs/{job_id}", response_model=Job)
+async def get_job(api: Api, job_id: str, wait: Wait) -> Response:
+    """Return the job."""
+    return reply(await api.jobs.get(api.tenant, job_id, wait))
+
+
+@router.get("/jobs", response_model=JobPage)
+async def list_jobs(
+    api: Api,
+    paging: Paging,
+    status: Status | None = None,
+    op: OperationName | None = None,
+    backend: BackendChoice | None = None,
+    batch_id: Annotated[Identifier | None, Query()] = None,
+    outputs: Annotated[bool, Query(description="If false, each `outputs` is empty.")] = True,
+) -> Response:
+    """List your jobs, newest first."""
+    filters = {"status": status, "op": op, "backend": backend, "batch_id": batch_id}
+    return reply(await api.jobs.page(api.tenant, filters, paging, outputs=outputs))
+
+
+@router.post("/jobs/{job_id}/cancel", response_model=Job)
+async def cancel_job(api: Api, job_id: str) -> Response:
+    """Stop the job. One that has ended is left as it is."""
+    return reply(await api.jobs.cancel(api.tenant, job_id))
+
+
+@router.delete("/jobs/{job_id}", status_code=204)
+async def delete_job(api: Api, job_id: str) -> None:
+    """Remove the record of an ended job. Its outputs stay."""
+    await api.jobs.delete(api.tenant, job_id)
+
+
+@router.get("/jobs/{job_id}/events", response_class=Response, responses=_EVENTS)
+async def follow_job(api: Api, job_id: str) -> Response:
+    """Send a `job` event now and at each change, then `end`."""
+    job = await api.jobs.get(api.tenant, job_id)
+    return events.event_stream(api.jobs.follow(api.tenant, [job.id]))
+
+
+@router.post(
+    "/batches",
+    status_code=202,
+    response_model=Batch,
+    responses={200: {"model": Batch, "description": _ENDED}},
+    openapi_extra=openapi.json_body(BatchRequest, *_JSON_LINES),
+)
+async def submit_batch(
+    api: Api, request: Request, wait: Wait, idempotency_key: _IdempotencyKey = None
+) -> Response:
+    """Accept all of several jobs or none, as JSON or as JSON Lines."""
+    lines = bodies.media_type(request) in _JSON_LINES
+    parse = partial(
+        parsing.parse_lines if lines else parsing.parse_batch, limit=api.settings.max_batch_jobs
+    )
+    wanted = await bodies.read(request, api.settings, parse)
+    batch_id = await api.jobs.submit(api.tenant, wanted, idempotency_key, batch=True)
+    batch = await api.jobs.get_batch(api.tenant, batch_id, wait)
+    return reply(batch, 200 if wait and batch.ended else 202, location=f"/v1/batches/{batch.id}")
+
+
+@router.get("/batches/{batch_id}", response_model=Batch)
+async def get_batch(api: Api, batch_id: str, wait: Wait) -> Response:
+    """Return the batch's jobs."""
+    return reply(await api.jobs.get_batch(api.tenant, batch_id, wait))
+
+
+@router.post("/batches/{batch_id}/cancel", response_model=Batch)
+async def cancel_batch(api: Api, batch_id: str) -> Response:
+    """Stop those of the batch's jobs that have not ended."""
+    return reply(await api.jobs.cancel_batch(api.tenant, batch_id))
+
+
+@router.get("/batches/{batch_id}/events", response_class=Response, responses=_EVENTS)
+async def follow_batch(api: Api, batch_id: str) -> Response:
+    """Send a `job` event for each job now and at each change, then `end`."""
+    ids = await api.jobs.ids_in_batch(api.tenant, batch_id)
+    return events.event_stream(api.jobs.follow(api.tenant, ids))

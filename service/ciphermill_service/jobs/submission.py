@@ -1,0 +1,143 @@
+"""Accepts jobs. One is on disk, with all that it needs, before its id is returned."""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from sqlalchemy import Connection
+
+from ciphermill_service import telemetry
+from ciphermill_service.fleet.repository import WorkerInfo
+from ciphermill_service.fleet.service import Fleet
+from ciphermill_service.ids import new_id
+from ciphermill_service.jobs import admission, repository
+from ciphermill_service.jobs.admission import Admission, Admitted
+from ciphermill_service.jobs.repository import Idempotency
+from ciphermill_service.ledger.database import LedgerUnavailableError
+from ciphermill_service.objects import repository as objects
+from ciphermill_service.objects.service import erase
+from ciphermill_service.operations.cache import Cache
+from ciphermill_service.operations.inputs import Inputs, StoredObject
+from ciphermill_service.operations.interface import JobRequest, Reference
+from ciphermill_service.problems import ProblemError, too_large
+from ciphermill_service.queue.interface import Ticket
+from ciphermill_service.runtime import Runtime
+from ciphermill_service.store.plain import put_plain
+
+log = logging.getLogger(__name__)
+
+_CACHE_BYTES = 128 << 20
+_PLAIN_WRITERS = 8
+
+
+class Submission:
+    def __init__(self, runtime: Runtime, fleet: Fleet) -> None:
+        self._runtime = runtime
+        self._fleet = fleet
+        self._cache = Cache(_CACHE_BYTES)
+        self._plain_writers = ThreadPoolExecutor(_PLAIN_WRITERS, "plain")
+
+    async def submit(
+        self, tenant: str, requests: Sequence[JobRequest], key: str | None, *, batch: bool
+    ) -> str:
+        """The id of the job or the batch: a new one, or the one that `key` has already made."""
+        ledger = self._runtime.ledger
+
+        def look_up(db: Connection) -> tuple[Idempotency | None, str | _Named]:
+            idempotency = None
+            if key is not None:
+                key_sha256 = hashlib.sha256(key.encode()).hexdigest()
+                idempotency = Idempotency(key_sha256, admission.fingerprint(requests, batch=batch))
+            earlier = repository.earlier_target(db, tenant, idempotency)
+            return idempotency, earlier or _Named(db, tenant, requests)
+
+        idempotency, named = await ledger.read(look_up)
+        if isinstance(named, str):
+            return named
+        workers = await self._fleet.workers_for({request.backend for request in requests})
+        admitted = await asyncio.to_thread(self._admit, requests, named, workers, batch)
+        new = {new_id("job"): job for job in admitted}
+        batch_id = new_id("batch") if batch else None
+        return await self._record(tenant, new, batch_id, idempotency)
+
+    def _admit(
+        self,
+        requests: Sequence[JobRequest],
+        named: "_Named",
+        workers: list[WorkerInfo],
+        batch: bool,
+    ) -> list[Admitted]:
+        settings = self._runtime.settings
+        inputs = Inputs(named.objects, self._runtime.store, self._cache)
+        judge = Admission(settings, workers, named.objects, inputs)
+        admitted: list[Admitted] = []
+        outputs = 0
+        for index, request in enumerate(requests):
+            try:
+                admitted.append(judge.admit(request, named.references[index]))
+            except ProblemError as error:
+                if batch:
+                    error.problem.index = index
+                    error.problem.field = f"jobs[{index}].{error.problem.field or ''}".rstrip(".")
+                raise
+            outputs += admitted[-1].plan.outputs
+            if batch and outputs > settings.max_batch_outputs:
+                raise too_large("the batch", settings.max_batch_outputs, "outputs")
+        return admitted
+
+    async def _record(
+        self,
+        tenant: str,
+        new: Mapping[str, Admitted],
+        batch_id: str | None,
+        idempotency: Idempotency | None,
+    ) -> str:
+        runtime, recorded = self._runtime, False
+        try:
+            await self._keep_secrets(list(new.values()))
+            target = await runtime.ledger.write(
+                repository.add, tenant, new, batch_id, idempotency, runtime.settings
+            )
+            recorded = target == batch_id or target in new
+        except LedgerUnavailableError:
+            recorded = True  # or not: the janitor will be able to tell
+            raise
+        finally:
+            if not recorded:
+                blobs = [job.secret_blob for job in new.values() if job.secret_blob]
+                await erase(runtime.store, blobs)
+        if recorded:
+            await runtime.queue.offer({Ticket(job.lane, tenant) for job in new.values()})
+            for job_id, job in new.items():
+                telemetry.JOBS_ACCEPTED.labels(job.request.op).inc()
+                log.info("job accepted", extra={"job_id": job_id, "op": job.request.op})
+        return target
+
+    async def _keep_secrets(self, jobs: Sequence[Admitted]) -> None:
+        def keep(job: Admitted, text: str) -> None:
+            job.secret_blob, job.work.secret_bytes = put_plain(self._runtime.store, text)
+
+        loop = asyncio.get_running_loop()
+        writes = [
+            loop.run_in_executor(self._plain_writers, keep, job, text)
+            for job in jobs
+            if (text := admission.secret_of(job.request)) is not None
+        ]
+        # Every write ends before an error is raised, so that the caller can erase them all.
+        for outcome in await asyncio.gather(*writes, return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+
+
+class _Named:
+    """The references in each request, and those of the objects that the tenant has."""
+
+    def __init__(self, db: Connection, tenant: str, requests: Sequence[JobRequest]) -> None:
+        self.references: list[list[Reference]] = list(map(admission.references, requests))
+        ids = {each.object_id for named in self.references for each in named}
+        self.objects: dict[str, StoredObject] = {
+            object_id: objects.stored(row)
+            for object_id, row in objects.find(db, tenant, list(ids)).items()
+        }

@@ -1,0 +1,1 @@
+"""Stored objects: parameters, keys, ciphertexts and the outputs of jobs."""

@@ -1,0 +1,152 @@
+"""Stores, returns and removes a tenant's objects."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Row
+
+from ciphermill_core.buffers import Buffer
+from ciphermill_service.ids import well_formed
+from ciphermill_service.ledger.database import LedgerUnavailableError
+from ciphermill_service.ledger.paging import PageRequest
+from ciphermill_service.objects import repository
+from ciphermill_service.objects.intake import FRAME_HEADER, FramedIntake, Intake
+from ciphermill_service.objects.repository import NewObject
+from ciphermill_service.objects.schemas import ObjectInfo, ObjectPage
+from ciphermill_service.operations.inputs import StoredObject, parse_summary
+from ciphermill_service.problems import not_found, too_large
+from ciphermill_service.runtime import Runtime
+from ciphermill_service.store.interface import DamagedError, Store, StoreError
+from ciphermill_service.store.packs import PackWriter, stream_object
+from ciphermill_service.tenants import repository as tenants
+
+# How many bytes pass between the event loop and a thread at a time.
+_HANDOVER_BYTES = 2 << 20
+
+
+class ObjectService:
+    def __init__(self, runtime: Runtime) -> None:
+        self._settings = runtime.settings
+        self._ledger = runtime.ledger
+        self._store = runtime.store
+
+    async def upload(
+        self,
+        tenant: str,
+        body: AsyncIterable[bytes],
+        *,
+        declared_bytes: int | None,
+        framed: bool,
+        kind: str | None,
+        expires_in: float | None,
+    ) -> list[ObjectInfo]:
+        quota = self._settings.max_storage_bytes
+        room = quota - (await self._ledger.read(tenants.usage, tenant)).stored_bytes
+        writer = PackWriter(self._store)
+        expires_in = expires_in or self._settings.object_expiry_s
+        intake = (FramedIntake if framed else Intake)(
+            writer, self._settings, room, kind, expires_in
+        )
+        intake.expect(declared_bytes or 0)
+        try:
+            new = await _pour(body, intake)
+            await self._ledger.write(repository.add_uploads, tenant, new, quota)
+        except LedgerUnavailableError:
+            raise  # it may have been committed, so the blobs stay until the janitor can tell
+        except Exception:
+            await asyncio.to_thread(writer.abort)
+            raise
+        return [_info(each, each.stored) for each in new]
+
+    async def info(self, tenant: str, object_id: str) -> ObjectInfo:
+        (row,) = await self._rows(tenant, [object_id])
+        return _info(row, repository.stored(row))
+
+    async def page(
+        self, tenant: str, filters: dict[str, str | None], wanted: PageRequest
+    ) -> ObjectPage:
+        rows, cursor = await self._ledger.read(repository.page, tenant, filters, wanted)
+        return ObjectPage(items=[_info(row, repository.stored(row)) for row in rows], next=cursor)
+
+    async def download(
+        self, tenant: str, ids: Sequence[str], *, framed: bool
+    ) -> tuple[int, AsyncIterator[memoryview]]:
+        """The length and the bytes. Damage raises here if it is near the start, else mid-stream."""
+        rows = await self._rows(tenant, ids)
+        pieces = _pieces(self._store, rows, framed)
+        first = await asyncio.to_thread(_next_pieces, pieces)
+
+        async def stream(ready: list[Buffer]) -> AsyncIterator[memoryview]:
+            while ready:
+                for piece in ready:
+                    yield memoryview(piece)
+                more = sum(map(len, ready)) >= _HANDOVER_BYTES
+                ready = await asyncio.to_thread(_next_pieces, pieces) if more else []
+
+        headers = len(rows) * FRAME_HEADER.size if framed else 0
+        return headers + sum(row.size for row in rows), stream(first)
+
+    async def delete(self, tenant: str, ids: Sequence[str]) -> int:
+        """Delete those of the objects that exist, and return their number."""
+        count, freed = await self._ledger.write(repository.remove, tenant, self._plausible(ids))
+        await erase(self._store, freed)
+        return count
+
+    async def _rows(self, tenant: str, ids: Sequence[str]) -> list[Row[Any]]:
+        rows = await self._ledger.read(repository.find, tenant, self._plausible(ids))
+        for object_id in ids:
+            if object_id not in rows:
+                raise not_found("object", object_id)
+        return [rows[object_id] for object_id in ids]
+
+    def _plausible(self, ids: Sequence[str]) -> list[str]:
+        if len(ids) > self._settings.max_request_objects:
+            raise too_large("the request", self._settings.max_request_objects, "objects")
+        return [object_id for object_id in set(ids) if well_formed(object_id)]
+
+
+async def erase(store: Store, condemned: Sequence[str]) -> None:
+    """Remove condemned blobs at once if the store allows. The janitor makes sure of it."""
+    if condemned:
+        with suppress(StoreError):
+            await asyncio.to_thread(store.delete, condemned)
+
+
+async def _pour(body: AsyncIterable[bytes], intake: Intake) -> list[NewObject]:
+    chunks: list[bytes] = []
+    held = 0
+    async for chunk in body:
+        chunks.append(chunk)
+        held += len(chunk)
+        if held >= _HANDOVER_BYTES:
+            await asyncio.to_thread(intake.feed, chunks)
+            chunks, held = [], 0
+    return await asyncio.to_thread(intake.finish, chunks)
+
+
+def _info(record: NewObject | Row[Any], stored: StoredObject) -> ObjectInfo:
+    fields = {"size": stored.location.size, "scheme": parse_summary(stored.summary).scheme}
+    return ObjectInfo.model_validate({**record._asdict(), "kind": stored.kind, **fields})
+
+
+def _pieces(store: Store, rows: Sequence[Row[Any]], framed: bool) -> Iterator[Buffer]:
+    for row in rows:
+        if framed:
+            yield FRAME_HEADER.pack(row.size)
+        try:
+            yield from stream_object(store, repository.stored(row).location)
+        except DamagedError as error:
+            error.problem.object = row.id
+            raise
+
+
+def _next_pieces(pieces: Iterator[Buffer]) -> list[Buffer]:
+    taken, size = [], 0
+    for piece in pieces:
+        taken.append(piece)
+        size += len(piece)
+        if size >= _HANDOVER_BYTES:
+            break
+    return taken

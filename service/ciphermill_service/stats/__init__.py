@@ -1,0 +1,1 @@
+"""Live figures on recent jobs, for the dashboard."""

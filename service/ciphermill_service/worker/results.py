@@ -1,0 +1,69 @@
+"""Divides the result of jobs that ran as one among them."""
+
+import time
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from ciphermill_service import telemetry
+from ciphermill_service.backends import Fallback
+from ciphermill_service.compute.messages import Result
+from ciphermill_service.ids import new_id
+from ciphermill_service.jobs.admission import unit_key
+from ciphermill_service.jobs.tasks import Claim, Success, Task
+from ciphermill_service.objects.repository import NewObject
+
+
+def divide(
+    claim: Claim, result: Result, skipped: Sequence[Fallback], host: str
+) -> dict[str, Success]:
+    """Each job gets its own outputs, and of the time the share that it was estimated to take."""
+    now, outputs = time.time(), iter(result.outputs)
+    fallbacks = [fallback.model_dump() for fallback in (*skipped, *result.fallbacks)]
+    warnings = [warning.model_dump() for warning in result.warnings]
+    own_s = sum(task.own_s for task in claim.tasks)
+    results = {}
+    for task in claim.tasks:
+        lifetime = task.work.outputs_expire_in
+        share = task.own_s / own_s if own_s else 1 / len(claim.tasks)
+        mine = islice(outputs, task.work.outputs if len(claim.tasks) > 1 else None)
+        results[task.job_id] = Success(
+            [
+                NewObject(new_id("obj"), each, None, now, lifetime and now + lifetime)
+                for each in mine
+            ],
+            {**_metrics(claim, task, result, share, now), "fallbacks": fallbacks},
+            task.warnings + [warning for warning in warnings if warning not in task.warnings],
+            host,
+            [(unit_key(claim.op, unit), unit.count) for unit in task.work.units or result.units],
+        )
+    return results
+
+
+def _metrics(claim: Claim, task: Task, result: Result, share: float, now: float) -> dict[str, Any]:
+    queue_s = max(0, claim.started_at - task.created_at)  # two machines' clocks
+    metrics: dict[str, Any] = {
+        **result.metrics,
+        "backend": result.backend,
+        "threads": result.threads,
+        "ran_with": len(claim.tasks),
+        "queue_s": queue_s,
+        "load_s": result.load_s * share,
+        "compute_s": result.compute_s * share,
+        "store_s": result.store_s * share,
+        "total_s": queue_s + now - claim.started_at,
+    }
+    if usage := result.usage:
+        metrics["cycles"] = round(usage.cycles * share)
+        metrics["memory_wait_cycles"] = round(usage.memory_wait_cycles * share)
+        metrics["clock_mhz"] = usage.clock_mhz
+        if usage.simulated:
+            metrics["projected_s"] = metrics["cycles"] / (usage.clock_mhz * 1e6)
+    return metrics
+
+
+def observe(op: str, metrics: dict[str, Any]) -> None:
+    for phase in ("queue", "compute", "total"):
+        telemetry.JOB_SECONDS.labels(op, metrics["backend"], phase).observe(metrics[f"{phase}_s"])
+    for fallback in metrics["fallbacks"]:
+        telemetry.FALLBACKS.labels(fallback["backend"]).inc()

@@ -1,0 +1,104 @@
+"""Times each unit of work once on this host: gmpy2 for the baseline, the others for `auto`."""
+
+import logging
+import platform
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from math import nan
+from typing import NamedTuple
+
+from cachetools import LRUCache, TTLCache
+
+from ciphermill_service.backends import BASELINE, BackendName
+from ciphermill_service.compute.messages import Order
+from ciphermill_service.fleet import repository
+from ciphermill_service.jobs.admission import unit_key
+from ciphermill_service.jobs.tasks import Claim
+from ciphermill_service.operations.interface import Unit
+from ciphermill_service.runtime import Runtime
+from ciphermill_service.worker.child import Child, CrashError
+
+log = logging.getLogger(__name__)
+
+_MOST_WANTED = 1024
+_MOST_KNOWN = 65_536
+_RETRY_S = 60
+# A later backend goes first only if it took at most this share of the time, which is past noise.
+_CLEARLY_FASTER = 0.7
+
+
+class Wanted(NamedTuple):
+    key: str
+    backend: BackendName
+
+
+def host_name() -> str:
+    """Times hold for one machine and one release."""
+    return f"{platform.node()} ciphermill {version('ciphermill')} gmpy2 {version('gmpy2')}"
+
+
+class Timings:
+    def __init__(self, runtime: Runtime, host: str) -> None:
+        self._ledger = runtime.ledger
+        self._threads = runtime.settings.threads
+        self._host = host
+        self._known = LRUCache[str, dict[str, float]](_MOST_KNOWN)
+        self._wanted: dict[Wanted, Order] = {}
+        self._failed = TTLCache[Wanted, bool, float](_MOST_WANTED, _RETRY_S)
+
+    async def fastest_first(
+        self, claim: Claim, units: Iterable[Unit], backends: Sequence[BackendName]
+    ) -> list[BackendName]:
+        """Order these backends for some of the claim's work, and note what has yet to be timed."""
+        totals: dict[BackendName, float] = dict.fromkeys(backends, 0)
+        for unit in units:
+            key = unit_key(claim.op, unit)
+            if key not in self._known:
+                self._known[key] = await self._ledger.read(
+                    repository.measurements_of, self._host, key
+                )
+            for name in (BASELINE, *backends) if len(backends) > 1 else (BASELINE,):
+                if self._label(name) not in self._known[key]:
+                    self._want(Wanted(key, name), claim, unit)
+            for name in backends:
+                totals[name] += unit.count * self._known[key].get(self._label(name), nan)
+        best = backends[0]
+        for name in backends[1:]:
+            if totals[name] < _CLEARLY_FASTER * totals[best]:  # false if either is not timed yet
+                best = name
+        return [best, *(name for name in backends if name != best)]
+
+    def next_wanted(self, backends: Sequence[BackendName]) -> Wanted | None:
+        """Baselines first, since jobs are waiting to show them."""
+        possible = (wanted for wanted in self._wanted if wanted.backend in backends)
+        return min(possible, key=lambda wanted: wanted.backend != BASELINE, default=None)
+
+    async def measure(self, wanted: Wanted, child: Child) -> None:
+        """If it fails, say because its key has been deleted, a later job asks for it again."""
+        try:
+            reply = await child.carry_out(self._wanted[wanted])
+        except CrashError as error:
+            log.warning("a measurement crashed", extra={"error": str(error)})
+        else:
+            if reply.outcome == "cancelled":
+                return
+            if reply.seconds is not None:
+                label = self._label(wanted.backend)
+                await self._ledger.write(
+                    repository.store_measurement, self._host, wanted.key, label, reply.seconds
+                )
+                self._known.pop(wanted.key, None)
+            if reply.seconds is not None or (reply.problem and reply.problem.object):
+                del self._wanted[wanted]
+                return
+        self._failed[wanted] = True
+        del self._wanted[wanted]
+
+    def _want(self, wanted: Wanted, claim: Claim, unit: Unit) -> None:
+        if len(self._wanted) < _MOST_WANTED and wanted not in self._failed:
+            objects = {object_id: claim.objects[object_id] for object_id in unit.objects}
+            order = Order(op=claim.op, backends=[wanted.backend], objects=objects, unit=unit)
+            self._wanted[wanted] = order
+
+    def _label(self, name: BackendName) -> str:
+        return f"native×{self._threads}" if name == "native" else name
