@@ -178,7 +178,14 @@ class S3(Server):
 
     def answers(self):
         """Its bucket is made by the first write to it."""
-        options = {name.lower(): value for name, value in self.environment.items()}
-        bucket = S3Store.from_url(self.url, **options, retry_config={"max_retries": 0})
+        bucket = S3Store.from_url(
+            self.url,
+            endpoint=self.environment["AWS_ENDPOINT"],
+            region="us-east-1",
+            access_key_id="test",
+            secret_access_key="test",
+            client_options={"allow_http": True},
+            retry_config={"max_retries": 0},
+        )
         with suppress(BaseError, OSError):
             return bucket.put("ready", b"yes")

@@ -9,7 +9,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, delete, exists, func, select, update
+from sqlalchemy import (
+    BindParameter,
+    Connection,
+    Row,
+    bindparam,
+    delete,
+    exists,
+    func,
+    select,
+    update,
+)
 
 from ciphermill_service.jobs.admission import Work
 from ciphermill_service.jobs.schemas import Status
@@ -30,7 +40,7 @@ _TOGETHER_S = 0.1
 _TOGETHER_PER_SHARED = 12
 _MOST_TOGETHER = 256
 
-_IDS = bindparam("ids", expanding=True)
+_IDS: BindParameter[Sequence[Any]] = bindparam("ids", expanding=True)
 _WAITING = (
     select(tasks.c.seq, tasks.c.batch_key, tasks.c.own_s, tasks.c.shared_s, tasks.c.crashes)
     .add_columns(tasks.c.memory_bytes, tasks.c.op)
@@ -252,7 +262,7 @@ def _close(
     return Changes(ended, object_repository.condemn(db, secrets))
 
 
-def release(db: Connection, tenant: str, claim_id: str, **values: Any) -> Changes:
+def release(db: Connection, tenant: str, claim_id: str, /, **values: Any) -> Changes:
     """Put a claim's jobs back, in their old places. `values` are further changes to the tasks."""
     tenants.lock(db, tenant)
     freed = update(tasks).where(tasks.c.claim == claim_id)
@@ -305,4 +315,7 @@ def running(db: Connection) -> list[Ticket]:
 
 def earliest_start(db: Connection) -> float | None:
     claimed = select(tasks.c.job_id).where(tasks.c.claim.is_not(None))
-    return db.scalar(select(func.min(jobs.c.started_at)).where(jobs.c.id.in_(claimed)))
+    start: float | None = db.scalar(
+        select(func.min(jobs.c.started_at)).where(jobs.c.id.in_(claimed))
+    )
+    return start

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Integer, Row, cast, func, select
+from sqlalchemy import Connection, Integer, cast, func, select
 
 from ciphermill_service.ledger.schema import jobs, tenants
 
 
 def ended_counts(
     db: Connection, tenant: str | None, start: float, step_s: int, steps: int
-) -> Sequence[Row[Any]]:
+) -> Sequence[Sequence[Any]]:
     """Jobs by the step in which they ended, and by how. A tenant of None stands for all."""
     offset = (jobs.c.ended_at - start) / step_s
     # SQLite's cast truncates, and it may lack floor; PostgreSQL's cast rounds.

@@ -1,5 +1,6 @@
 """Blobs in an S3 bucket. The endpoint and credentials come from the usual AWS_* variables."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,14 @@ from ciphermill_service.store.interface import (
 )
 
 _PART_BYTES = 16 << 20
+# With none of these, the client would ask the cloud's metadata service unbidden.
+_CREDENTIALS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+    "AWS_METADATA_ENDPOINT",
+)
 
 
 class S3Store(Store):
@@ -28,6 +37,8 @@ class S3Store(Store):
 
     def __init__(self, config: StoreConfig) -> None:
         super().__init__(config)
+        if not any(map(os.environ.get, _CREDENTIALS)):
+            raise ValueError(f"it has no credentials; set one of {', '.join(_CREDENTIALS)}")
         self.staging = config.scratch / "staging"
         with disk_errors():
             self.staging.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -25,7 +25,7 @@ class Gatekeeper:
         self._owner_hash = repository.key_hash(key.get_secret_value()) if key else ""
         self._keyless = key is None and is_loopback(settings.host)
         self._keyless_checked = -math.inf
-        self._callers = TTLCache[str, Caller, float](10_000, _FRESH_S)
+        self._callers: TTLCache[str, Caller] = TTLCache(10_000, _FRESH_S)
         self._rate = settings.max_requests_per_second
         self._paid_until: dict[str, float] = {}
 

@@ -44,7 +44,7 @@ class Timings:
         self._host = host
         self._known = LRUCache[str, dict[str, float]](_MOST_KNOWN)
         self._wanted: dict[Wanted, Order] = {}
-        self._failed = TTLCache[Wanted, bool, float](_MOST_WANTED, _RETRY_S)
+        self._failed: TTLCache[Wanted, bool] = TTLCache(_MOST_WANTED, _RETRY_S)
 
     async def fastest_first(
         self, claim: Claim, units: Iterable[Unit], backends: Sequence[BackendName]
