@@ -1,6 +1,8 @@
 # `make help` lists the targets. Each sets up what it needs, in .venv and .tools.
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(CURDIR)/.tools/hdl/bin:$(CURDIR)/.tools/s3/bin:$(PATH)
+# Tests start many processes, and compiling the libraries in each takes seconds.
+unexport PYTHONDONTWRITEBYTECODE
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 .DEFAULT_GOAL := help
@@ -16,7 +18,7 @@ help: ## List the targets
 
 demo: .venv/.demo ## Start the service, run real jobs on every backend, print the speedups
 	@command -v verilator >/dev/null || scripts/conda-tools hdl verilator yosys || true
-	@python examples/demo.py
+	@scripts/with-service python examples/demo.py
 
 test: setup ## Lint, type-check and run every test that CI runs
 	@$(MAKE) lint
@@ -37,7 +39,7 @@ lint: setup ## Every linter and type checker
 	@$(MAKE) rust-lint lint-hdl
 
 simon: .venv/.demo ## SIMON-64/128 on 2,048 encrypted blocks, all 44 rounds
-	python examples/simon.py --serve
+	scripts/with-service python examples/simon.py
 
 clean: ## Remove all that the other targets installed or built
 	git clean -fdX -e '!ciphermill-data/'
@@ -54,7 +56,7 @@ clean: ## Remove all that the other targets installed or built
 
 .venv/.dev: pyproject.toml $(KERNELS) | .venv/bin/uv
 	@command -v cargo >/dev/null || { echo "The tests need Rust: see https://rustup.rs"; exit 1; }
-	$(INSTALL) -e '.[fpga,bench]' --group dev
+	$(INSTALL) -e '.[fpga,bench,postgres]' --group dev
 	python -c 'from ciphermill_core.backends.native import NativeBackend; NativeBackend()'
 	@touch $@ .venv/.demo
 

@@ -59,7 +59,7 @@ def test_a_long_chain_needs_no_recursion_and_little_memory():
     steps = [Step(f"v{i}", "negate", [f"v{i - 1}" if i else "a"]) for i in range(5000)]
     lowered = plan(steps[::-1], ["v4999"])
     assert operations(lowered) == {"negate": 5000}
-    assert schedule.peak_bytes(lowered, 8192) == schedule.AHEAD_BYTES + 2 * (2 * 4 * 8192 * 8)
+    assert schedule.peak_bytes(lowered, 8192) == 3 * schedule.AHEAD_BYTES + 2 * (2 * 4 * 8192 * 8)
 
 
 @pytest.mark.parametrize(

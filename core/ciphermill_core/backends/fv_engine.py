@@ -4,13 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
+from ciphermill_core.buffers import Words as Words
 from ciphermill_core.control import Control
+from ciphermill_core.fv import linear
 from ciphermill_core.fv.params import FvParams
 
-Words: TypeAlias = NDArray[np.uint64]
 ProductSum: TypeAlias = Sequence[tuple[Words, Words]]
 
 
@@ -93,6 +91,17 @@ class FvEngine(ABC, Generic[KeyT, PlainT]):
         self, ciphertexts: Sequence[Words], rows: Sequence[Sequence[PlainT]], control: Control
     ) -> list[Words]:
         """For each row, Σ ciphertexts[j]·row[j], exactly. The ciphertexts share one shape."""
+
+    def add(self, a: Words, b: Words) -> Words:
+        """The sum of ciphertexts at one level, of any numbers of parts."""
+        return linear.add(a, b, self.params)
+
+    def subtract(self, a: Words, b: Words) -> Words:
+        return linear.subtract(a, b, self.params)
+
+    def switch_down(self, ciphertext: Words, level: int) -> Words:
+        """Divide by one prime after another, rounding as SEAL does, until `level` are left."""
+        return linear.switch_down(ciphertext, level, self.params)
 
 
 AnyFvEngine: TypeAlias = FvEngine[Any, Any]

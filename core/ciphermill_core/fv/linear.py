@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.fv import modular
 from ciphermill_core.fv.params import FvParams
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ciphermill_core.backends.fv_engine import AnyFvEngine, Handle, Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import linear
 
 
 def multiply_pairs(
@@ -33,4 +32,4 @@ def _operand(engine: AnyFvEngine, ciphertext: Words, level: int, key: Handle | N
                 "missing-key", "a three-part ciphertext needs relinearisation keys to be multiplied"
             )
         [ciphertext] = engine.relinearize([ciphertext], key, Control())
-    return linear.switch_down(ciphertext, level, engine.params)
+    return engine.switch_down(ciphertext, level)

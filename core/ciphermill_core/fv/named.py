@@ -56,7 +56,6 @@ _SETS: dict[str, Callable[[], FvParams]] = {
     "overlay-4096": lambda: seal_params(4096, find_primes(27, 8192, 4), _T),
     "heat": lambda: seal_params(4096, find_primes(30, 8192, 7), _T),
     "hepcloud": lambda: _odd_ring(65535, 41),
-    "hepcloud-deep": lambda: _odd_ring(65535, 52),
     "hepcloud-toy": lambda: _odd_ring(255, 9),
 }
 NAMES = tuple(_SETS)

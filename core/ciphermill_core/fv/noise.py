@@ -21,7 +21,7 @@ _MARGIN_BITS = 1 + math.log2(4.5) + 1
 _SECRET_PEAK_BITS = 1.6
 # Coefficients modulo Φ_m are larger than those modulo x^n + 1 for the same values at the roots.
 # These ratios are measured.
-_BASIS_BITS = {255: 5.0, 65535: 16.0}
+_BASIS_BITS = {255: 4.0, 65535: 10.0}
 
 
 class NoiseModel:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ciphermill_core.fv import linear, samples
+from ciphermill_core.fv import samples
 from ciphermill_core.fv.circuit.nodes import Plan
 from ciphermill_core.fv.params import FvParams
 from ciphermill_service.operations import fv_common
@@ -86,5 +86,5 @@ def time_unit(unit: Unit, run: Run) -> float:
                 return run.least_time(lambda: engine.dot_plain([a], [[plain]], control))
             return added(lambda rows: engine.dot_plain([a, b], [[plain] * 2] * rows, control)) / 2
         case "drop-prime":
-            return run.least_time(lambda: linear.switch_down(a, level - 1, params))
-    return run.least_time(lambda: linear.add(a, b, params))
+            return run.least_time(lambda: engine.switch_down(a, level - 1))
+    return run.least_time(lambda: engine.add(a, b))

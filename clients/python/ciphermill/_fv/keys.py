@@ -129,6 +129,11 @@ class FvKeys:
         return self._params.t
 
     @property
+    def top_level(self) -> int:
+        """How many primes a fresh ciphertext has."""
+        return self._params.top_level
+
+    @property
     def security_bits(self) -> int:
         """128 for sets within the Homomorphic Encryption Standard, and a rough estimate below."""
         return security_bits(self._params)

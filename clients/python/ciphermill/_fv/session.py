@@ -178,7 +178,7 @@ def _kept(session: _Session, leaves: Sequence[Leaf], kind: str) -> Flow[list[str
 
 
 def _run(session: _Session, vectors: Sequence[Encrypted], scratch: Scratch) -> Flow[Job]:
-    nodes = list(walk(vectors))
+    nodes = walk(vectors)
     terms = [node for node in nodes if isinstance(node, Term)]
     outputs = [chunk for vector in vectors for chunk in vector._chunks]
     pairs = _as_pairs(outputs)

@@ -1,10 +1,10 @@
 """Handles: encrypted vectors whose operators build a circuit and compute nothing."""
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import accumulate, cycle, islice
+from itertools import accumulate, count, cycle, islice
 from typing import Any, SupportsIndex, TypeAlias
 
 from ciphermill._errors import InvalidInputError
@@ -29,6 +29,7 @@ class Term:
     op: str
     args: tuple["Term | Leaf | int", ...] = field(repr=False)
     options: dict[str, int] = field(default_factory=dict)
+    serial: int = field(default_factory=count().__next__, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,19 +182,20 @@ def split_length(length: int, size: int) -> tuple[int, ...]:
     return tuple(min(size, length - start) for start in range(0, max(length, 1), size))
 
 
-def walk(vectors: Iterable[Encrypted]) -> Iterator[Term | Leaf]:
-    """Everything that the vectors are made from, once each, arguments first."""
-    seen: set[Term | Leaf] = set()
-    stack = [(chunk, False) for vector in vectors for chunk in vector._chunks][::-1]
+def walk(vectors: Iterable[Encrypted]) -> list[Term | Leaf]:
+    """Everything that the vectors are made from, once each: the inputs, then the steps.
+
+    Steps keep the order in which the program wrote them. Depth first would keep values from
+    every round of a long loop alive at once.
+    """
+    found: dict[Term | Leaf, None] = {}
+    stack = [chunk for vector in vectors for chunk in vector._chunks]
     while stack:
-        term, expanded = stack.pop()
-        if expanded:
-            yield term
-        elif term not in seen:
-            seen.add(term)
-            stack.append((term, True))
+        if (term := stack.pop()) not in found:
+            found[term] = None
             args = term.args if isinstance(term, Term) else ()
-            stack += [(arg, False) for arg in reversed(args) if not isinstance(arg, int)]
+            stack += [arg for arg in args if not isinstance(arg, int)]
+    return sorted(found, key=lambda term: term.serial if isinstance(term, Term) else -1)
 
 
 def _add(terms: Sequence[Term | Leaf]) -> Term | Leaf:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,13 +60,21 @@ def run_plan(engine: AnyFvEngine, plan: Plan, operands: Operands, control: Contr
     evaluator = _Evaluator(engine, operands, values, control)
     readers = Counter(arg for node in plan.nodes for arg in node.args) + Counter(plan.outputs)
     control.begin(sum(node.op in _ON_BACKEND for node in plan.nodes))
+
+    def read_inputs(nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if node not in values:
+                values[node] = operands.ciphertext(node.name)
+
     for batch in batches(plan, ahead=AHEAD_BYTES // (16 * params.top_level * params.n)):
         control.check()
+        read_inputs(arg for node in batch for arg in node.args)
         values.update(zip(batch, evaluator.compute(batch), strict=True))
         for arg in (arg for node in batch for arg in node.args):
             readers[arg] -= 1
             if not readers[arg]:
                 del values[arg]
+    read_inputs(plan.outputs)
     return [values[node] for node in plan.outputs]
 
 
@@ -85,8 +93,6 @@ class _Evaluator:
 
     def compute(self, batch: Sequence[Node]) -> list[Value]:
         first = batch[0]
-        if first.op == "input":
-            return [self._operands.ciphertext(first.name)]
         if first.op == "dot":
             return self._dots(batch)
         results = self._keyed(batch) if first.op in _ON_BACKEND else [self._linear(first)]
@@ -118,13 +124,13 @@ class _Evaluator:
         params, args = self._params, self._args(node)
         match node.op:
             case "add":
-                return linear.add(args[0], args[1], params)
+                return self._engine.add(*args)
             case "sub":
-                return linear.subtract(args[0], args[1], params)
+                return self._engine.subtract(*args)
             case "negate":
                 return linear.negate(args[0], params)
             case "switch":
-                return linear.switch_down(args[0], node.level, params)
+                return self._engine.switch_down(args[0], node.level)
         return linear.scale_plain(self._coefficients(node.plains[0]), node.level, params)
 
     def _noise(self, node: Node) -> float:
