@@ -29,6 +29,9 @@ def bench(
         Path | None, _option("out", "Also write the JSON here, after each case.", dir_okay=False)
     ] = None,
     listing: Annotated[bool, _option("list", "Name the cases and run none.")] = False,
+    install: Annotated[
+        bool, _option("install-competitors", "Build Lattigo, OpenFHE and fhe.rs, and run nothing.")
+    ] = False,
 ) -> None:
     """Time every backend beside SEAL, gmpy2 and other libraries.
 
@@ -36,7 +39,10 @@ def bench(
     1 if a case failed or gave a wrong result, but not for a missed target.
     """
     from ciphermill_service.bench import runner, terminal
+    from ciphermill_service.bench.competitors.install import install_all
 
+    if install:
+        raise typer.Exit(0 if install_all(typer.echo) else 1)
     try:
         options = Options.model_validate(
             {

@@ -8,7 +8,7 @@ from typing import Any
 
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.errors import UnavailableError, UnsupportedError
-from ciphermill_service.backends import BackendName
+from ciphermill_service.backends import BACKENDS, BackendName
 from ciphermill_service.bench.cases import Contender, Reading, Sample
 from ciphermill_service.compute.backends import Backends
 
@@ -21,13 +21,13 @@ class Bench:
         self.missing: dict[str, str] = {}
         self.cleanup = ExitStack()
         self._skip = {name.lower() for name in skip}
-        self._backends: dict[tuple[BackendName, int], Backends] = {}
+        self._backends: dict[int, Backends] = {}
 
     def backend(self, name: BackendName, threads: int = 1) -> Backend:
         """Raises `UnavailableError`."""
-        if (name, threads) not in self._backends:
-            self._backends[name, threads] = Backends([name], threads)
-        backend = self._backends[name, threads].get(name)
+        if threads not in self._backends:
+            self._backends[threads] = Backends(BACKENDS, (), threads)
+        backend = self._backends[threads].get(name)
         self.versions.setdefault(name, backend.describe())
         return backend
 

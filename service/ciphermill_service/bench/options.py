@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 # Each is a module of `suites` with a list called CASES.
-Suite = Literal["fv"]
+Suite = Literal["fv", "circuits", "poly", "service", "fleet"]
 SUITES: tuple[Suite, ...] = get_args(Suite)
 
 DEFAULT_SECONDS = 1.0
@@ -18,9 +18,9 @@ class Options(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    suites: list[Suite] = Field([], max_length=64)
-    operations: list[_Name] = Field([], max_length=64)
-    sizes: list[_Name] = Field([], max_length=64)
-    all: bool = Field(False, description="Every case, not only the default ones.")
-    skip: list[_Name] = Field([], max_length=64, description="Contenders to leave out.")
-    seconds: float = Field(DEFAULT_SECONDS, gt=0, le=60, description="For each contender.")
+    suites: list[Suite] = Field(default=[], max_length=64)
+    operations: list[_Name] = Field(default=[], max_length=64)
+    sizes: list[_Name] = Field(default=[], max_length=64)
+    all: bool = Field(default=False, description="Every case, not only the default ones.")
+    skip: list[_Name] = Field(default=[], max_length=64, description="Contenders to leave out.")
+    seconds: float = Field(default=DEFAULT_SECONDS, gt=0, le=60, description="For each contender.")

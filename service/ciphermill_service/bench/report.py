@@ -17,8 +17,8 @@ class Figure(_Model):
     """One quantity for one contender: the median of its samples, between their quartiles."""
 
     contender: str
-    threads: int | None = Field(1, description="Null where a paper's design has none.")
-    quantity: str = Field("time", description="`time` is that of one operation.")
+    threads: int | None = Field(default=1, description="Null where a paper's design has none.")
+    quantity: str = Field(default="time", description="`time` is that of one operation.")
     unit: Unit = "s"
     basis: Basis = "measured"
     median: float
@@ -49,7 +49,7 @@ class CaseResult(_Model):
     variant: str = ""
     figures: list[Figure] = []
     targets: list[Verdict] = []
-    error: str | None = Field(None, description="Why the case has no figures.")
+    error: str | None = Field(default=None, description="Why the case has no figures.")
 
     @property
     def title(self) -> str:

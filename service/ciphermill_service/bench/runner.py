@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from importlib import import_module
 from typing import NamedTuple
 
-from ciphermill_core.errors import BadInputError
+from ciphermill_core.errors import BadInputError, UnavailableError
 from ciphermill_service.bench.cases import Case
 from ciphermill_service.bench.context import Bench
 from ciphermill_service.bench.host import describe_host, own_versions
@@ -73,6 +73,8 @@ def _run_case(chosen: Chosen, bench: Bench, seconds: float) -> CaseResult:
     try:
         with bench.cleanup:
             result.figures = measure(case.prepare(bench), seconds * case.effort)
+    except UnavailableError as error:
+        bench.missing[result.title] = str(error)
     except Exception as error:  # the other cases' figures are still worth having
         result.error = f"{type(error).__name__}: {error}"
     result.targets = [target.judge(result.figures) for target in case.targets]

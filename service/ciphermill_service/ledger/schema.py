@@ -192,6 +192,7 @@ benchmark_runs = Table(
     Column("running", Boolean, unique=True),  # true for the one live run, else null
     Column("options", _Json, nullable=False),
     Column("error", Text),
+    Column("cases_done", Integer, nullable=False),
     Column("cases_total", Integer, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("seen_at", Double, nullable=False),

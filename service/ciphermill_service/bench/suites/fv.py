@@ -8,6 +8,7 @@ from ciphermill_core.control import Control
 from ciphermill_core.fv.multiply import multiply_pairs
 from ciphermill_service.backends import BackendName
 from ciphermill_service.bench.cases import Case, Contender
+from ciphermill_service.bench.competitors import drivers
 from ciphermill_service.bench.competitors.seal import Seal
 from ciphermill_service.bench.context import Bench
 from ciphermill_service.bench.fv_inputs import WIDE, FvInputs, fv_inputs
@@ -34,6 +35,7 @@ def _one(
     *targets: Target,
     names: Sequence[BackendName] = ("native", "gmpy2", "fpga"),
     threads: Sequence[int] = (1,),
+    libraries: bool = True,
     default: bool = False,
 ) -> Case:
     def prepare(bench: Bench) -> list[Contender]:
@@ -44,6 +46,8 @@ def _one(
             contenders += bench.optional(
                 "SEAL", lambda: Seal(bench, inputs).multiply(a, b, inputs.is_product)
             )
+        if libraries:
+            contenders += drivers.multiply(bench, inputs.params)
         return contenders
 
     return Case("fv.multiply", size, prepare, targets=targets, default=default)
@@ -54,7 +58,10 @@ def _batch(bench: Bench) -> list[Contender]:
 
 
 CASES = [
-    _one("overlay-4096", names=("native", "gmpy2", "fpga", "fpga-sim"), default=True),
+    _one(
+        "overlay-4096", names=("native", "gmpy2", "fpga", "fpga-sim"), libraries=False, default=True
+    ),
+    _one("heat", names=("native", "gmpy2", "fpga", "fpga-sim"), libraries=False),
     _one("seal-4096", faster("SEAL", 4), default=True),
     _one("seal-8192", faster("SEAL", 4), default=True),
     Case("fv.multiply", "seal-8192", _batch, f"each of {_BATCH}", [two_threads()], effort=3),
@@ -66,5 +73,6 @@ CASES = [
         Target("native on 2 threads", [Of("native", 2)], "at most", 1, "s", float),
         faster("gmpy2", 10, threads=2),
         threads=(1, 2),
+        libraries=False,
     ),
 ]

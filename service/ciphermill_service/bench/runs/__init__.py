@@ -1,0 +1,1 @@
+"""Benchmark runs that the service starts and stores."""

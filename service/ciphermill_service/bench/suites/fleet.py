@@ -1,0 +1,49 @@
+"""Jobs a second, with the clients on the same cores as the service."""
+
+from functools import partial
+
+from ciphermill_service.bench.cases import Case, Contender
+from ciphermill_service.bench.context import Bench
+from ciphermill_service.bench.fv_inputs import fv_inputs
+from ciphermill_service.bench.fv_jobs import FvJobs
+from ciphermill_service.bench.stack import Stack
+from ciphermill_service.bench.targets import Of, Target
+
+_EMBEDDED, _REDIS = "embedded", "Redis"
+_ONE, _TWO = "one worker", "two workers"
+
+
+def _load(
+    bench: Bench, name: str, size: str, workers: int, *, pairs: int, clients: int, each: int
+) -> list[Contender]:
+    """Embedded, it has two threads; on Redis, each worker has one."""
+
+    def make() -> Contender:
+        jobs = FvJobs(Stack(bench, 1 if workers else 2, workers), fv_inputs(size), pairs)
+        run, check = partial(jobs.many, pairs, clients, each), partial(jobs.are_right, pairs)
+        return Contender(name, run, check, note=f"for each job, with {clients} clients")
+
+    return bench.optional(_REDIS if workers else _EMBEDDED, make)
+
+
+def _short_jobs(bench: Bench) -> list[Contender]:
+    load = partial(_load, bench, size="seal-4096", pairs=1, clients=16, each=16)
+    return load(_EMBEDDED, workers=0) + load(_REDIS, workers=2)
+
+
+def _long_jobs(bench: Bench) -> list[Contender]:
+    load = partial(_load, bench, size="seal-16384", pairs=8, clients=4, each=4)
+    return load(_ONE, workers=1) + load(_TWO, workers=2)
+
+
+def _rate(name: str, goal: float) -> Target:
+    return Target(name, [Of(name, 1, "throughput")], "at least", goal, "jobs/s", float)
+
+
+_RATES = [_rate(_EMBEDDED, 150), _rate(_REDIS, 100)]
+_SECOND = Target("two workers against one", [Of(_ONE), Of(_TWO)], "at least", 1.7)
+
+CASES = [
+    Case("fv.multiply", "seal-4096", _short_jobs, "one-pair jobs", _RATES, effort=3),
+    Case("fv.multiply", "seal-16384", _long_jobs, "eight-pair jobs", [_SECOND], effort=4),
+]
