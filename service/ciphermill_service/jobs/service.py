@@ -26,6 +26,7 @@ class JobService:
     def __init__(self, runtime: Runtime, fleet: Fleet) -> None:
         self._runtime = runtime
         self._ledger = runtime.ledger
+        self._views = views.JobViews()
         self.submit = Submission(runtime, fleet).submit
 
     async def get(self, tenant: str, job_id: str, wait: float = 0) -> Job:
@@ -52,7 +53,7 @@ class JobService:
         def read(db: Connection) -> JobPage:
             most = _PAGE_OUTPUTS if outputs else None
             rows, cursor = repository.page(db, tenant, filters, wanted, most)
-            return JobPage(items=views.jobs_of(db, rows), next=cursor)
+            return JobPage(items=self._views.of(db, rows), next=cursor)
 
         return await self._ledger.read(read)
 
@@ -111,8 +112,8 @@ class JobService:
     async def _read(self, tenant: str, ids: Sequence[str]) -> list[Job]:
         if not ids:
             return []
-        return await self._ledger.read(
-            lambda db: views.jobs_of(db, repository.find(db, tenant, ids))
+        return await self._ledger.glance(
+            len(ids), lambda db: self._views.of(db, repository.find(db, tenant, ids))
         )
 
     async def _cancel(self, tenant: str, ids: Sequence[str]) -> None:

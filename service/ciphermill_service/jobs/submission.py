@@ -5,6 +5,9 @@ import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -18,18 +21,28 @@ from ciphermill_service.jobs.repository import Idempotency
 from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.objects import repository as objects
 from ciphermill_service.objects.service import erase
+from ciphermill_service.operations import OPERATIONS
 from ciphermill_service.operations.cache import Cache
-from ciphermill_service.operations.inputs import Inputs, StoredObject
+from ciphermill_service.operations.inputs import Inputs, NotCachedError, StoredObject
 from ciphermill_service.operations.interface import JobRequest, Reference
 from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.queue.interface import Ticket
 from ciphermill_service.runtime import Runtime
+from ciphermill_service.store.interface import Store
 from ciphermill_service.store.plain import put_plain
 
 log = logging.getLogger(__name__)
 
 _CACHE_BYTES = 128 << 20
 _PLAIN_WRITERS = 8
+
+
+class _Found(NamedTuple):
+    """The references in each request, and those of the objects that the tenant has."""
+
+    references: list[list[Reference]]
+    objects: dict[str, StoredObject]
+    idempotency: Idempotency | None
 
 
 class Submission:
@@ -43,40 +56,41 @@ class Submission:
         self, tenant: str, requests: Sequence[JobRequest], key: str | None, *, batch: bool
     ) -> str:
         """The id of the job or the batch: a new one, or the one that `key` has already made."""
+        small = len(requests) == 1 and OPERATIONS[requests[0].op].is_small(requests[0])
+        look_up = partial(_look_up, tenant=tenant, requests=requests, key=key, batch=batch)
         ledger = self._runtime.ledger
-
-        def look_up(db: Connection) -> tuple[Idempotency | None, str | _Named]:
-            idempotency = None
-            if key is not None:
-                key_sha256 = hashlib.sha256(key.encode()).hexdigest()
-                idempotency = Idempotency(key_sha256, admission.fingerprint(requests, batch=batch))
-            earlier = repository.earlier_target(db, tenant, idempotency)
-            return idempotency, earlier or _Named(db, tenant, requests)
-
-        idempotency, named = await ledger.read(look_up)
-        if isinstance(named, str):
-            return named
+        found = await (ledger.glance(1, look_up) if small else ledger.read(look_up))
+        if isinstance(found, str):
+            return found
         workers = await self._fleet.workers_for({request.backend for request in requests})
-        admitted = await asyncio.to_thread(self._admit, requests, named, workers, batch)
+        admit = partial(self._admit, requests, found, workers, batch)
+        admitted = None
+        if small:
+            with suppress(NotCachedError):
+                admitted = admit(None)
+        admitted = admitted or await asyncio.to_thread(admit, self._runtime.store)
         new = {new_id("job"): job for job in admitted}
-        batch_id = new_id("batch") if batch else None
-        return await self._record(tenant, new, batch_id, idempotency)
+        return await self._record(
+            tenant, new, new_id("batch") if batch else None, found.idempotency
+        )
 
     def _admit(
         self,
         requests: Sequence[JobRequest],
-        named: "_Named",
+        found: _Found,
         workers: list[WorkerInfo],
         batch: bool,
+        store: Store | None,
     ) -> list[Admitted]:
         settings = self._runtime.settings
-        inputs = Inputs(named.objects, self._runtime.store, self._cache)
-        judge = Admission(settings, workers, named.objects, inputs)
+        judge = Admission(
+            settings, workers, found.objects, Inputs(found.objects, store, self._cache)
+        )
         admitted: list[Admitted] = []
         outputs = 0
         for index, request in enumerate(requests):
             try:
-                admitted.append(judge.admit(request, named.references[index]))
+                admitted.append(judge.admit(request, found.references[index]))
             except ProblemError as error:
                 if batch:
                     error.problem.index = index
@@ -131,13 +145,18 @@ class Submission:
                 raise outcome
 
 
-class _Named:
-    """The references in each request, and those of the objects that the tenant has."""
-
-    def __init__(self, db: Connection, tenant: str, requests: Sequence[JobRequest]) -> None:
-        self.references: list[list[Reference]] = list(map(admission.references, requests))
-        ids = {each.object_id for named in self.references for each in named}
-        self.objects: dict[str, StoredObject] = {
-            object_id: objects.stored(row)
-            for object_id, row in objects.find(db, tenant, list(ids)).items()
-        }
+def _look_up(
+    db: Connection, tenant: str, requests: Sequence[JobRequest], key: str | None, batch: bool
+) -> _Found | str:
+    """A repeat is recognised first, since its inputs may be gone by now."""
+    idempotency = None
+    if key is not None:
+        key_sha256 = hashlib.sha256(key.encode()).hexdigest()
+        idempotency = Idempotency(key_sha256, admission.fingerprint(requests, batch=batch))
+    if earlier := repository.earlier_target(db, tenant, idempotency):
+        return earlier
+    references = list(map(admission.references, requests))
+    rows = objects.find(db, tenant, list({each.object_id for some in references for each in some}))
+    return _Found(
+        references, {name: objects.stored(row) for name, row in rows.items()}, idempotency
+    )

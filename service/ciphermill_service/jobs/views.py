@@ -9,12 +9,23 @@ from sqlalchemy import Connection, Row
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.jobs.schemas import Batch, Job, Status
 
+_MOST_BASELINES = 65_536
 
-def jobs_of(db: Connection, rows: Sequence[Row[Any]]) -> list[Job]:
-    """A baseline is looked up now, so a job that ended before it was measured gains it later."""
-    wanted = {(row.host, unit) for row in rows if row.host for unit, _ in row.units}
-    seconds = fleet.baselines(db, wanted)
-    return [_job(row, seconds) for row in rows]
+
+class JobViews:
+    """A baseline is looked up late, so a job that ended before it was measured gains it then."""
+
+    def __init__(self) -> None:
+        self._baselines: dict[tuple[str, str], float] = {}  # a measurement never changes
+
+    def of(self, db: Connection, rows: Sequence[Row[Any]]) -> list[Job]:
+        seconds = self._baselines
+        wanted = {(row.host, unit) for row in rows for unit, _ in row.units}
+        if unknown := [key for key in wanted if key not in seconds]:
+            seconds.update(fleet.baselines(db, unknown))
+            if len(seconds) > _MOST_BASELINES:
+                self._baselines = {}
+        return [_job(row, seconds) for row in rows]
 
 
 def _job(row: Row[Any], seconds: Mapping[tuple[str, str], float]) -> Job:

@@ -19,6 +19,7 @@ T = TypeVar("T")
 _Mode = Literal["read", "write", "jot"]
 
 _MOST_PARAMETERS = 10_000  # SQLite takes 32,766 in a statement
+_FEW_ROWS = 16
 _SQLITE_PRAGMAS = ("journal_mode = WAL", "foreign_keys = ON")
 _POSTGRESQL_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "tcp_user_timeout": 30_000}
 
@@ -52,6 +53,22 @@ class Ledger:
         """Run `query` outside a transaction: each statement sees all that is committed."""
         call = partial(self._run, lambda db: query(db, *args, **kwargs), "read")
         return await asyncio.get_running_loop().run_in_executor(self._readers, call)
+
+    async def glance(
+        self,
+        rows: int,
+        query: Callable[Concatenate[Connection, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Like `read`, for a look-up of about so many rows by their keys.
+
+        SQLite finds a few in less time than a thread takes to wake, and its readers never wait
+        for a writer, so those are read on the event loop.
+        """
+        if self._sqlite and rows <= _FEW_ROWS:
+            return self._run(lambda db: query(db, *args, **kwargs), "read")
+        return await self.read(query, *args, **kwargs)
 
     async def write(
         self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
@@ -103,7 +120,8 @@ class Ledger:
 
     def _begin(self, connection: Connection, *, durable: bool) -> None:
         if self._sqlite:
-            connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            level = "FULL" if durable else "NORMAL"
+            connection.exec_driver_sql(f"PRAGMA synchronous = {level}")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         elif not durable:
             connection.exec_driver_sql("SET LOCAL synchronous_commit = off")

@@ -43,7 +43,7 @@ class ObjectService:
         expires_in: float | None,
     ) -> list[ObjectInfo]:
         quota = self._settings.max_storage_bytes
-        room = quota - (await self._ledger.read(tenants.usage, tenant)).stored_bytes
+        room = quota - (await self._ledger.glance(1, tenants.usage, tenant)).stored_bytes
         writer = PackWriter(self._store)
         expires_in = expires_in or self._settings.object_expiry_s
         intake = (FramedIntake if framed else Intake)(
@@ -95,7 +95,7 @@ class ObjectService:
         return count
 
     async def _rows(self, tenant: str, ids: Sequence[str]) -> list[Row[Any]]:
-        rows = await self._ledger.read(repository.find, tenant, self._plausible(ids))
+        rows = await self._ledger.glance(len(ids), repository.find, tenant, self._plausible(ids))
         for object_id in ids:
             if object_id not in rows:
                 raise not_found("object", object_id)

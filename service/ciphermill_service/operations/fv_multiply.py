@@ -70,6 +70,9 @@ class FvMultiply(Operation[FvMultiplyRequest]):
             warnings=fv_common.security_warnings(params),
         )
 
+    def is_small(self, request: FvMultiplyRequest) -> bool:
+        return len(request.pairs) <= 8
+
     def merge(self, requests: Sequence[FvMultiplyRequest]) -> FvMultiplyRequest:
         pairs = [pair for request in requests for pair in request.pairs]
         return requests[0].model_copy(update={"pairs": pairs})

@@ -39,13 +39,17 @@ def parse_summary(text: str) -> Summary:
     return _SUMMARY.validate_json(text)
 
 
+class NotCachedError(Exception):
+    """An object would have to be read, by `Inputs` that has no store."""
+
+
 class Inputs:
     """Reads and parses objects by id. An error from a parser comes out naming the object."""
 
     def __init__(
         self,
         objects: Mapping[str, StoredObject],
-        store: Store,
+        store: Store | None,
         cache: Cache,
         pool: Executor | None = None,
     ) -> None:
@@ -66,6 +70,8 @@ class Inputs:
             return check(self.summary(object_id))
 
     def load(self, object_id: str, parse: Callable[[Buffer], T]) -> T:
+        if self._store is None:
+            raise NotCachedError
         with _blaming(object_id):
             return parse(read_object(self._store, self._objects[object_id].location))
 

@@ -108,6 +108,10 @@ class Operation(ABC, Generic[RequestT]):
     def time_unit(self, unit: Unit, run: Run) -> float:
         """Seconds for one such unit on `run.backend`. Time part of a long one, and scale it."""
 
+    def is_small(self, request: RequestT) -> bool:
+        """Whether, given cached objects, `plan` is so quick that the event loop may run it."""
+        return False
+
     def merge(self, requests: Sequence[RequestT]) -> RequestT:
         """One request whose outputs are those of all these, in order. Needed with `batch_key`."""
         raise NotImplementedError

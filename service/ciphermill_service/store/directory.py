@@ -24,9 +24,10 @@ class DirectoryStore(Store):
     def publish(self, staged: Path, name: str) -> None:
         path = self._root / name
         with disk_errors():
-            _sync(staged)
             _make_directory(path.parent)
+            # Nothing names the blob until this returns, so one flush of the journal serves both.
             staged.rename(path)
+            _sync(path)
             _sync(path.parent)
 
     def put(self, name: str, data: bytes) -> None:

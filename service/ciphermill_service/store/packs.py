@@ -4,14 +4,8 @@ Making a file durable costs about the same whatever its size, as does a request 
 outputs of a job, or the objects of one upload, share blobs.
 """
 
-import errno
-import fcntl
-import mmap
-import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from types import TracebackType
 
 from xxhash import xxh3_64, xxh3_64_hexdigest
@@ -25,66 +19,12 @@ from ciphermill_service.store.interface import (
     StoreError,
     disk_errors,
 )
+from ciphermill_service.store.staged import DirectFile, StagedFile
 
 # A blob takes no further object once it is this long, which bounds what one object keeps alive.
 PACK_BYTES = 64 << 20
 _MAPPED_FROM_BYTES = 16 << 20
 _PIECE_BYTES = 4 << 20
-_BLOCK_BYTES = 4096
-
-
-class _StagedFile:
-    """Writes through the page cache."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.file = path.open("xb+", buffering=0)
-
-    def write(self, data: memoryview) -> None:
-        while data:
-            data = data[self.file.write(data) :]
-
-    def flush(self) -> None:
-        pass
-
-
-class _DirectFile(_StagedFile):
-    """Writes around the page cache, in whole blocks. Only one is open in a process at a time.
-
-    Filling fresh cache pages can cost more processor time than the arithmetic that made the bytes.
-    """
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._used = 0
-        try:
-            fcntl.fcntl(self.file, fcntl.F_SETFL, getattr(os, "O_DIRECT", 0))
-        except OSError as error:
-            if error.errno != errno.EINVAL:  # the file system has no direct writes
-                raise
-
-    def write(self, data: memoryview) -> None:
-        buffer = _aligned_buffer()
-        while data:
-            piece = data[: len(buffer) - self._used]
-            buffer[self._used : self._used + len(piece)] = piece
-            self._used += len(piece)
-            data = data[len(piece) :]
-            if self._used == len(buffer):
-                self.flush()
-
-    def flush(self) -> None:
-        """Write what is buffered, padded with zeros. Only the last flush may need padding."""
-        buffer = _aligned_buffer()
-        padding = -self._used % _BLOCK_BYTES
-        buffer[self._used : self._used + padding] = bytes(padding)
-        super().write(buffer[: self._used + padding])
-        self._used = 0
-
-
-@cache
-def _aligned_buffer() -> memoryview:
-    return memoryview(mmap.mmap(-1, _PIECE_BYTES, flags=mmap.MAP_PRIVATE))
 
 
 class PackWriter:
@@ -95,8 +35,8 @@ class PackWriter:
 
     def __init__(self, store: Store, *, direct: bool = False) -> None:
         self._store = store
-        self._file_type = _DirectFile if direct and store.publishes_in_place else _StagedFile
-        self._staged: _StagedFile | None = None
+        self._file_type = DirectFile if direct and store.publishes_in_place else StagedFile
+        self._staged: StagedFile | None = None
         self._published: list[str] = []
         self._name = store.new_name()
         self._start = self._end = 0
@@ -145,7 +85,7 @@ class PackWriter:
             return
         with disk_errors():
             self._staged.flush()
-            self._staged.file.close()
+            self._staged.close()
         self._published.append(self._name)
         self._store.publish(self._staged.path, self._name)
         self._staged = None
@@ -156,12 +96,12 @@ class PackWriter:
         """Remove what can be removed now. The janitor finds the rest."""
         with suppress(OSError, StoreError):
             if self._staged is not None:
-                self._staged.file.close()
+                self._staged.close()
                 self._staged.path.unlink(missing_ok=True)
             if self._published:
                 self._store.delete(self._published)
 
-    def _file(self) -> _StagedFile:
+    def _file(self) -> StagedFile:
         if self._staged is None:
             self._staged = self._file_type(self._store.stage())
         return self._staged

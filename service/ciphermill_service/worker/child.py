@@ -16,11 +16,18 @@ from ciphermill_service.backends import BackendName, BackendState
 from ciphermill_service.compute.messages import Order, Reply, Setup
 from ciphermill_service.runtime import Runtime
 
-# The working directory is kept off the module path, where a user's files would shadow modules.
+# It leads a process group, so that Ctrl-C reaches only the worker. The working directory is kept
+# off the module path, where a user's files would shadow modules.
 _PROGRAM = (
-    "import sys; sys.path[:] = filter(None, sys.path); "
+    "import os, sys; os.setpgid(0, 0); sys.path[:] = filter(None, sys.path); "
     "from ciphermill_service.compute.process import main; main()"
 )
+# glibc would hand each freed ciphertext back to the kernel, and fault the next one in again.
+_TUNING = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "OPENBLAS_NUM_THREADS": "1",
+}
 _LINE_BYTES = 1 << 30
 # How long cancelled work has to stop by itself.
 _GRACE_S = 0.6
@@ -104,8 +111,7 @@ class Child:
             stdout=asyncio.subprocess.PIPE,
             limit=_LINE_BYTES,
             pass_fds=[self._setup.control_fd],
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
-            start_new_session=True,  # so that Ctrl-C reaches only the worker
+            env={**_TUNING, **os.environ},
         )
         await self._exchange(self._setup)
 
@@ -130,3 +136,5 @@ class Child:
         if self._process is not None and self._process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)  # a simulator's build goes with it
+            with suppress(ProcessLookupError):
+                self._process.kill()  # it may not have made its group yet
