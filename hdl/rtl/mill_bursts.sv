@@ -44,7 +44,7 @@ module mill_bursts
   always_ff @(posedge clk_i) begin
     if (start_i) begin
       segment_q  <= beat_t'((base_i + AddressBits'(transfer_i.offset)) >> ByteBits);
-      stride_q   <= beat_t'(transfer_i.stride >> ByteBits);
+      stride_q   <= beat_t'(transfer_i.stride[31:ByteBits]);
       final_q    <= length_t'(transfer_i.rows * BeatsPerRow - 1);
       segments_q <= transfer_i.segments;
       opening_q  <= 1'b1;

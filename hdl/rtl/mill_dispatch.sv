@@ -1,10 +1,13 @@
 // Runs a launch: deals the program's instructions to the units' queues, and keeps the status.
 //
 // A stop, a bus error or an unknown opcode lets the instructions that have begun finish, so that
-// no AXI burst is left open, and drops the rest.
+// no AXI burst is left open, and drops the rest. An opcode whose unit the profile lacks is unknown.
 module mill_dispatch
   import mill_pkg::*;
-(
+  import mill_step_pkg::*;
+#(
+    parameter int Multiplier = MulMontgomery
+) (
     input  logic                     clk_i,
     input  logic                     rst_i,
     input  control_t                 control_i,
@@ -30,16 +33,17 @@ module mill_dispatch
   logic unknown, ends;
 
   always_comb begin
-    unknown = 1'b0;
     unique case (fetched_i.opcode)
       OpNop: target = '0;
       OpLoad0: target = 1 << UnitLoad0;
       OpLoad1: target = 1 << UnitLoad1;
-      OpExpand: target = 1 << UnitExpand;
+      OpExpand: target = Units'(Multiplier == MulMontgomery) << UnitExpand;
       OpStore: target = 1 << UnitStore;
-      OpNtt, OpDot, OpPermute: target = 1 << UnitVector;
-      default: {unknown, target} = {fetch_valid_i, Units'(0)};
+      OpNtt, OpDot, OpPermute: target = Units'(block_bits(Multiplier) == 0) << UnitVector;
+      OpShiftAdd: target = Units'(block_bits(Multiplier) != 0) << UnitVector;
+      default: target = '0;
     endcase
+    unknown = fetch_valid_i && target == '0 && fetched_i.opcode != OpNop;
   end
 
   assign start_o = control_i.start && !status_o.busy;

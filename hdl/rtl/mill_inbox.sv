@@ -1,8 +1,8 @@
 // Rows on their way into the scratchpad, which wait here for a bank that the lanes are not writing.
 //
-// Takes one row a cycle from the lowest source that has one. The lanes cannot stop, so when rows
+// Takes one row a cycle from the highest source that has one. The lanes cannot stop, so when rows
 // pile up `bubble_o` keeps a step from being issued, which frees every bank Latency cycles later.
-// `retire_o` marks the write of a source's last row.
+// `retire_o` marks the write of a source's last row. `parity_o` is the row's, for mill_banks.
 module mill_inbox #(
     parameter int Sources  = 3,
     parameter int RowWidth = 512,
@@ -19,6 +19,7 @@ module mill_inbox #(
     output logic                valid_o,
     input  logic                ready_i,
     output logic [ RowBits-1:0] row_o,
+    output logic                parity_o,
     output logic [RowWidth-1:0] data_o,
     output logic [ Sources-1:0] retire_o,
     output logic                bubble_o
@@ -37,11 +38,11 @@ module mill_inbox #(
   always_comb begin
     automatic logic open = !level[$clog2(Depth)];
     chosen = '0;
-    for (int source = 0; source < Sources; source++) begin
+    for (int source = Sources - 1; source >= 0; source--) begin
       ready_o[source] = open;
-      if (open) chosen = $bits(chosen)'(source);
       open &= !valid_i[source];
     end
+    for (int source = 1; source < Sources; source++) if (valid_i[source]) chosen = $bits(chosen)'(source);
   end
 
   assign push = |(valid_i & ready_o);
@@ -49,15 +50,15 @@ module mill_inbox #(
   assign pop = valid_o && ready_i;
 
   mill_fifo #(
-      .Width(Sources + RowBits),
+      .Width(Sources + 1 + RowBits),
       .Depth(Depth)
   ) u_labels (
       .clk_i,
       .clear_i(rst_i),
       .push_i (push),
-      .data_i ({valid_i & ready_o & last_i, row_i[chosen]}),
+      .data_i ({valid_i & ready_o & last_i, ^row_i[chosen][RowBits-2:0], row_i[chosen]}),
       .pop_i  (pop),
-      .data_o ({ends, row_o}),
+      .data_o ({ends, parity_o, row_o}),
       .level_o(level)
   );
 

@@ -4,52 +4,59 @@
 // results are congruent words, and are below q if u is. Inverse, for u and v below q: x = u + v
 // and y = (v − u)·w / R.
 //
-// Counting from u and v at cycle 0: w comes at 2, `sum_o` shows at 5, `carried_i` replaces u at 8,
-// t is ready at T = 6 + 2·Steps, and x and y at T + 2. Each control's comment is its cycle.
+// Counting from u and v at cycle 0, with P = product_cycles: w comes at 2, `sum_o` shows at P + 3,
+// `carried_i` replaces u at P + 6, t is ready at T = P + 4 + 2·Steps, and x and y at T + 2. Each
+// control's comment is its cycle.
 module mill_lane
   import mill_pkg::*;
+  import mill_step_pkg::*;
 #(
-    parameter int WordBits = 32,
-    parameter int Steps = 3
+    parameter  int Multiplier = MulMontgomery,
+    parameter  int WordBits   = 32,
+    localparam int Bits       = value_bits(Multiplier, WordBits),
+    localparam int Steps      = reduction_steps(Multiplier, WordBits),
+    localparam int HighBits   = high_bits(WordBits)
 ) (
-    input  logic                  clk_i,
-    input  logic [  WordBits-1:0] u_i,
-    input  logic [  WordBits-1:0] v_i,
-    input  logic [  WordBits-1:0] w_i,
-    input  logic [           1:0] inverse_in_i,    // 0, 1
-    input  logic [  WordBits-1:0] modulus_in_i,    // 1
-    input  logic                  restart_i,       // 4
-    input  logic                  round_i,         // 4
-    input  logic [Steps-1:0][WordBits-StepBits-1:0] modulus_high_i,  // 5, 7, …
-    output logic [2*WordBits-1:0] sum_o,
-    input  logic                  carry_i,         // 8
-    input  logic [  WordBits-1:0] carried_i,
-    input  logic [  WordBits-1:0] modulus_t_i,     // T − 1
-    input  logic                  pass_i,          // T: x = u and y = t
-    input  logic [  WordBits-1:0] modulus_out_i,   // T + 1; zero with `pass_i`
-    output logic [  WordBits-1:0] x_o,
-    output logic [  WordBits-1:0] y_o
+    input  logic                           clk_i,
+    input  logic [  Bits-1:0]              u_i,
+    input  logic [  Bits-1:0]              v_i,
+    input  logic [  Bits-1:0]              w_i,
+    input  logic [       1:0]              inverse_in_i,    // 0, 1
+    input  logic [  Bits-1:0]              modulus_in_i,    // 1
+    input  logic                           restart_i,       // P + 2
+    input  logic                           round_i,         // P + 2
+    input  logic [ Steps-1:0][HighBits-1:0] modulus_high_i,  // P + 3, P + 5, …
+    output logic [2*Bits-1:0]              sum_o,
+    input  logic                           carry_i,         // P + 6
+    input  logic [  Bits-1:0]              carried_i,
+    input  logic [  Bits-1:0]              modulus_t_i,     // T − 1
+    input  logic                           pass_i,          // T: x = u and y = t
+    input  logic [  Bits-1:0]              modulus_out_i,   // T + 1; zero with `pass_i`
+    output logic [  Bits-1:0]              x_o,
+    output logic [  Bits-1:0]              y_o
 );
-  typedef logic [WordBits-1:0] word_t;
-  typedef logic [WordBits:0] wide_t;
+  localparam int Early = product_cycles(Bits) + 4;
+  typedef logic [Bits-1:0] word_t;
+  typedef logic [Bits:0] wide_t;
 
   function automatic word_t fold_down(wide_t sum, word_t modulus);
-    return word_t'(sum >= wide_t'(modulus) ? sum - wide_t'(modulus) : sum);
+    automatic logic [Bits+1:0] less = {1'b0, sum} - {2'b0, modulus};
+    return less[Bits+1] ? word_t'(sum) : word_t'(less);
   endfunction
 
   function automatic word_t fold_up(wide_t difference, word_t modulus);
-    return difference[WordBits-1:0] + (difference[WordBits] ? modulus : '0);
+    return difference[Bits-1:0] + (difference[Bits] ? modulus : '0);
   endfunction
 
   wide_t sum_in_q, difference_in_q, sum_out_q, difference_out_q;
   word_t factor_q, t;
-  logic [5:0][WordBits-1:0] early_q;
+  logic [Early-1:0][Bits-1:0] early_q;
   word_t kept_q;
-  logic [2*Steps-3:0][WordBits-1:0] late_q;
+  logic [2*Steps-3:0][Bits-1:0] late_q;
 
   mill_montgomery #(
-      .WordBits(WordBits),
-      .Steps(Steps)
+      .Multiplier(Multiplier),
+      .WordBits  (WordBits)
   ) u_multiplier (
       .clk_i,
       .a_i(w_i),
@@ -68,8 +75,8 @@ module mill_lane
     kept_q <= inverse_in_i[1] ? fold_down(sum_in_q, modulus_in_i) : word_t'(sum_in_q);
     factor_q <= fold_up(difference_in_q, modulus_in_i);
 
-    early_q <= {early_q[4:0], kept_q};
-    late_q <= {late_q[2*Steps-4:0], carry_i ? carried_i : early_q[5]};
+    early_q <= {early_q[Early-2:0], kept_q};
+    late_q <= {late_q[2*Steps-4:0], carry_i ? carried_i : early_q[Early-1]};
 
     sum_out_q <= wide_t'(late_q[2*Steps-3]) + (pass_i ? '0 : wide_t'(t));
     difference_out_q <= pass_i ? wide_t'(t) : wide_t'(late_q[2*Steps-3]) - wide_t'(t);

@@ -1,73 +1,95 @@
-// Sums of products, divided by R = 2^(StepBits·Steps) modulo q = modulus_high·2^StepBits + 1.
+// Sums of products, divided by R = 2^(Step·Steps) modulo q = k·2^Step + 1.
 //
-// Takes any two words each cycle. `sum_o` is the running sum three cycles later, and `result_o`
-// its reduction 2·Steps + 1 cycles after that: in [0, q), given a sum below R·q. With
-// modulus_high zero the result is instead the sum over R, rounded down.
+// Takes any two values each cycle. With P = product_cycles, `sum_o` is the running sum P + 1
+// cycles later, and `result_o` its reduction 2·Steps + 1 cycles after that: in [0, q), given a sum
+// of at most 255 products that is below R·q.
 //
-// The controls come with the data that they act on: `restart_i` and `round_i` two cycles after
-// the operands, `modulus_high_i[k]` 3 + 2k cycles after, and `modulus_i` 3 + 2·Steps after.
-// `round_i` starts the sum at R/2. Costs 7 DSP48E1 at 32 bits.
+// MulMontgomery has k = modulus_high, and multiplies by it. With modulus_high zero the result is
+// instead the sum over R, rounded down, and `round_i` starts the sum at R/2. It costs 7 DSP48E1 at
+// 32 bits. For the fixed moduli a product by k is at most one addition, and takes no DSP.
+//
+// The controls come with the data that they act on: `restart_i` and `round_i` P cycles after the
+// operands, `modulus_high_i[s]` P + 1 + 2s cycles after, and `modulus_i` P + 1 + 2·Steps after.
 module mill_montgomery
   import mill_pkg::*;
+  import mill_step_pkg::*;
 #(
-    parameter int WordBits = 32,
-    parameter int Steps = 3
+    parameter  int Multiplier = MulMontgomery,
+    parameter  int WordBits   = 32,
+    localparam int Bits       = value_bits(Multiplier, WordBits),
+    localparam int Steps      = reduction_steps(Multiplier, WordBits)
 ) (
-    input  logic                           clk_i,
-    input  logic [           WordBits-1:0] a_i,
-    input  logic [           WordBits-1:0] b_i,
-    input  logic                           restart_i,
-    input  logic                           round_i,
-    input  logic [Steps-1:0][WordBits-StepBits-1:0] modulus_high_i,
-    input  logic [           WordBits-1:0] modulus_i,
-    output logic [         2*WordBits-1:0] sum_o,
-    output logic [           WordBits-1:0] result_o
+    input  logic                                      clk_i,
+    input  logic [  Bits-1:0]                         a_i,
+    input  logic [  Bits-1:0]                         b_i,
+    input  logic                                      restart_i,
+    input  logic                                      round_i,
+    input  logic [ Steps-1:0][high_bits(WordBits)-1:0] modulus_high_i,
+    input  logic [  Bits-1:0]                         modulus_i,
+    output logic [2*Bits-1:0]                         sum_o,
+    output logic [  Bits-1:0]                         result_o
 );
-  localparam int RadixBits = StepBits * Steps;
-  localparam int SumBits = WordBits + RadixBits;
-  localparam int Limbs = WordBits / 16;
+  localparam int Step = step_bits(Multiplier);
+  localparam int RadixBits = Step * Steps;
+  localparam int SumBits = RadixBits < Bits + 8 ? Bits + RadixBits : 2 * Bits + 8;
+  typedef logic [Bits-1:0] value_t;
 
-  logic [WordBits+15:0] partials_q[Limbs];
-  logic [2*WordBits-1:0] product_d, product_q;
+  logic [2*Bits-1:0] product;
   logic [SumBits-1:0] sum_q;
 
-  always_comb begin
-    product_d = '0;
-    for (int limb = 0; limb < Limbs; limb++) begin
-      product_d += (2 * WordBits)'(partials_q[limb]) << 16 * limb;
-    end
-  end
+  mill_product #(
+      .Bits(Bits)
+  ) u_product (
+      .clk_i,
+      .a_i,
+      .b_i,
+      .product_o(product)
+  );
 
   always_ff @(posedge clk_i) begin
-    for (int limb = 0; limb < Limbs; limb++) partials_q[limb] <= a_i[16*limb+:16] * b_i;
-    product_q <= product_d;
-    sum_q <= (restart_i ? SumBits'(round_i) << RadixBits - 1 : sum_q) + SumBits'(product_q);
+    sum_q <= (restart_i ? SumBits'(round_i) << RadixBits - 1 : sum_q) + SumBits'(product);
   end
-  assign sum_o = sum_q[2*WordBits-1:0];
+  assign sum_o = sum_q[2*Bits-1:0];
 
-  // Since q is 1 modulo 2^StepBits, taking low·q from a number clears its low bits. Each step
-  // leaves a two's-complement number StepBits shorter, and the last is in (−q, q).
+  // Since q is 1 modulo 2^Step, taking low·q from a number clears its low bits. Each step leaves a
+  // two's-complement number above −q and Step bits shorter, and the last is below q.
   for (genvar step = 0; step < Steps; step++) begin : gen_steps
-    localparam int Bits = SumBits + 1 - StepBits * (step + 1);
-    logic [Bits-1:0] high, high_q, rest_q;
-    logic [StepBits-1:0] low;
-    logic [WordBits-1:0] multiple_q;
+    localparam int Left = SumBits - Step * (step + 1);
+    localparam int Width = (Left > Bits ? Left : Bits) + 1;
+    logic [Width-1:0] high, high_q, rest_q;
+    logic [Step-1:0] low;
+    value_t multiple_d, multiple_q;
 
     if (step == 0) begin : gen_first
-      assign high = {1'b0, sum_q[SumBits-1:StepBits]};
-      assign low  = sum_q[StepBits-1:0];
+      assign high = Width'(sum_q[SumBits-1:Step]);
+      assign low  = sum_q[Step-1:0];
     end else begin : gen_later
-      assign {high, low} = gen_steps[step-1].rest_q;
+      assign high = Width'($signed(gen_steps[step-1].rest_q) >>> Step);
+      assign low  = gen_steps[step-1].rest_q[Step-1:0];
+    end
+
+    if (Multiplier == MulMontgomery) begin : gen_any
+      assign multiple_d = low * modulus_high_i[step];
+    end else if (Multiplier == MulProth) begin : gen_proth
+      // 12289 has k = 2 + 1, and 40961 has k = 2 + 8.
+      assign multiple_d = (value_t'(low) << 1) + (value_t'(low) << (modulus_high_i[step][2] ? 3 : 0));
+    end else if (Multiplier == MulSolinas64 || Multiplier == MulSolinas32) begin : gen_solinas
+      assign multiple_d = (value_t'(low) << Bits - Step) - value_t'(low);
+    end else begin : gen_fermat
+      assign multiple_d = value_t'(low);
     end
 
     always_ff @(posedge clk_i) begin
       high_q <= high;
-      multiple_q <= low * modulus_high_i[step];
-      rest_q <= high_q - Bits'(multiple_q);
+      multiple_q <= multiple_d;
+      rest_q <= high_q - Width'(multiple_q);
     end
   end
 
-  logic [WordBits:0] rest;
+  logic [Bits:0] rest;
   assign rest = gen_steps[Steps-1].rest_q;
-  always_ff @(posedge clk_i) result_o <= rest[WordBits-1:0] + (rest[WordBits] ? modulus_i : '0);
+  always_ff @(posedge clk_i) result_o <= rest[Bits-1:0] + (rest[Bits] ? modulus_i : '0);
+
+  logic unused;
+  assign unused = ^modulus_high_i;
 endmodule

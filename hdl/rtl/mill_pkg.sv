@@ -7,6 +7,8 @@ package mill_pkg;
   localparam int CountBits = 16;
   localparam int FetchGroup = 4;
   localparam int StepBits = 13;
+  localparam int Taps = 15;
+  localparam int PositionBits = 12;
   localparam int Units = 5;
   localparam int Spaces = 5;
   localparam int UnitLoad0 = 0;
@@ -14,6 +16,15 @@ package mill_pkg;
   localparam int UnitExpand = 2;
   localparam int UnitStore = 3;
   localparam int UnitVector = 4;
+  localparam int MulMontgomery = 0;
+  localparam int MulSolinas64 = 1;
+  localparam int MulSolinas32 = 2;
+  localparam int MulFermat32 = 3;
+  localparam int MulFermat64 = 4;
+  localparam int MulProth = 5;
+  localparam int MulShift64 = 6;
+  localparam int MulShift128 = 7;
+  localparam int MulShift256 = 8;
 
   typedef enum logic [3:0] {
     OpNop = 4'd0,
@@ -23,7 +34,8 @@ package mill_pkg;
     OpStore = 4'd4,
     OpNtt = 4'd5,
     OpDot = 4'd6,
-    OpPermute = 4'd7
+    OpPermute = 4'd7,
+    OpShiftAdd = 4'd8
   } opcode_e;
 
   typedef struct packed {
@@ -96,6 +108,16 @@ package mill_pkg;
     logic [50:0] modulus_high;
   } permute_t;
 
+  typedef struct packed {
+    logic [100:0] unused;
+    logic add;
+    logic [13:0] positions;
+    logic [13:0] src_rows;
+    logic [13:0] src;
+    logic [13:0] rows;
+    logic [13:0] dst;
+  } shift_add_t;
+
   // Registers, by word address.
   localparam int RegIdentity = 0;
   localparam int RegShape = 1;
@@ -128,7 +150,8 @@ package mill_pkg;
   } shape_t;
 
   typedef struct packed {
-    logic [7:0] unused;
+    logic [3:0] unused;
+    logic [3:0] multiplier;
     logic [7:0] address_bits;
     logic [15:0] clock_mhz;
   } build_t;

@@ -1,7 +1,8 @@
 // The on-chip memory: Rows rows in four banks. mill_banks has the rules for its ports.
 //
 // Read data comes three cycles after its request, and is zero for a lanes' port that did not
-// read. A read requested one cycle after a write sees it.
+// read. The lanes' write data comes one cycle after its request, and a read requested one cycle
+// after any write data sees it.
 module mill_scratchpad #(
     parameter int RowWidth = 512,
     parameter int RowBits  = 13
@@ -23,8 +24,14 @@ module mill_scratchpad #(
     input  logic                inbox_valid_i,
     output logic                inbox_ready_o,
     input  logic [ RowBits-1:0] inbox_row_i,
+    input  logic                inbox_parity_i,
     input  logic [RowWidth-1:0] inbox_data_i
 );
+  // More than a Zynq-7020 or a K26 has in block RAM goes to UltraRAM. Only synthesis reads this.
+  /* verilator lint_off UNUSEDPARAM */
+  localparam Style = RowWidth << RowBits > 1 << 22 ? "ultra" : "block";
+  /* verilator lint_on UNUSEDPARAM */
+
   logic [1:0] port_bank[4], write_source[4];
   logic [3:0] bank_read, bank_write;
   logic [RowBits-3:0] read_index[4], write_index[4];
@@ -43,7 +50,7 @@ module mill_scratchpad #(
   );
 
   for (genvar bank = 0; bank < 4; bank++) begin : gen_banks
-    logic [RowWidth-1:0] rows_q[1 << (RowBits - 2)];
+    (* ram_style = Style *) logic [RowWidth-1:0] rows_q[1 << (RowBits - 2)];
     logic [RowWidth-1:0] incoming_q;
     logic [RowBits-3:0] read_index_q, write_index_q;
     logic read_q, write_q;
@@ -51,10 +58,8 @@ module mill_scratchpad #(
     always_ff @(posedge clk_i) begin
       if (read_q) bank_data_q[bank] <= rows_q[read_index_q];
       if (write_q) rows_q[write_index_q] <= incoming_q;
-      if (bank_write[bank]) begin
-        if (write_source[bank][1]) incoming_q <= inbox_data_i;
-        else incoming_q <= write_data_i[write_source[bank][0]];
-      end
+      if (write_source[bank][1]) incoming_q <= inbox_data_i;
+      else incoming_q <= write_data_i[write_source[bank][0]];
       read_q <= bank_read[bank];
       write_q <= bank_write[bank];
       read_index_q <= read_index[bank];

@@ -8,6 +8,7 @@ module mill_sequencer
   import mill_step_pkg::*;
 #(
     parameter int WordBits = 32,
+    parameter int Latency = latency(MulMontgomery, WordBits),
     parameter int Lanes = 16,
     parameter int RowBits = 13
 ) (
@@ -26,7 +27,6 @@ module mill_sequencer
     output logic    [WordBits-StepBits-1:0]      modulus_high_o
 );
   localparam int LaneBits = $clog2(Lanes);
-  localparam int Latency = latency(WordBits);
   typedef logic [RowBits-1:0] row_t;
   typedef logic [RowBits-2:0] offset_t;  // rows within a half
   typedef logic [RowBits+LaneBits-2:0] word_t;  // words within a half
@@ -39,7 +39,8 @@ module mill_sequencer
   permute_t permute, next_permute;
   offset_t index_q, last_index_q, source_q;  // index: the pair of rows, or the row
   logic [7:0] term_q, last_term_q;
-  logic [4:0] stage_q;
+  logic [4:0] stage_q, stages_left_q;
+  logic signed [5:0] row_stages_left_q;  // negative once the stages are within rows
   logic [5:0] gap_q, stage_gap_q;
   logic [$bits(word_t):0] factor_q;
   logic stepping, row_ends, stage_ends, ends;
@@ -60,6 +61,8 @@ module mill_sequencer
       opening_q <= 1'b1;
       {index_q, source_q, term_q, gap_q} <= '0;
       stage_q <= next_ntt.first_stage;
+      row_stages_left_q <= 6'(next_ntt.size) - 1'b1 - 6'(next_ntt.first_stage);
+      stages_left_q <= 5'(next_ntt.size) + 5'(LaneBits - 1) - next_ntt.first_stage;
       last_index_q <= offset_t'(opcode_i == OpNtt ? next_ntt.rows >> 1 : next_dot.rows) - 1'b1;
       // A stage reads no row sooner than a quarter of `rows` steps after the last stage did.
       stage_gap_q <= next_ntt.rows < 14'(4 * Latency) ? 6'(Latency) - next_ntt.rows[7:2] : '0;
@@ -81,6 +84,8 @@ module mill_sequencer
       if (row_ends) index_q <= stage_ends ? '0 : index_q + 1'b1;
       if (stage_ends) begin
         stage_q   <= ntt.inverse ? stage_q - 1'b1 : stage_q + 1'b1;
+        row_stages_left_q <= row_stages_left_q + (ntt.inverse ? 6'sd1 : -6'sd1);
+        stages_left_q <= stages_left_q + (ntt.inverse ? 5'd1 : -5'd1);
         opening_q <= 1'b0;
         gap_q     <= stage_gap_q;
       end
@@ -105,19 +110,16 @@ module mill_sequencer
   logic [WordBits-StepBits-1:0] modulus_high_q;
 
   // What depends on the stage alone.
-  logic [4:0] row_stages_left, stages_left;
-  offset_t apart, pair_mask, spread_mask;
+  offset_t apart, below, pair_mask, spread_mask;
   word_t groups;
-  assign row_stages_left = 5'(ntt.size) - 1'b1 - stage_q;
-  assign stages_left = row_stages_left + 5'(LaneBits);
-  assign apart = stage_q < 5'(ntt.size) ? offset_t'(1) << row_stages_left : offset_t'(1);
+  assign apart = row_stages_left_q < 0 ? offset_t'(1) : offset_t'(1) << row_stages_left_q[3:0];
+  assign below = row_stages_left_q < 0 ? '0 : ~({$bits(offset_t) {1'b1}} << row_stages_left_q[3:0]);
   assign pair_mask = ~({$bits(offset_t) {1'b1}} << ntt.size) >> 1;
   assign spread_mask = ({$bits(offset_t) {1'b1}} << ntt.size) | ~({$bits(offset_t) {1'b1}} << ntt.size) >> stage_q;
   assign groups = word_t'(1) << stage_q;
 
   always_comb begin
-    automatic offset_t below = apart - 1'b1;
-    automatic word_t group = {index_q & pair_mask, LaneBits'(0)} >> stages_left;
+    automatic word_t group = {index_q & pair_mask, LaneBits'(0)} >> stages_left_q;
     automatic logic adding = !is_permute_q && dot.add && row_ends;
 
     step_d = '{retire: ends, restart: term_q == '0, first_row: index_q == '0, default: '0};
@@ -134,16 +136,16 @@ module mill_sequencer
       offsets_d.write_offset = (index_q & ~below) << 1 | index_q & below;
       offsets_d.read_offset = offsets_d.write_offset & (opening_q && ntt.spread ? spread_mask : '1);
       if (!opening_q) offsets_d.read_base = row_t'(ntt.dst);
-      offsets_d.factor_offset = groups | (ntt.inverse ? group ^ groups - 1'b1 : group);
+      offsets_d.factor_offset = groups | (ntt.inverse ? group ^ ~({$bits(word_t) {1'b1}} << stage_q) : group);
       step_d.write = 2'b11;
       step_d.inverse = ntt.inverse;
-      step_d.shuffle = ntt.in_rows && stages_left <= 5'(LaneBits);
-      step_d.keep = 6'(Lanes - 1) >> stages_left;
+      step_d.shuffle = ntt.in_rows && stages_left_q <= 5'(LaneBits);
+      step_d.keep = 6'(Lanes - 1) >> stages_left_q;
     end else begin
       offsets_d.read = adding ? 3'b001 : 3'b110;
       step_d.write = {1'b0, row_ends};
       if (is_permute_q) begin
-        offsets_d.read_offset = offset_t'({factor_q[permute.size], term_q[LaneBits-1:0]});
+        offsets_d.read_offset = offset_t'({1'(factor_q >> permute.size), term_q[LaneBits-1:0]});
         offsets_d.factor_offset = word_t'(factor_q) & ~({$bits(word_t) {1'b1}} << permute.size);
       end else begin
         if (adding) offsets_d.read_base = row_t'(dot.addend);

@@ -16,13 +16,64 @@ package mill_step_pkg;
     logic [5:0] flip;
   } step_t;
 
-  // R = 2^(StepBits·steps) leaves room for a sum of 128 products of words.
-  function automatic int reduction_steps(int word_bits);
-    return (word_bits + 7 + StepBits - 1) / StepBits;
+  localparam int ShifterLatency = 17;
+
+  // The block of a shift-accumulate unit, and zero for the multipliers that have lanes.
+  function automatic int block_bits(int multiplier);
+    case (multiplier)
+      MulShift64: return 64;
+      MulShift128: return 128;
+      MulShift256: return 256;
+      default: return 0;
+    endcase
+  endfunction
+
+  // The word that a multiplier needs, and zero if it takes either 32 or 64 bits.
+  function automatic int fixed_word_bits(int multiplier);
+    case (multiplier)
+      MulMontgomery: return 0;
+      MulProth: return 16;
+      MulSolinas64, MulFermat32: return 64;
+      MulFermat64: return 128;
+      default: return 32;
+    endcase
+  endfunction
+
+  // The bits of a word that the lanes use.
+  function automatic int value_bits(int multiplier, int word_bits);
+    return multiplier == MulFermat32 || multiplier == MulFermat64 ? word_bits / 2 + 1 : word_bits;
+  endfunction
+
+  // The bits of an instruction's modulus_high that the lanes use.
+  function automatic int high_bits(int word_bits);
+    return (word_bits < 64 ? word_bits : 64) - StepBits;
+  endfunction
+
+  // The bits that one step of the reduction clears. The modulus is 1 modulo this power of two.
+  function automatic int step_bits(int multiplier);
+    case (multiplier)
+      MulProth: return 12;
+      MulSolinas32: return 20;
+      MulSolinas64, MulFermat32: return 32;
+      MulFermat64: return 64;
+      default: return StepBits;
+    endcase
+  endfunction
+
+  // R = 2^(step_bits·steps) leaves room for a sum of 128 products of values.
+  function automatic int reduction_steps(int multiplier, int word_bits);
+    return (value_bits(multiplier, word_bits) + 6) / step_bits(multiplier) + 1;
+  endfunction
+
+  // A cycle in the DSPs, one to join a limb's tiles, and a tree over the limbs of up to 17 bits.
+  function automatic int product_cycles(int bits);
+    return 2 + $clog2((bits + 16) / 17);
   endfunction
 
   // Cycles from a step's reads until another step can read its results.
-  function automatic int latency(int word_bits);
-    return 13 + 2 * reduction_steps(word_bits);
+  function automatic int latency(int multiplier, int word_bits);
+    if (block_bits(multiplier) != 0) return ShifterLatency;
+    return 11 + product_cycles(value_bits(multiplier, word_bits))
+        + 2 * reduction_steps(multiplier, word_bits);
   endfunction
 endpackage

@@ -36,7 +36,8 @@ module mill_store
   localparam int Beats = RowWidth / PortBits;
   localparam int Depth = 8;
 
-  logic busy_q, start, asking, walking, unused_last, granted;
+  logic busy_q, start, asking, walking, unused_last, request, granted;
+  logic [RowBits-1:0] row;
   logic offered_q, offered, send, burst_ends;
   logic [3:0] unanswered_q, reserved_q, rows, bursts;
   logic [2:0] arriving_q;
@@ -47,7 +48,8 @@ module mill_store
   assign ready_o = !busy_q;
   assign start = valid_i && ready_o;
   assign retire_o = busy_q && !asking && unanswered_q == '0;
-  assign read_valid_o = walking && reserved_q < 4'(Depth);
+  // A row fills at least two beats, so a request every second cycle keeps the port busy.
+  assign request = walking && !read_valid_o && reserved_q < 4'(Depth);
   assign granted = read_valid_o && read_ready_i;
 
   // A burst's length reaches the data side when its address is first offered, not when it is
@@ -98,9 +100,9 @@ module mill_store
       .rows_i    (transfer_i.rows[RowBits:0]),
       .segments_i(transfer_i.segments[RowBits:0]),
       .stride_i  (transfer_i.row_stride[RowBits-1:0]),
-      .step_i    (granted),
+      .step_i    (request),
       .busy_o    (walking),
-      .row_o     (read_row_o),
+      .row_o     (row),
       .last_o    (unused_last)
   );
 
@@ -118,12 +120,14 @@ module mill_store
   );
 
   always_ff @(posedge clk_i) begin
+    if (request) read_row_o <= row;
     if (send) begin
       w_data_o <= head[beat_q];
       w_last_o <= burst_ends;
     end
     if (rst_i) begin
       busy_q       <= 1'b0;
+      read_valid_o <= 1'b0;
       offered_q    <= 1'b0;
       unanswered_q <= '0;
       reserved_q   <= '0;
@@ -133,9 +137,10 @@ module mill_store
       w_valid_o    <= 1'b0;
     end else begin
       busy_q       <= start || (busy_q && !retire_o);
+      read_valid_o <= request || (read_valid_o && !read_ready_i);
       offered_q    <= aw_valid_o && !aw_ready_i;
       unanswered_q <= unanswered_q + 4'(aw_valid_o && aw_ready_i) - 4'(b_valid_i);
-      reserved_q   <= reserved_q + 4'(granted) - 4'(send && &beat_q);
+      reserved_q   <= reserved_q + 4'(request) - 4'(send && &beat_q);
       arriving_q   <= {arriving_q[1:0], granted};
       beat_q       <= beat_q + $bits(beat_q)'(send);
       if (send) burst_beat_q <= burst_ends ? '0 : burst_beat_q + 1'b1;

@@ -8,7 +8,8 @@ module mill_top
   import mill_pkg::*;
   import mill_step_pkg::*;
 #(
-    parameter int WordBits = 32,  // 32 or 64
+    parameter int Multiplier = MulMontgomery,
+    parameter int WordBits = 32,  // 32 or 64, or the one that the multiplier needs
     parameter int Lanes = 16,  // a power of two, 8 to 64
     parameter int Rows = 8192,  // a power of two, 1024 to 16384
     parameter int PortBits = 64,  // 64 or 128
@@ -56,10 +57,19 @@ module mill_top
 );
   localparam int RowWidth = Lanes * WordBits;
   localparam int RowBits = $clog2(Rows);
+  localparam int Latency = latency(Multiplier, WordBits);
   localparam int Sources = UnitExpand + 1;  // the units that feed the inbox come first
 
-  if (!(WordBits inside {32, 64}) || !(PortBits inside {64, 128})) begin : gen_bad_widths
-    $error("WordBits must be 32 or 64, and PortBits 64 or 128");
+  if (Multiplier > MulShift256 || (Multiplier == MulMontgomery ?
+      WordBits != 32 && WordBits != 64 : WordBits != fixed_word_bits(Multiplier)))
+  begin : gen_bad_word
+    $error("WordBits must be 32 or 64, or the one that the multiplier needs");
+  end
+  if (!(PortBits inside {64, 128}) || RowWidth < 256) begin : gen_bad_widths
+    $error("PortBits must be 64 or 128, and a row at least 256 bits");
+  end
+  if (block_bits(Multiplier) != 0 && Lanes != 8) begin : gen_bad_shifter
+    $error("the shift-accumulate unit needs Lanes = 8");
   end
   if (!(Lanes inside {8, 16, 32, 64}) || Rows != 1 << RowBits) begin : gen_bad_shape
     $error("Lanes must be 8, 16, 32 or 64, and Rows a power of two");
@@ -104,7 +114,12 @@ module mill_top
           max_burst: 4'($clog2(MaxBurst)),
           default: '0
       }),
-      .build_i('{clock_mhz: 16'(ClockMhz), address_bits: 8'(AddressBits), default: '0}),
+      .build_i('{
+          clock_mhz: 16'(ClockMhz),
+          address_bits: 8'(AddressBits),
+          multiplier: 4'(Multiplier),
+          default: '0
+      }),
       .status_i(status),
       .cycles_i(cycles),
       .wait_cycles_i(wait_cycles),
@@ -142,7 +157,9 @@ module mill_top
       .at_rest_o(fetch_at_rest)
   );
 
-  mill_dispatch u_dispatch (
+  mill_dispatch #(
+      .Multiplier(Multiplier)
+  ) u_dispatch (
       .clk_i,
       .rst_i,
       .control_i(control),
@@ -168,7 +185,7 @@ module mill_top
   logic [Sources-1:0] source_valid, source_ready, source_last;
   logic [RowBits-1:0] source_row[Sources], inbox_row;
   logic [RowWidth-1:0] source_data[Sources], inbox_data;
-  logic inbox_valid, inbox_ready, bubble;
+  logic inbox_valid, inbox_ready, inbox_parity, bubble;
 
   for (genvar unit = UnitLoad0; unit <= UnitLoad1; unit++) begin : gen_loads
     localparam int Port = unit - UnitLoad0 + 1;
@@ -201,31 +218,39 @@ module mill_top
     );
   end
 
-  mill_expand #(
-      .RowWidth(RowWidth),
-      .RowBits (RowBits)
-  ) u_expand (
-      .clk_i,
-      .rst_i,
-      .valid_i(valid[UnitExpand]),
-      .ready_o(ready[UnitExpand]),
-      .expand_i(instructions[UnitExpand].payload),
-      .round_keys_i(round_keys),
-      .stream_term_i(stream_term),
-      .stream_block_i(stream_block),
-      .stream_bits_i(stream_bits),
-      .row_valid_o(source_valid[UnitExpand]),
-      .row_ready_i(source_ready[UnitExpand]),
-      .row_o(source_row[UnitExpand]),
-      .row_data_o(source_data[UnitExpand]),
-      .row_last_o(source_last[UnitExpand])
-  );
+  if (Multiplier == MulMontgomery) begin : gen_expand
+    mill_expand #(
+        .RowWidth(RowWidth),
+        .RowBits (RowBits)
+    ) u_expand (
+        .clk_i,
+        .rst_i,
+        .valid_i(valid[UnitExpand]),
+        .ready_o(ready[UnitExpand]),
+        .expand_i(instructions[UnitExpand].payload),
+        .round_keys_i(round_keys),
+        .stream_term_i(stream_term),
+        .stream_block_i(stream_block),
+        .stream_bits_i(stream_bits),
+        .row_valid_o(source_valid[UnitExpand]),
+        .row_ready_i(source_ready[UnitExpand]),
+        .row_o(source_row[UnitExpand]),
+        .row_data_o(source_data[UnitExpand]),
+        .row_last_o(source_last[UnitExpand])
+    );
+  end else begin : gen_no_expand
+    logic unused;
+    assign unused = ^{round_keys, stream_term, stream_block, stream_bits, source_ready[UnitExpand]};
+    assign {ready[UnitExpand], source_valid[UnitExpand], source_last[UnitExpand]} = '0;
+    assign source_row[UnitExpand] = '0;
+    assign source_data[UnitExpand] = '0;
+  end
 
   mill_inbox #(
       .Sources (Sources),
       .RowWidth(RowWidth),
       .RowBits (RowBits),
-      .Latency (latency(WordBits))
+      .Latency (Latency)
   ) u_inbox (
       .clk_i,
       .rst_i,
@@ -237,6 +262,7 @@ module mill_top
       .valid_o(inbox_valid),
       .ready_i(inbox_ready),
       .row_o(inbox_row),
+      .parity_o(inbox_parity),
       .data_o(inbox_data),
       .retire_o(retire[Sources-1:0]),
       .bubble_o(bubble)
@@ -277,50 +303,76 @@ module mill_top
   );
 
   // The vector unit.
-  step_t step;
-  logic [WordBits-StepBits-1:0] modulus_high;
   logic [2:0] read;
   logic [1:0] write;
-  logic [RowBits-1:0] read_row[3], step_write_row[2], write_row[2];
+  logic [RowBits-1:0] read_row[3], write_row[2];
   logic [RowWidth-1:0] read_data[3], write_data[2];
   logic hold;
 
-  mill_sequencer #(
-      .WordBits(WordBits),
-      .Lanes(Lanes),
-      .RowBits(RowBits)
-  ) u_sequencer (
-      .clk_i,
-      .rst_i,
-      .valid_i(valid[UnitVector]),
-      .ready_o(ready[UnitVector]),
-      .opcode_i(instructions[UnitVector].opcode),
-      .payload_i(instructions[UnitVector].payload),
-      .hold_i(hold),
-      .busy_o(lanes_busy),
-      .read_o(read),
-      .read_row_o(read_row),
-      .write_row_o(step_write_row),
-      .step_o(step),
-      .modulus_high_o(modulus_high)
-  );
+  if (block_bits(Multiplier) == 0) begin : gen_lanes
+    step_t step;
+    logic [high_bits(WordBits)-1:0] modulus_high;
+    logic [RowBits-1:0] step_write_row[2];
 
-  mill_lanes #(
-      .WordBits(WordBits),
-      .Lanes(Lanes),
-      .RowBits(RowBits)
-  ) u_lanes (
-      .clk_i,
-      .rst_i,
-      .step_i(hold ? '0 : step),
-      .modulus_high_i(modulus_high),
-      .write_row_i(step_write_row),
-      .read_data_i(read_data),
-      .write_o(write),
-      .write_row_o(write_row),
-      .write_data_o(write_data),
-      .retire_o(retire[UnitVector])
-  );
+    mill_sequencer #(
+        .WordBits(high_bits(WordBits) + StepBits),
+        .Latency(Latency),
+        .Lanes(Lanes),
+        .RowBits(RowBits)
+    ) u_sequencer (
+        .clk_i,
+        .rst_i,
+        .valid_i(valid[UnitVector]),
+        .ready_o(ready[UnitVector]),
+        .opcode_i(instructions[UnitVector].opcode),
+        .payload_i(instructions[UnitVector].payload),
+        .hold_i(hold),
+        .busy_o(lanes_busy),
+        .read_o(read),
+        .read_row_o(read_row),
+        .write_row_o(step_write_row),
+        .step_o(step),
+        .modulus_high_o(modulus_high)
+    );
+
+    mill_lanes #(
+        .Multiplier(Multiplier),
+        .WordBits(WordBits),
+        .Lanes(Lanes),
+        .RowBits(RowBits)
+    ) u_lanes (
+        .clk_i,
+        .rst_i,
+        .step_i(hold ? '0 : step),
+        .modulus_high_i(modulus_high),
+        .write_row_i(step_write_row),
+        .read_data_i(read_data),
+        .write_o(write),
+        .write_row_o(write_row),
+        .write_data_o(write_data),
+        .retire_o(retire[UnitVector])
+    );
+  end else begin : gen_shifter
+    mill_shifter #(
+        .BlockBits(block_bits(Multiplier)),
+        .RowBits  (RowBits)
+    ) u_shifter (
+        .clk_i,
+        .rst_i,
+        .valid_i(valid[UnitVector]),
+        .ready_o(ready[UnitVector]),
+        .shift_add_i(instructions[UnitVector].payload),
+        .hold_i(hold),
+        .busy_o(lanes_busy),
+        .read_o(read),
+        .read_row_o(read_row),
+        .read_data_i(read_data),
+        .write_o(write),
+        .write_row_o(write_row),
+        .write_data_o(write_data),
+        .retire_o(retire[UnitVector])
+    );
+  end
 
   mill_scratchpad #(
       .RowWidth(RowWidth),
@@ -343,6 +395,7 @@ module mill_top
       .inbox_valid_i(inbox_valid),
       .inbox_ready_o(inbox_ready),
       .inbox_row_i(inbox_row),
+      .inbox_parity_i(inbox_parity),
       .inbox_data_i(inbox_data)
   );
 

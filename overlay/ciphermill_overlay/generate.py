@@ -25,9 +25,12 @@ def package() -> str:
         "CountBits": isa.COUNT_BITS,
         "FetchGroup": isa.FETCH_GROUP,
         "StepBits": isa.STEP_BITS,
+        "Taps": isa.TAPS,
+        "PositionBits": isa.POSITION_BITS,
         "Units": len(isa.Unit),
         "Spaces": len(isa.Space),
         **{_camel(f"unit_{unit.name}"): unit.value for unit in isa.Unit},
+        **{_camel(f"mul_{kind.name}"): kind.value for kind in isa.Multiplier},
     }
     lines = [
         "// Written by `python -m ciphermill_overlay.generate` from isa.py and registers.py.",

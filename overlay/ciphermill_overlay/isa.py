@@ -17,6 +17,9 @@ ROW_BITS = 14
 FETCH_GROUP = 4
 # Every modulus is 1 modulo 2^STEP_BITS, so a step of Montgomery reduction takes one product.
 STEP_BITS = 13
+# SHIFT_ADD's multiplier has at most TAPS set bits, all below bit 2^POSITION_BITS.
+TAPS = 15
+POSITION_BITS = 12
 
 
 class Unit(IntEnum):
@@ -38,6 +41,21 @@ class Opcode(IntEnum):
     NTT = 5
     DOT = 6
     PERMUTE = 7
+    SHIFT_ADD = 8
+
+
+class Multiplier(IntEnum):
+    """What the vector unit is built from. All but the first are published designs."""
+
+    MONTGOMERY = 0  # any modulus, named by each instruction
+    SOLINAS_64 = 1  # 2^64 − 2^32 + 1
+    SOLINAS_32 = 2  # 2^32 − 2^20 + 1
+    FERMAT_32 = 3  # 2^32 + 1
+    FERMAT_64 = 4  # 2^64 + 1
+    PROTH = 5  # 12289 or 40961
+    SHIFT_64 = 6  # no lanes, but SHIFT_ADD in blocks of this many bits
+    SHIFT_128 = 7
+    SHIFT_256 = 8
 
 
 class Space(IntEnum):
@@ -154,6 +172,18 @@ PERMUTE = Format(
         Field("step", 18, "What k gains from each word to the next"),
     ],
 )
+SHIFT_ADD = Format(
+    "shift_add",
+    "dst += src·2^p for each position p, as long integers. On the shift profiles only.",
+    [
+        Field("dst", ROW_BITS, "First row of the sum"),
+        Field("rows", ROW_BITS, "Its rows; a carry out of the last is lost"),
+        Field("src", ROW_BITS, "First row of the multiplicand, in the other half"),
+        Field("src_rows", ROW_BITS, "Its rows, at least one; zeros follow"),
+        Field("positions", ROW_BITS, "A row there of 15 16-bit words: 2^15 + p, or 0 for none"),
+        Field("add", 1, "Otherwise the sum starts at zero"),
+    ],
+)
 
 FORMATS = {
     Opcode.LOAD0: TRANSFER,
@@ -163,6 +193,7 @@ FORMATS = {
     Opcode.NTT: NTT,
     Opcode.DOT: DOT,
     Opcode.PERMUTE: PERMUTE,
+    Opcode.SHIFT_ADD: SHIFT_ADD,
 }
 UNITS = {opcode: Unit.__members__.get(opcode.name, Unit.VECTOR) for opcode in FORMATS}
 

@@ -4,7 +4,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ciphermill_overlay.isa import STEP_BITS
+from ciphermill_overlay.isa import STEP_BITS, Multiplier
+
+_FIXED_MODULI = {
+    Multiplier.SOLINAS_64: (2**64 - 2**32 + 1,),
+    Multiplier.SOLINAS_32: (2**32 - 2**20 + 1,),
+    Multiplier.FERMAT_32: (2**32 + 1,),
+    Multiplier.FERMAT_64: (2**64 + 1,),
+    Multiplier.PROTH: (12289, 40961),
+}
+_SHIFTER_LATENCY = 17
 
 
 @dataclass(frozen=True)
@@ -19,11 +28,13 @@ class Profile:
     max_burst: int
     address_bits: int
     clock_mhz: int
+    multiplier: Multiplier = Multiplier.MONTGOMERY
 
     @property
     def parameters(self) -> dict[str, int]:
         """By their names in the HDL."""
         return {
+            "Multiplier": int(self.multiplier),
             "WordBits": self.word_bits,
             "Lanes": self.lanes,
             "Rows": self.rows,
@@ -47,19 +58,52 @@ class Profile:
         return min(self.word_bits, 61)
 
     @property
+    def serves_jobs(self) -> bool:
+        """Whether the backends can run on it. The published designs run only their own products."""
+        return self.multiplier is Multiplier.MONTGOMERY
+
+    @property
+    def moduli(self) -> tuple[int, ...]:
+        """Those that the lanes are built for, if they are fixed."""
+        return _FIXED_MODULI.get(self.multiplier, ())
+
+    @property
+    def block_bits(self) -> int:
+        """Of the shift-accumulate unit, or zero."""
+        step = self.multiplier - Multiplier.SHIFT_64
+        return 64 << step if step >= 0 else 0
+
+    @property
+    def value_bits(self) -> int:
+        """The bits of a word that the lanes use."""
+        return max(self.moduli).bit_length() if self.moduli else self.word_bits
+
+    @property
+    def step_bits(self) -> int:
+        """Every modulus is 1 modulo 2^step_bits."""
+        return min((((q - 1) & (1 - q)).bit_length() - 1 for q in self.moduli), default=STEP_BITS)
+
+    @property
     def reduction_steps(self) -> int:
         """Enough that R leaves room for a sum of 128 products of words."""
-        return -(-(self.word_bits + 7) // STEP_BITS)
+        return -(-(self.value_bits + 7) // self.step_bits)
+
+    @property
+    def product_cycles(self) -> int:
+        """One in the DSPs, one to join a limb's tiles, and a tree over limbs of up to 17 bits."""
+        return 2 + ((self.value_bits - 1) // 17).bit_length()
 
     @property
     def radix(self) -> int:
         """Montgomery's R."""
-        return 1 << STEP_BITS * self.reduction_steps
+        return 1 << self.step_bits * self.reduction_steps
 
     @property
     def latency(self) -> int:
         """Cycles from a read of the scratchpad until its result can be read back."""
-        return 13 + 2 * self.reduction_steps
+        if self.block_bits:
+            return _SHIFTER_LATENCY
+        return 11 + self.product_cycles + 2 * self.reduction_steps
 
     def describe(self) -> str:
         return f"profile {self.name}: {self.lanes} lanes of {self.word_bits} bits"
@@ -73,6 +117,29 @@ PROFILES = {
         Profile("wide16", 64, 16, 8192, 128, 64, 40, 200),
     )
 }
+# The published multipliers, which docs/designs.md describes.
+DESIGNS = {
+    profile.name: profile
+    for profile in (
+        Profile("solinas64", 64, 8, 2048, 64, 16, 32, 150, Multiplier.SOLINAS_64),
+        Profile("solinas32", 32, 8, 2048, 64, 16, 32, 150, Multiplier.SOLINAS_32),
+        Profile("fermat32", 64, 8, 2048, 64, 16, 32, 150, Multiplier.FERMAT_32),
+        Profile("fermat64", 128, 8, 2048, 128, 64, 40, 200, Multiplier.FERMAT_64),
+        Profile("proth", 16, 16, 2048, 64, 16, 32, 150, Multiplier.PROTH),
+        Profile("shift64", 32, 8, 2048, 64, 16, 32, 150, Multiplier.SHIFT_64),
+        Profile("shift128", 32, 8, 2048, 64, 16, 32, 150, Multiplier.SHIFT_128),
+        Profile("shift256", 32, 8, 2048, 128, 64, 40, 200, Multiplier.SHIFT_256),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Resources:
+    lut: int  # those used as memory too
+    ff: int
+    dsp: int
+    bram: int  # of 36 kbit
+    uram: int
 
 
 @dataclass(frozen=True)
@@ -86,12 +153,30 @@ class Board:
     # What the DRAM sustains over all ports together: 80% of its peak on Z2, 50% on the others.
     gigabytes_per_second: float
     contiguous_megabytes: int
+    resources: Resources
+
+    @property
+    def family(self) -> str:
+        """By Yosys's name for it."""
+        return "xc7" if self.part.startswith("xc7") else "xcup"
 
 
+_ULTRASCALE = ("wide16", "narrow32")
 BOARDS = {
-    "pynq-z2": Board("xc7z020clg400-1", ("narrow16",), 48, 1.68, 128),
-    "kv260": Board("xck26-sfvc784-2LV-c", ("wide16", "narrow32"), 64, 9.6, 512),
-    "zcu104": Board("xczu7ev-ffvc1156-2-e", ("wide16", "narrow32"), 64, 8.5, 512),
+    "pynq-z2": Board(
+        "xc7z020clg400-1", ("narrow16",), 48, 1.68, 128, Resources(53_200, 106_400, 220, 140, 0)
+    ),
+    "kv260": Board(
+        "xck26-sfvc784-2LV-c", _ULTRASCALE, 64, 9.6, 512, Resources(117_120, 234_240, 1248, 144, 64)
+    ),
+    "zcu104": Board(
+        "xczu7ev-ffvc1156-2-e",
+        _ULTRASCALE,
+        64,
+        8.5,
+        512,
+        Resources(230_400, 460_800, 1728, 312, 96),
+    ),
 }
 
 

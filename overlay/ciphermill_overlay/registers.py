@@ -58,6 +58,7 @@ BUILD = _fields(
     "The rest of the profile",
     Field("clock_mhz", 16, "the clock that it was built for"),
     Field("address_bits", 8, "of the memory ports"),
+    Field("multiplier", 4, "0 for any modulus, or one of the published designs"),
 )
 CONTROL = _fields(
     "CONTROL",
