@@ -11,7 +11,7 @@ MAKEFLAGS += --no-print-directory
 KERNELS := $(shell find core/kernels -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)
 PYTEST := pytest -n 2 --dist loadfile
 
-.PHONY: help demo test test-long setup lint simon clean
+.PHONY: help demo test test-long setup lint simon depths clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -40,6 +40,9 @@ lint: setup ## Every linter and type checker
 
 simon: .venv/.demo ## SIMON-64/128 on 2,048 encrypted blocks, all 44 rounds
 	scripts/with-service python examples/simon.py
+
+depths: .venv/.demo ## How many products in a row each FV set decrypts
+	scripts/depths
 
 clean: ## Remove all that the other targets installed or built
 	git clean -fdX -e '!ciphermill-data/'

@@ -1,0 +1,115 @@
+"""The command line, against the real service."""
+
+import json
+import shlex
+
+import pytest
+from typer.testing import CliRunner
+
+from ciphermill_service.cli import app
+
+
+@pytest.fixture
+def run(url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, code=0):
+        result = CliRunner().invoke(app, shlex.split(line), env={"CIPHERMILL_URL": url})
+        assert result.exit_code == code, result.output
+        assert isinstance(result.exception, SystemExit | None), result.exception
+        if "--json" in line:
+            return json.loads(result.stdout)
+        return result.stderr if code else result.stdout
+
+    return run
+
+
+@pytest.fixture
+def encrypted(run):
+    run("keygen --scheme fv --params seal-4096 --out keys --rotations 1")
+    run("encrypt --keys keys --out a 1,2,3")
+    run("encrypt --keys keys --out b -- '-4 5 6'")
+
+
+def test_a_product_from_files(run, encrypted):
+    job = run("fv multiply a b --keys keys --out c --json")
+    assert (job["status"], job["files"]) == ("succeeded", ["c"])
+    assert run("decrypt --keys keys --signed c") == "-4,10,18\n"
+    run("fv multiply a a b b --params keys/params.bin --relin-keys keys/relin.key --out many")
+    assert run("decrypt --keys keys many/0.bin many/1.bin --slots 2 --json") == [[1, 4], [16, 25]]
+    assert run("check-keys --keys keys --json") == {"ok": True}
+
+
+def test_results_stay_stored_and_feed_the_next_command(run, encrypted):
+    [square] = run("fv multiply a a --keys keys --json")["outputs"]
+    assert run(f"objects info {square} --json")["kind"] == "ciphertext"
+    assert square in run("objects list")
+    run(f"objects download {square} c")
+    assert run("decrypt --keys keys c") == "1,4,9\n"
+    run(f"objects delete {square}")
+    assert run(f"objects info {square} --json", 1)["error"]["code"] == "not-found"
+
+
+def test_a_circuit_from_a_file_as_windows_saves_it(run, encrypted, tmp_path):
+    steps = [
+        {"out": "y", "op": "multiply_plain", "args": ["x", [10, 10, 10]]},
+        {"out": "z", "op": "rotate_rows", "args": ["y"], "steps": 1},
+    ]
+    text = json.dumps({"circuit": steps, "outputs": ["z"]}, indent=1)
+    (tmp_path / "circuit.json").write_text(text, "utf-8-sig", newline="\r\n")
+    run("fv evaluate circuit.json x=a --keys keys --out c")
+    assert run("decrypt --keys keys --slots 3 c") == "20,30,0\n"
+    (tmp_path / "and.txt").write_text("1 3\n2 1 1\n1 1\n2 1 0 1 2 AND\n")
+    run("fv evaluate and.txt a a --keys keys --out c")
+    assert run("decrypt --keys keys c") == "1,4,9\n"
+
+
+def test_jobs_from_json_lines(run, tmp_path):
+    for name, coefficients in {"a": [1, 4, 3, 1], "b": [0, 4, 1, 2], "f": [1, 0, 0, 0, 1]}.items():
+        (tmp_path / name).write_text(json.dumps(coefficients))
+    run("poly multiply a b --f f --q 5 --out c")
+    assert json.loads((tmp_path / "c").read_text()) == ["0", "2", "0", "3"]
+
+    ids = dict(zip("abf", run("objects upload a b f").split(), strict=True))
+    lines = [json.dumps({"op": "poly.multiply", "q": q, **ids}) for q in ("5", "7")]
+    (tmp_path / "jobs").write_text("\r\n\r\n".join(lines) + "\n")
+    assert [job["status"] for job in run("jobs submit jobs --json")] == ["succeeded"] * 2
+    first, _ = run("jobs submit jobs --detach --json")
+    run(f"jobs wait {first['id']} --out d")
+    assert (tmp_path / "d").read_bytes() == (tmp_path / "c").read_bytes()
+    assert "succeeded" in run(f"jobs cancel {first['id']}")
+    assert run(f"jobs get {first['id']} --json")["id"] in run("jobs list --op poly.multiply")
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("keygen --scheme fv --params seal-4096 --out keys", "never overwritten"),
+        ("keygen --scheme fv --params big --out new", "seal-8192"),
+        ("keygen --scheme cnt --params seal-4096 --out new", "toy"),
+        ("encrypt --keys keys --out c 1.5", "'1.5' is not an integer"),
+        ("encrypt --keys keys --out none/c 1", "No such file"),
+        ("decrypt --keys none a", "No such file"),
+        ("objects upload keys/secret.key", "secret key"),
+        ("fv multiply a --keys keys", "do not pair up"),
+        ("fv multiply a keys/relin.key --keys keys", "expected a ciphertext"),
+        ("fv multiply a b", "--keys"),
+        ("fv multiply a b --keys keys --backend fpga", "fpga"),
+        ("jobs submit a", "not UTF-8"),
+        ("decrypt --keys keys '\x1b[2Jname'", r"\x1b[2Jname"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(run, encrypted, line, words):
+    message = run(line, 1)
+    assert words in message
+    assert message.startswith("error: ")
+    assert message.count("\n") == 1
+
+
+def test_the_doctor_says_what_works_and_how_to_get_the_rest(run):
+    report = run("doctor --json")
+    backends = {backend["name"]: backend for backend in report["backends"]}
+    assert [name for name, b in backends.items() if not b["available"]] == ["fpga"]
+    assert backends["fpga"]["reason"]
+    assert "native" in report["service"]["backends"]
+    assert "native" in run("backends")
