@@ -8,6 +8,7 @@ import csv
 import math
 import re
 import sys
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -15,41 +16,43 @@ import ciphermill
 
 # A 59-bit prime that gives slots at n = 16384. Sums are exact while they stay below half of it.
 T = 576460752302473217
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 
 
-def read_column(path: Path, column: str, delimiter: str) -> list[Fraction]:
+def read_column(path: Path, column: str) -> list[Fraction]:
     """The column's numbers. Rows above its header, and empty cells, are passed over."""
-    values: list[Fraction] = []
-    index = None
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        rows = csv.reader(file, delimiter=delimiter)
-        for row in rows:
-            cells = [cell.strip() for cell in row]
-            if index is None:
-                names = [cell.casefold() for cell in cells]
-                if names.count(column.casefold()) > 1:
-                    raise ValueError(f"line {rows.line_num}: two columns are called {column!r}")
-                index = names.index(column.casefold()) if column.casefold() in names else None
-                width = len(cells)
-            elif any(cells[width:]):
-                raise ValueError(f"line {rows.line_num} has more cells than the header")
-            elif cell := "".join(cells[index : index + 1]):
-                if not re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)", cell):
-                    raise ValueError(f"line {rows.line_num}: write {cell!r} as digits, like 1234.5")
-                values.append(Fraction(cell))
-    if not values:
-        raise ValueError(f"no numbers under {column!r}; are the cells apart by {delimiter!r}?")
-    return values
+    lines = path.read_text("utf-8-sig").splitlines(keepends=True)
+    for delimiter in ",;\t":
+        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
+        for number, row in enumerate(rows, 1):
+            found = [i for i, cell in enumerate(row) if cell.casefold() == column.casefold()]
+            if len(found) > 1:
+                raise ValueError(f"row {number}: two columns are called {column!r}")
+            if found and (values := list(numbers(rows, number, found[0]))):
+                return values
+    raise ValueError(f"no numbers stand under a header {column!r}")
+
+
+def numbers(rows: list[list[str]], header: int, index: int) -> Iterator[Fraction]:
+    for number, row in enumerate(rows[header:], header + 1):
+        if any(row[len(rows[header - 1]) :]):
+            raise ValueError(f"row {number} has more cells than the header")
+        if any(TOTAL.fullmatch(cell) for cell in row):
+            raise ValueError(f"row {number} looks like a total, not a record; remove it")
+        if cell := "".join(row[index : index + 1]):
+            if not NUMBER.fullmatch(cell):
+                raise ValueError(f"row {number}: write {cell!r} as digits, like 1234.5")
+            yield Fraction(cell)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", type=Path)
     parser.add_argument("column")
-    parser.add_argument("--delimiter", default=",")
     options = parser.parse_args()
     try:
-        values = read_column(options.file, options.column, options.delimiter)
+        values = read_column(options.file, options.column)
     except UnicodeDecodeError:
         sys.exit(f"{options.file}: save the file as UTF-8")
     except (OSError, ValueError, csv.Error) as error:

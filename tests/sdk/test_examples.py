@@ -51,14 +51,21 @@ def test_statistics_match_the_standard_librarys(example):
     assert found == pytest.approx({"count": 8, **expected}, rel=1e-9)
 
 
-def test_a_column_is_read_as_spreadsheets_save_it(tmp_path):
-    file = tmp_path / "pay.csv"
-    file.write_text('Pay\n\nrole, Salary \na,"10.5"\nb,\n,\nc, -2\n', "utf-8-sig", newline="\r\n")
-    assert column_statistics.read_column(file, "salary", ",") == [10.5, -2]
-    for row, fault in (('a,"1,234"', "line 2: write '1,234'"), ("a,1,234", "more cells")):
-        file.write_text(f"role,salary\n{row}\n")
-        with pytest.raises(ValueError, match=fault):
-            column_statistics.read_column(file, "salary", ",")
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_column_is_read_as_spreadsheets_save_it(tmp_path, delimiter):
+    text = 'Pay\n\nrole, Salary \na,"10.5"\nb,\n,\nc, -2\nd,4.82E+04\n'.replace(",", delimiter)
+    (tmp_path / "pay").write_text(text, "utf-8-sig", newline="\r\n")
+    assert column_statistics.read_column(tmp_path / "pay", "salary") == [10.5, -2, 48200]
+
+
+@pytest.mark.parametrize(
+    ("row", "fault"),
+    [('a,"1,234"', "row 2: write '1,234'"), ("a,1,234", "more cells"), ("Total,5", "a total")],
+)
+def test_an_ambiguous_row_is_named(tmp_path, row, fault):
+    (tmp_path / "pay").write_text(f"role,salary\n{row}\n")
+    with pytest.raises(ValueError, match=fault):
+        column_statistics.read_column(tmp_path / "pay", "salary")
 
 
 def test_the_lookup_finds_its_record(example):
