@@ -10,6 +10,13 @@ from ciphermill_service.jobs.schemas import Job
 from ciphermill_service.ledger.database import LedgerUnavailableError
 
 MEDIA_TYPE = "text/event-stream"
+#: OpenAPI tools check each event of a stream against this.
+SCHEMA = {
+    "schema": {
+        "type": "object",
+        "properties": {"event": {"enum": ["job", "end"]}, "data": {"type": "string"}},
+    }
+}
 _KEEP_ALIVE_S = 10
 
 

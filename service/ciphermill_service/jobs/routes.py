@@ -22,7 +22,7 @@ from ciphermill_service.jobs.schemas import (
 )
 
 _JSON_LINES = ("application/jsonl", "application/x-ndjson")
-_EVENTS = openapi.text_reply(events.MEDIA_TYPE)
+_EVENTS: dict[int | str, dict[str, object]] = {200: {"content": {events.MEDIA_TYPE: events.SCHEMA}}}
 _ENDED = "It ended within the time that `Prefer` allowed."
 
 router = APIRouter(prefix="/v1", tags=["jobs"], responses=openapi.PROBLEMS)
