@@ -1,6 +1,7 @@
 """The container of Ciphermill's own formats: safetensors, with a kind and a format version."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,9 @@ from ciphermill_core.errors import BadInputError
 
 FORMAT_VERSION = 1
 _MAX_HEADER_BYTES = 1 << 16
+_KIND = re.compile(r"(fv|cnt|cmnt)\.(params|(secret|public)_key|relin_keys|(cipher|plain)text)")
+# Metadata goes into error messages and the service's database, so it is short, printable ASCII.
+_VALUE = re.compile(r"[ -~]{0,128}")
 
 
 def pack(kind: str, tensors: Mapping[str, NDArray[Any]], metadata: Mapping[str, str]) -> bytes:
@@ -33,7 +37,9 @@ def unpack(data: Buffer, kind: str) -> tuple[dict[str, NDArray[Any]], dict[str, 
     try:
         return safetensors.numpy.load(bytes(data)), metadata
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise BadInputError("malformed-object", f"this {kind} is damaged: {error}") from error
+        raise BadInputError(
+            "malformed-object", f"this {kind} is damaged: {error!s:.200}"
+        ) from error
 
 
 def peek(head: Buffer) -> dict[str, str] | None:
@@ -52,16 +58,17 @@ def check(data: Buffer) -> dict[str, str]:
             "changed by a text encoding",
         )
     metadata: dict[str, str] = header.pop("__metadata__")
+    if not all(map(_VALUE.fullmatch, metadata.values())):
+        raise BadInputError("malformed-object", "its metadata is not short, printable ASCII")
     if metadata.get("format_version") != str(FORMAT_VERSION):
         raise BadInputError(
             "unsupported-version",
             f"format version {metadata.get('format_version')} is not one that this release "
             f"reads ({FORMAT_VERSION})",
         )
-    try:
-        payload = max((int(entry["data_offsets"][1]) for entry in header.values()), default=0)
-    except (KeyError, IndexError, TypeError, ValueError, OverflowError) as error:
-        raise BadInputError("malformed-object", "a tensor has no valid offsets") from error
+    if not _KIND.fullmatch(metadata["kind"]):
+        raise BadInputError("malformed-object", f"{metadata['kind']!r} is not a kind of object")
+    payload = max(map(_end_offset, header.values()), default=0)
     expected = 8 + int.from_bytes(data[:8], "little") + payload
     if len(data) < expected:
         raise BadInputError("truncated", f"cut off after {len(data)} of {expected} bytes")
@@ -74,6 +81,14 @@ def check(data: Buffer) -> dict[str, str]:
     return metadata
 
 
+def rows(data: Buffer, name: str) -> int:
+    """The first dimension of a tensor, read from the header of an object that passed `check`."""
+    match (_header(data) or {}).get(name):
+        case {"shape": [int(count), *_]} if 0 <= count < 1 << 32:
+            return count
+    raise BadInputError("malformed-object", f"the object has no tensor `{name}` of a valid shape")
+
+
 def pack_integer(value: int | mpz) -> NDArray[np.uint8]:
     """A non-negative integer as a tensor, lowest byte first."""
     return np.frombuffer(value.to_bytes((value.bit_length() + 7) // 8, "little"), np.uint8)
@@ -81,6 +96,13 @@ def pack_integer(value: int | mpz) -> NDArray[np.uint8]:
 
 def unpack_integer(tensor: NDArray[np.uint8]) -> mpz:
     return mpz.from_bytes(tensor.tobytes(), "little")
+
+
+def _end_offset(entry: object) -> int:
+    match entry:
+        case {"data_offsets": [_, int(end)]} if 0 <= end < 1 << 64:
+            return end
+    raise BadInputError("malformed-object", "a tensor has no valid offsets")
 
 
 def _header(data: Buffer) -> dict[str, Any] | None:

@@ -45,7 +45,8 @@ def _describe(data: Buffer) -> Summary:
     if data[8:10] == b'{"':
         metadata = tensors.check(data)
         scheme, _, kind = metadata["kind"].partition(".")
-        return Summary(kind, scheme, metadata.get("params"), metadata.get("key"))
+        parts = tensors.rows(data, "residues") if metadata["kind"] == "fv.ciphertext" else None
+        return Summary(kind, scheme, metadata.get("params"), metadata.get("key"), parts)
     if wrappers.read_tenseal_context(data) or wrappers.read_tenseal_vector(data):
         raise BadInputError(
             "tenseal-container",
