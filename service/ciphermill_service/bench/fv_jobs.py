@@ -70,14 +70,17 @@ class FvJobs:
             with self._stack.caller(self._request(pairs)) as call:
                 return [call() for _ in range(each)]
 
+        spent = self._stack.processor_seconds()
         with ThreadPoolExecutor(clients) as pool:
             start = time.perf_counter()
             jobs = [job for some in pool.map(client, range(clients)) for job in some]
             seconds = time.perf_counter() - start
+        spent = self._stack.processor_seconds() - spent
         self._outputs[pairs] = [output for job in jobs for output in job.outputs]
         readings = [
             Reading("throughput", len(jobs) / seconds, "jobs/s"),
             Reading("compute_s", sum(map(_compute_s, jobs)) / len(jobs)),
+            Reading("processor time", spent / len(jobs)),
         ]
         return Sample(jobs, seconds / len(jobs), readings)
 

@@ -79,6 +79,10 @@ class Stack:
         started = [psutil.Process(process.pid) for process in self._processes]
         return started + [child for one in started for child in one.children(recursive=True)]
 
+    def processor_seconds(self) -> float:
+        times = [process.cpu_times() for process in self.processes()]
+        return sum(spent.user + spent.system for spent in times)
+
     def wait_until(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _PATIENCE_S
         while not condition():

@@ -18,11 +18,14 @@ def print_case(console: Console, case: CaseResult) -> None:
         console.print(Text(f"  failed: {case.error}", "red"))
     if case.figures:
         console.print(_figures(case.figures))
+    for figure in case.figures:
+        if figure.note:
+            console.print(Text(f"   {wording.subject(figure)}: {figure.note}", "dim"))
     for verdict in case.targets:
         found = "" if verdict.value is None else f"{wording.amount(verdict.value, verdict.unit)}, "
         outcome = (wording.outcome(verdict), _COLOURS[verdict.met])
         text = f": {verdict.text}: {found}target {wording.goal(verdict)}"
-        console.print(Text.assemble(" ", outcome, text))
+        console.print(Text.assemble(" ", outcome, text), soft_wrap=True)
 
 
 def print_summary(console: Console, report: Report) -> None:
@@ -44,13 +47,13 @@ def _figures(figures: list[Figure]) -> Table:
     columns = [Column(name, justify="right", no_wrap=True) for name in numbers]
     table = Table("", *columns, "basis", box=None, header_style="dim")
     for figure in figures:
-        relative = figure.median / figures[0].median
+        own = figure.quantity == "time"
         table.add_row(
-            Text(wording.subject(figure)),
+            Text(wording.subject(figure) if own else f"  {figure.quantity}"),
             wording.amount(figure.median, figure.unit),
             wording.spread(figure),
             str(figure.samples),
-            wording.amount(relative, "×") if figure.unit == "s" else "",
-            Text.assemble(figure.basis, (f": {figure.note}" if figure.note else "", "dim")),
+            wording.amount(figure.median / figures[0].median, "×") if own else "",
+            figure.basis,
         )
     return table

@@ -17,11 +17,13 @@ def _load(
     bench: Bench, name: str, size: str, workers: int, *, pairs: int, clients: int, each: int
 ) -> list[Contender]:
     """Embedded, it has two threads; on Redis, each worker has one."""
+    threads = 1 if workers else 2
 
     def make() -> Contender:
-        jobs = FvJobs(Stack(bench, 1 if workers else 2, workers), fv_inputs(size), pairs)
+        jobs = FvJobs(Stack(bench, threads, workers), fv_inputs(size), pairs)
         run, check = partial(jobs.many, pairs, clients, each), partial(jobs.are_right, pairs)
-        return Contender(name, run, check, note=f"for each job, with {clients} clients")
+        note = f"times are for each job, with {clients} clients"
+        return Contender(name, run, check, threads, note=note)
 
     return bench.optional(_REDIS if workers else _EMBEDDED, make)
 
@@ -36,11 +38,11 @@ def _long_jobs(bench: Bench) -> list[Contender]:
     return load(_ONE, workers=1) + load(_TWO, workers=2)
 
 
-def _rate(name: str, goal: float) -> Target:
-    return Target(name, [Of(name, 1, "throughput")], "at least", goal, "jobs/s", float)
+def _rate(name: str, threads: int, goal: float) -> Target:
+    return Target(name, [Of(name, threads, "throughput")], "at least", goal, "jobs/s", float)
 
 
-_RATES = [_rate(_EMBEDDED, 150), _rate(_REDIS, 100)]
+_RATES = [_rate(_EMBEDDED, 2, 150), _rate(_REDIS, 1, 100)]
 _SECOND = Target("two workers against one", [Of(_ONE), Of(_TWO)], "at least", 1.7)
 
 CASES = [

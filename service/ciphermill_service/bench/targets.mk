@@ -1,0 +1,10 @@
+.PHONY: bench-competitors bench-figures bench-page
+
+bench-competitors: .venv/.dev ## Install Lattigo, OpenFHE and fhe.rs for `ciphermill bench`
+	ciphermill bench --install-competitors
+
+bench-figures: .venv/.dev ## Run every benchmark, on a quiet machine, into docs/performance.json
+	ciphermill bench --all --out docs/performance.json
+
+bench-page: .venv/.demo ## Rewrite the tables of docs/performance.md from docs/performance.json
+	python -m ciphermill_service.bench.page docs/performance.json docs/performance.md
