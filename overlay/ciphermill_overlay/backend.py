@@ -1,10 +1,119 @@
 """The overlay as a backend, on a board or under Verilator. Importing this needs no pynq."""
 
 import importlib.util
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from ciphermill_core.backends.interface import Backend
-from ciphermill_core.errors import UnavailableError
+from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.backends.interface import Backend, DeviceUsage
+from ciphermill_core.control import Control
+from ciphermill_core.errors import BackendFaultError, UnavailableError
+from ciphermill_core.fv.params import FvParams
+from ciphermill_overlay import polynomials, selftest
+from ciphermill_overlay.fv_engine import OverlayFvEngine
+from ciphermill_overlay.integer_engine import OverlayIntegerEngine
+from ciphermill_overlay.profiles import PROFILES, Profile
+from ciphermill_overlay.runner import Sampled
 from ciphermill_overlay.sim import build
+
+if TYPE_CHECKING:
+    from ciphermill_overlay.driver import Driver
+
+_BITSTREAM, _PROFILE, _CHECK_EVERY = (
+    f"CIPHERMILL_{name}" for name in ("BITSTREAM", "SIM_PROFILE", "OVERLAY_CHECK_EVERY")
+)
+
+
+class _OverlayBackend(Backend):
+    driver: "Driver"
+    _simulated: bool
+
+    def __init__(self, bitstream: Path, device: Any, check_every: int | None) -> None:
+        from ciphermill_overlay.driver import Driver
+
+        if check_every is None:
+            check_every = _check_every_setting()
+        self.driver = Driver(bitstream, device)
+        self._sampled = Sampled(self.driver, check_every)
+        try:
+            selftest.check(self.driver)
+        except BackendFaultError as error:
+            raise UnavailableError(str(error)) from error
+        self.take_usage()
+
+    def describe(self) -> str:
+        return self.driver.profile.describe() + (", simulated" if self._simulated else "")
+
+    def fv(self, params: FvParams) -> OverlayFvEngine:
+        return OverlayFvEngine(self._sampled, params)
+
+    def integers(self) -> OverlayIntegerEngine:
+        """Not sampled, because the schemes check every integer result by its residue."""
+        return OverlayIntegerEngine(self.driver)
+
+    def ring_product(self, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
+        return polynomials.ring_product(self._sampled, a, b, size, q, control)
+
+    def take_usage(self) -> DeviceUsage:
+        counted = self.driver.take_counters()
+        clock = self.driver.profile.clock_mhz
+        return DeviceUsage(counted.cycles, counted.wait_cycles, clock, self._simulated)
+
+
+class FpgaBackend(_OverlayBackend):
+    """The overlay on this board, from the bitstream that CIPHERMILL_BITSTREAM names."""
+
+    name = "fpga"
+    _simulated = False
+
+    @staticmethod
+    def missing() -> str | None:
+        """Why it cannot run here, and how to get it."""
+        if not (bitstream := os.environ.get(_BITSTREAM)):
+            return (
+                f"no bitstream is named: on a PYNQ board, set {_BITSTREAM} to the ciphermill.bit "
+                "that `make bitstream` builds"
+            )
+        for path in (Path(bitstream), Path(bitstream).with_suffix(".hwh")):
+            if not path.is_file():
+                return f"{path} does not exist: {_BITSTREAM} names a .bit with its .hwh beside it"
+        return _missing_pynq()
+
+    def __init__(self, *, check_every: int | None = None) -> None:
+        if reason := self.missing():
+            raise UnavailableError(reason)
+        try:
+            super().__init__(Path(os.environ[_BITSTREAM]).resolve(), None, check_every)
+        except (OSError, RuntimeError) as error:
+            raise UnavailableError(
+                f"pynq could not load the bitstream ({error}): run as root on a PYNQ board, with "
+                "XRT's environment set"
+            ) from error
+
+
+class SimulatedBackend(_OverlayBackend):
+    """The overlay's HDL under Verilator. The first use of a profile compiles it."""
+
+    name = "fpga-sim"
+    _simulated = True
+
+    @staticmethod
+    def missing() -> str | None:
+        """Why it cannot run here, and how to get it."""
+        return _missing_pynq() or build.missing()
+
+    def __init__(
+        self, profile: str | Profile | None = None, *, check_every: int | None = None
+    ) -> None:
+        if reason := self.missing():
+            raise UnavailableError(reason)
+        if not isinstance(profile, Profile):
+            profile = _named_profile(profile or os.environ.get(_PROFILE) or "narrow16")
+        from ciphermill_overlay.sim.device import BITSTREAM, SimulatedDevice
+
+        self.device = SimulatedDevice(profile)
+        super().__init__(BITSTREAM, self.device, check_every)
 
 
 def _missing_pynq() -> str | None:
@@ -13,25 +122,16 @@ def _missing_pynq() -> str | None:
     return None
 
 
-class FpgaBackend(Backend):
-    name = "fpga"
-
-    @staticmethod
-    def missing() -> str | None:
-        return _missing_pynq() or "no bitstream is named: set CIPHERMILL_BITSTREAM on a PYNQ board"
-
-    def __init__(self) -> None:
-        if reason := self.missing():
-            raise UnavailableError(reason)
+def _named_profile(name: str) -> Profile:
+    if name not in PROFILES:
+        raise UnavailableError(
+            f"{name!r} is no profile: set {_PROFILE} to one of {', '.join(PROFILES)}"
+        )
+    return PROFILES[name]
 
 
-class SimulatedBackend(Backend):
-    name = "fpga-sim"
-
-    @staticmethod
-    def missing() -> str | None:
-        return _missing_pynq() or build.missing()
-
-    def __init__(self) -> None:
-        if reason := self.missing():
-            raise UnavailableError(reason)
+def _check_every_setting() -> int:
+    text = os.environ.get(_CHECK_EVERY, "").strip() or "4096"
+    if not text.isdecimal():
+        raise UnavailableError(f"{_CHECK_EVERY} is {text!r}, not a whole number")
+    return int(text)

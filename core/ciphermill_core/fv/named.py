@@ -45,7 +45,9 @@ def _seal_default(n: int) -> FvParams:
 
 
 def _odd_ring(m: int, count: int) -> FvParams:
-    return odd_ring_params(m, find_primes(30, 4 * ODD_RINGS[m], count), 2, digit_primes=2)
+    # The overlay takes only primes that are 1 modulo 8192.
+    primes = find_primes(30, max(4 * ODD_RINGS[m], 8192), count)
+    return odd_ring_params(m, primes, 2, digit_primes=2)
 
 
 _SETS: dict[str, Callable[[], FvParams]] = {

@@ -134,11 +134,15 @@ class SimulatedDevice(pynq.Device):  # type: ignore[misc]
         memory[address] = np.full(size, 0xA5, np.uint8)
         self._board.call("mill_map", address, memory[address].ctypes.data, size)
         buffer = PynqBuffer(shape, dtype, device=self, device_address=address, bo=address)
+        buffer.view(np.uint8).fill(0x5A)
         weakref.finalize(buffer, self._board.free, address).atexit = False
         return buffer
 
+    # Like pynq's own device, these act on the whole buffer whatever part of it is named.
     def flush(self, bo: int, offset: int, pointer: int, size: int) -> None:
-        ctypes.memmove(self._board.memory[bo].ctypes.data + offset, pointer, size)
+        memory = self._board.memory[bo]
+        ctypes.memmove(memory.ctypes.data, pointer - offset, memory.size)
 
     def invalidate(self, bo: int, offset: int, pointer: int, size: int) -> None:
-        ctypes.memmove(pointer, self._board.memory[bo].ctypes.data + offset, size)
+        memory = self._board.memory[bo]
+        ctypes.memmove(pointer - offset, memory.ctypes.data, memory.size)

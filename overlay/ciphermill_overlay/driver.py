@@ -1,0 +1,210 @@
+"""Runs routines on the overlay, through pynq alone. It does not know a board from a simulator."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pynq
+
+from ciphermill_core.control import Control
+from ciphermill_core.errors import (
+    BackendFaultError,
+    CancelledError,
+    UnavailableError,
+    UnsupportedError,
+)
+from ciphermill_overlay import aes, isa, registers
+from ciphermill_overlay.isa import Space
+from ciphermill_overlay.memory import IMAGE_BYTES, Memory
+from ciphermill_overlay.profiles import PROFILES, Profile
+from ciphermill_overlay.registers import Register
+from ciphermill_overlay.routine import DeviceWords, Image, Launch, Routine, Stream
+
+INSTANCE = "mill"
+
+# A launch has hung once it has taken this many times its cycles without overlap, plus a margin,
+# or once its clock has stood still for this many looks at it.
+_PATIENCE, _MARGIN_CYCLES, _STILL_LOOKS = 4, 100_000, 20
+# The longest sleep between looks at the status and at cancellation.
+_NAP_SECONDS = 0.05
+
+
+@dataclass
+class Counters:
+    cycles: int = 0
+    wait_cycles: int = 0
+    # The time spent waiting for the device, so that all other time is the host's.
+    device_seconds: float = 0.0
+
+
+class Driver:
+    """Loads a bitstream. After any fault, it has loaded it again before it raises."""
+
+    def __init__(self, bitstream: Path, device: Any = None, image_bytes: int = IMAGE_BYTES) -> None:
+        # pynq delivers interrupts through asyncio.
+        self._loop = asyncio.new_event_loop()
+        self._overlay = pynq.Overlay(str(bitstream), device=device)
+        self._connect()
+        self.profile = self._read_profile(bitstream)
+        self._counters = Counters()
+        target = self._overlay.device
+        self._memory = Memory(
+            lambda size: pynq.allocate(size, np.uint8, target=target, cacheable=True), image_bytes
+        )
+
+    def __del__(self) -> None:
+        self._loop.close()
+
+    def run(
+        self,
+        routine: Routine,
+        inputs: Sequence[DeviceWords],
+        control: Control,
+        key: Sequence[Image] = (),
+        stream: Stream | None = None,
+    ) -> DeviceWords:
+        """OUTPUT, given the arrays that lie end to end in INPUT."""
+        control.check()
+        word = self.profile.word
+        buffers = self._memory.spaces(
+            {
+                Space.INPUT: sum(array.size for array in inputs) * word.itemsize,
+                Space.WORK: routine.work_bytes,
+                Space.OUTPUT: routine.output_bytes,
+            }
+        )
+        rest = np.asarray(buffers[Space.INPUT]).view(word)
+        for array in inputs:
+            np.copyto(rest[: array.size].reshape(array.shape), array, casting="unsafe")
+            rest = rest[array.size :]
+        buffers[Space.INPUT].flush()
+        bases = {space: int(buffer.device_address) for space, buffer in buffers.items()}
+        try:
+            if stream:
+                self._write(registers.STREAM_TERM, stream.first)
+                keys = int.from_bytes(aes.round_keys(stream.seed), "little")
+                self._write(registers.ROUND_KEYS, keys)
+            self._run_launches(routine.launches, bases, key, control)
+        except BackendFaultError:
+            self.reset()
+            raise
+        buffers[Space.OUTPUT].invalidate()
+        return np.array(buffers[Space.OUTPUT][: routine.output_bytes]).view(word)
+
+    def take_counters(self) -> Counters:
+        """What has been counted since the last call."""
+        counters, self._counters = self._counters, Counters()
+        return counters
+
+    def reset(self) -> None:
+        """Load the bitstream again, and trust nothing that was copied to the device."""
+        self._overlay.download()
+        self._connect()
+        self._memory.forget_images()
+
+    def _run_launches(
+        self,
+        launches: Sequence[Launch],
+        bases: dict[Space, int],
+        key: Sequence[Image],
+        control: Control,
+    ) -> None:
+        images = [[x.image] + ([] if x.key_part is None else [key[x.key_part]]) for x in launches]
+        for launch, own, coming in zip(launches, images, [*images[1:], []], strict=True):
+            control.check()
+            program, *part = (self._memory.address(image, own) for image in own)
+            self._start(launch, program, {**bases, Space.KEY: sum(part)})
+            try:
+                # Short of memory, the next launch is copied only after this one has ended.
+                with suppress(UnsupportedError):
+                    for image in coming:
+                        self._memory.address(image, own + coming)
+            finally:
+                self._wait(launch, control)
+
+    def _start(self, launch: Launch, program: int, bases: dict[Space, int]) -> None:
+        bases[Space.CONSTANTS] = program + launch.constants_offset
+        bases[Space.OUTPUT] += launch.output_offset
+        self._write(registers.BASES, sum(base << 64 * space for space, base in bases.items()))
+        self._write(registers.PROGRAM, program)
+        self._write(registers.LENGTH, launch.length)
+        self._write(registers.STREAM_BLOCK, launch.stream_block)
+        self._write(registers.STREAM_BITS, launch.stream_bits)
+        self._write(registers.CONTROL, registers.CONTROL.pack(start=1))
+
+    def _wait(self, launch: Launch, control: Control) -> None:
+        began, limit = time.perf_counter(), _PATIENCE * launch.serial_cycles + _MARGIN_CYCLES
+        cycles, still, cancelled = 0, 0, False
+        while not (status := registers.STATUS.unpack(self._read(registers.STATUS)))["done"]:
+            cycles, before = self._read(registers.CYCLES), cycles
+            still = still + 1 if cycles == before else 0
+            if cycles > limit or still > _STILL_LOOKS:
+                raise BackendFaultError(
+                    f"the overlay hung after {self._read(registers.RETIRED)} of {launch.length} "
+                    f"instructions and {cycles} cycles, and was reset"
+                )
+            try:
+                control.check()
+            except CancelledError:
+                cancelled = True
+                self._write(registers.CONTROL, registers.CONTROL.pack(stop=1))
+            if self._interrupt:
+                with suppress(asyncio.TimeoutError):
+                    nap = asyncio.wait_for(self._interrupt.wait(), _NAP_SECONDS)
+                    self._loop.run_until_complete(nap)
+        self._counters.cycles += self._read(registers.CYCLES)
+        self._counters.wait_cycles += self._read(registers.WAIT_CYCLES)
+        self._counters.device_seconds += time.perf_counter() - began
+        self._write(registers.CONTROL, registers.CONTROL.pack(acknowledge=1))
+        if status["bus_error"] or status["bad_opcode"]:
+            cause = "a bus error" if status["bus_error"] else "an unknown instruction"
+            raise BackendFaultError(f"the overlay met {cause}, and was reset")
+        if cancelled:
+            raise CancelledError
+
+    def _connect(self) -> None:
+        description = self._overlay.ip_dict.get(INSTANCE)
+        if description is None:
+            raise UnavailableError(f"the bitstream has no block named {INSTANCE!r}")
+        self._mmio = pynq.MMIO(
+            description["phys_addr"], registers.WINDOW_BYTES, device=self._overlay.device
+        )
+        self._interrupt = None
+        pins = [pin for pin in self._overlay.interrupt_pins if pin.startswith(f"{INSTANCE}/")]
+        if pins:
+            self._interrupt = self._loop.run_until_complete(_open_interrupt(pins[0]))
+
+    def _read_profile(self, bitstream: Path) -> Profile:
+        identity = registers.IDENTITY.unpack(self._read(registers.IDENTITY))
+        if identity != {"magic": registers.MAGIC, "version": isa.VERSION}:
+            raise UnavailableError(
+                f"{bitstream} is not version {isa.VERSION} of Ciphermill's overlay: build it again"
+            )
+        shape = registers.SHAPE.unpack(self._read(registers.SHAPE))
+        found = Profile(
+            "custom",
+            **{name: 1 << logarithm for name, logarithm in shape.items()},
+            **registers.BUILD.unpack(self._read(registers.BUILD)),
+        )
+        names = (name for name, profile in PROFILES.items() if profile == found)
+        return replace(found, name=next(names, found.name))
+
+    def _read(self, register: Register) -> int:
+        return int(self._mmio.read(register.offset))
+
+    def _write(self, register: Register, value: int) -> None:
+        for word in range(register.words):
+            self._mmio.write(register.offset + 4 * word, value >> 32 * word & 0xFFFFFFFF)
+
+
+async def _open_interrupt(pin: str) -> Any:
+    """None where the kernel offers no UIO device for it, in which case the driver polls."""
+    try:
+        return pynq.Interrupt(pin)
+    except (ValueError, OSError):
+        return None

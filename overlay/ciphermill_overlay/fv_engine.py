@@ -1,0 +1,157 @@
+"""FV on the overlay. The host narrows and widens words, and does no other arithmetic."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ciphermill_core.backends.fv_engine import FvEngine, ProductSum, Words
+from ciphermill_core.control import Control
+from ciphermill_core.errors import UnsupportedError
+from ciphermill_core.fv import modular
+from ciphermill_core.fv.params import FvParams
+from ciphermill_overlay.isa import STEP_BITS
+from ciphermill_overlay.profiles import Profile
+from ciphermill_overlay.programs.fv import FvProgram
+from ciphermill_overlay.programs.switching import KeyLayout
+from ciphermill_overlay.routine import DeviceWords, Image, Routine
+from ciphermill_overlay.runner import Runner
+
+_ROUTINES = 32
+# The ciphertexts that one run of a plaintext sum takes, at most.
+_DOT_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Key:
+    parts: tuple[Image, ...]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.data.nbytes for part in self.parts)
+
+
+class OverlayFvEngine(FvEngine[Key, DeviceWords]):
+    """A plaintext's handle is its spectra."""
+
+    def __init__(self, runner: Runner, params: FvParams) -> None:
+        _require_support(runner.profile, params)
+        self.params, self._runner, self._profile = params, runner, runner.profile
+        self._routine = lru_cache(_ROUTINES)(self._assemble)
+        self._largest = 0
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate, since routines are written as they are first needed."""
+        tables = 8 * len(self.params.key_primes) * self.params.n * self._profile.word.itemsize
+        return max(tables, self._largest) * max(1, self._routine.cache_info().currsize)
+
+    def load_key(self, key: Words) -> Key:
+        by_prime = key.reshape(-1, *key.shape[2:]).swapaxes(0, 1)
+        step = KeyLayout(self._profile, self.params).primes_a_part
+        parts = []
+        for start in range(0, len(by_prime), step):
+            words = by_prime[start : start + step]
+            if self.params.negacyclic:
+                parts.append(Image.of(words.astype(self._profile.word, order="C")))
+            else:
+                parts.append(Image.of(self._transform(words, start)))
+        return Key(tuple(parts))
+
+    def load_plain(self, plain: Words, level: int) -> DeviceWords:
+        if plain.ndim == 2:
+            return plain.astype(self._profile.word)
+        primes = modular.column(self.params.primes[:level])
+        residues = modular.from_signed(modular.centre(plain, self.params.t), primes)
+        return self._transform(residues[:, None], 0)
+
+    def multiply(
+        self, sums: Sequence[ProductSum], key: Key | None, control: Control
+    ) -> list[Words]:
+        results = []
+        for terms in sums:
+            total: list[Words] = []
+            for count, (a, b) in enumerate(terms, 1):
+                parts = key.parts if key and count == len(terms) else ()
+                routine = self._routine(FvProgram.multiply, a.shape[1], bool(total), bool(parts))
+                total = [self._run(routine, [a, b, *total], parts, control)]
+            results += total
+            control.advance()
+        return results
+
+    def relinearize(self, ciphertexts: Sequence[Words], key: Key, control: Control) -> list[Words]:
+        return self._switch(ciphertexts, key, control, FvProgram.relinearize)
+
+    def apply_galois(
+        self, ciphertexts: Sequence[Words], element: int, key: Key, control: Control
+    ) -> list[Words]:
+        return self._switch(ciphertexts, key, control, FvProgram.apply_galois, element)
+
+    def dot_plain(
+        self, ciphertexts: Sequence[Words], rows: Sequence[Sequence[DeviceWords]], control: Control
+    ) -> list[Words]:
+        parts, level, _ = ciphertexts[0].shape
+        word = self._profile.word
+        step = max(1, _DOT_BYTES // (ciphertexts[0].size * word.itemsize))
+        totals = [np.zeros_like(ciphertexts[0]) for _ in rows]
+        for start in range(0, len(ciphertexts), step):
+            some = ciphertexts[start : start + step]
+            image = Image.of(np.array(some, word))
+            routine = self._routine(FvProgram.dot_plain, level, parts, len(some))
+            for index, row in enumerate(rows):
+                inputs = [totals[index], *row[start : start + step]]
+                totals[index] = self._run(routine, inputs, [image], control)
+                control.advance(start + step >= len(ciphertexts))
+        return totals
+
+    def _switch(
+        self,
+        ciphertexts: Sequence[Words],
+        key: Key,
+        control: Control,
+        write: Callable[..., Routine],
+        *arguments: int,
+    ) -> list[Words]:
+        results = []
+        for ciphertext in ciphertexts:
+            routine = self._routine(write, ciphertext.shape[1], *arguments)
+            results.append(self._run(routine, [ciphertext], key.parts, control))
+            control.advance()
+        return results
+
+    def _transform(self, residues: Words, first: int) -> DeviceWords:
+        """The spectra of an array (primes, count, n), modulo the primes from number `first` on."""
+        indices = range(first, first + len(residues))
+        routine = self._routine(FvProgram.transform, indices.stop, residues.shape[1], indices)
+        return self._runner.run(routine, [residues], Control())
+
+    def _run(
+        self,
+        routine: Routine,
+        inputs: Sequence[DeviceWords],
+        key: Sequence[Image],
+        control: Control,
+    ) -> Words:
+        output = self._runner.run(routine, inputs, control, key)
+        return output.astype(np.uint64, copy=False).reshape(-1, *inputs[0].shape[1:])
+
+    def _assemble(self, write: Callable[..., Routine], level: int, *arguments: Any) -> Routine:
+        routine = write(FvProgram(self._profile, self.params, level), *arguments)
+        self._largest = max(self._largest, sum(x.image.data.nbytes for x in routine.launches))
+        return routine
+
+
+def _require_support(profile: Profile, params: FvParams) -> None:
+    widest = max(params.key_primes).bit_length()
+    if widest > profile.prime_bits:
+        raise UnsupportedError(
+            f"the overlay's profile {profile.name} takes primes of up to {profile.prime_bits} "
+            f"bits, but these parameters have one of {widest}: a wide profile takes them"
+        )
+    if params.n < 2 * profile.lanes or any(q % (1 << STEP_BITS) != 1 for q in params.key_primes):
+        raise UnsupportedError(
+            f"the overlay takes primes that are 1 modulo {1 << STEP_BITS}, as all are from "
+            f"n = {1 << STEP_BITS - 1} up, and n of at least {2 * profile.lanes}"
+        )

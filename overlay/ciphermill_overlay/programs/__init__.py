@@ -1,0 +1,1 @@
+"""The microprograms: Python that writes the overlay's instructions for given parameters."""

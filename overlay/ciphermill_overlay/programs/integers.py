@@ -1,0 +1,66 @@
+"""Products of long integers, whose words are the coefficients of polynomials."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from ciphermill_overlay.isa import Space
+from ciphermill_overlay.profiles import Profile
+from ciphermill_overlay.programs import tables
+from ciphermill_overlay.programs.machine import Machine
+from ciphermill_overlay.programs.places import Tile, Vector, Window, ceil_div, ceil_power
+from ciphermill_overlay.programs.products import Ring
+from ciphermill_overlay.routine import Routine
+
+
+def piece_rows(profile: Profile) -> int:
+    """A product comes out in pieces of this many rows, each followed by a row that it carries."""
+    return profile.rows // 32
+
+
+def product(profile: Profile, a_rows: int, b_rows: int) -> Routine:
+    """INPUT is a and then b, each a whole number of rows."""
+    m = Machine(profile)
+    rows = ceil_power(a_rows + b_rows)
+    size = rows * profile.lanes
+    # A coefficient is a sum of at most this many products of words.
+    bound = min(a_rows, b_rows) * profile.lanes << 2 * profile.word_bits
+    primes = tables.basis(profile, size, bound)
+    [a], [b] = m.vectors(Space.INPUT, 1, a_rows), m.vectors(Space.INPUT, 1, b_rows)
+    residues = m.vectors(Space.WORK, len(primes), rows)
+
+    def keep(residue: Vector, _: int, tile: Tile, window: Window) -> None:
+        m.store(tile, residue, window)
+
+    for prime, residue in zip(primes, residues, strict=True):
+        Ring(m, prime, rows).sum_products([([a], [b])], partial(keep, residue))
+    piece = piece_rows(profile)
+    for index in range(ceil_div(a_rows + b_rows, piece)):
+        length = min(piece, a_rows + b_rows - index * piece)
+        [output] = m.vectors(Space.OUTPUT, 1, piece + 1)
+        pieces = [residue.cut(index * piece, length) for residue in residues]
+        recombine(m, primes, size, pieces, output)
+    return m.finish()
+
+
+def recombine(
+    m: Machine, primes: Sequence[int], size: int, residues: Sequence[Vector], result: Vector
+) -> None:
+    """Σ c_j·2^(j·word), from the residues of the c_j as transforms of `size` words leave them.
+
+    Garner's method writes each c_j as h_0 + p_0·(h_1 + p_1·(…)). That is linear, so it holds too
+    for the long integers whose words are the h_i, and Horner's rule runs on those.
+    """
+    tile = m.data.take(len(primes) * result.rows, 1)
+    planes = tile.split(len(primes))
+    for plane, residue in zip(planes, residues, strict=True):
+        m.load(plane, residue)
+    for j, prime in enumerate(primes):
+        inverse = pow(math.prod(primes[:j]), -1, prime)
+        weights = [-math.prod(primes[:i]) * inverse for i in range(j)]
+        weights.append(m.profile.radix * pow(size, -1, prime) * inverse)
+        m.combine(planes[j], planes[: j + 1], weights, prime)
+    for j in reversed(range(len(primes) - 1)):
+        m.carry(planes[j], planes[j : j + 2], [1, primes[j]])
+    m.store(planes[0], result)
+    m.data.free(tile)

@@ -1,0 +1,322 @@
+"""The instructions, as operations on tiles and vectors.
+
+The lanes take their operands from one half of the scratchpad and their factors from the other.
+Programs keep to `data` for the first and `factors` for the second; results may go to either.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from ciphermill_core.errors import UnsupportedError
+from ciphermill_overlay import isa
+from ciphermill_overlay.assembler import Assembler, Rows
+from ciphermill_overlay.isa import Opcode, Space
+from ciphermill_overlay.profiles import Profile
+from ciphermill_overlay.programs.places import Tile, Vector, Window, ceil_div, log2
+from ciphermill_overlay.programs.scratchpad import Half
+from ciphermill_overlay.routine import DeviceWords, Routine
+
+# The last sixteenth of the factors' half is a ring of this many pages of scalars.
+_PAGES = 4
+# A shorter load is not worth sharing between the two ports.
+_SHARED_LOAD_ROWS = 64
+
+
+class Machine:
+    """Writes one routine."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile = profile
+        self.half = half = profile.rows // 2
+        self.data, self.factors = Half(0, half), Half(half, half - half // 16)
+        self._pages = itertools.cycle(Tile(2 * half - half // 16, half // 16).split(_PAGES))
+        self._page, self._page_bytes, self._page_room = Tile(0, 0), bytearray(), 0
+        self._scalar_addresses: dict[tuple[int, ...], int] = {}
+        self._assembler = Assembler(profile)
+        self._used = dict.fromkeys(Space, 0)
+        self._work_rows = 0
+        self._loaded = {Opcode.LOAD0: 0, Opcode.LOAD1: 0}
+
+    def finish(self) -> Routine:
+        row = self.profile.row_bytes
+        return Routine(
+            self._assembler.finish(), self._work_rows * row, self._used[Space.OUTPUT] * row
+        )
+
+    def vectors(self, space: Space, count: int, rows: int) -> list[Vector]:
+        """The next vectors of a space, end to end."""
+        whole = Vector(space, self._used[space], count * rows)
+        self._used[space] += whole.rows
+        self._work_rows = max(self._work_rows, self._used[Space.WORK])
+        return whole.split(count)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Vectors of WORK that are made inside are reused afterwards."""
+        used = self._used[Space.WORK]
+        yield
+        self._used[Space.WORK] = used
+
+    def load(self, tile: Tile, vector: Vector, window: Window | None = None) -> Tile:
+        start, rows, segments, stride = window or Window(0, tile.rows)
+        present = [min(rows, max(0, vector.rows - start - i * stride)) for i in range(segments)]
+        whole = present.count(rows)
+        if whole:
+            self.scatter(tile.cut(0, rows), rows, vector, Window(start, rows, whole, stride))
+        if rest := sum(present) - whole * rows:
+            self.scatter(
+                tile.cut(whole * rows, rest), 0, vector, Window(start + whole * stride, rest)
+            )
+        if sum(present) < tile.rows:
+            self.clear(tile.cut(sum(present), tile.rows - sum(present)))
+        return tile
+
+    def scatter(self, first: Tile, row_stride: int, vector: Vector, window: Window) -> None:
+        """Load a window's segments to `first` and every `row_stride` rows after it."""
+        if vector.space == Space.KEY:
+            self._assembler.use_key(vector.key_part)
+        start, rows, segments, stride = window
+        place = Rows(None, first.row, rows, segments, row_stride)
+        source = Rows(vector.space, vector.row + start, rows, segments, stride)
+        shared = rows * segments >= _SHARED_LOAD_ROWS
+        for piece in (
+            zip(_halves(place), _halves(source), strict=True) if shared else [(place, source)]
+        ):
+            port = min(self._loaded, key=self._loaded.__getitem__)
+            self._loaded[port] += piece[0].rows * piece[0].segments
+            self._transfer(port, *piece)
+
+    def store(self, tile: Tile, vector: Vector, window: Window | None = None) -> None:
+        start, rows, segments, stride = window or Window(0, tile.rows)
+        target = Rows(vector.space, vector.row + start, rows, segments, stride)
+        self._transfer(Opcode.STORE, Rows(None, tile.row, rows, segments, rows), target)
+
+    def table(self, tile: Tile, words: DeviceWords, repeat: bool = False) -> Tile:
+        """Load constants, whole rows of them. With `repeat`, they are one row that fills the tile."""
+        return self._load_constant(tile, words.astype(self.profile.word).tobytes(), repeat)
+
+    def scalars(self, values: Sequence[int]) -> int:
+        """The address of these words in the factors' half, good until three more pages fill."""
+        key, lanes, size = tuple(values), self.profile.lanes, self.profile.word.itemsize
+        if key not in self._scalar_addresses:
+            if len(key) > self._page_room:
+                self._turn_page()
+            if len(key) > self._page_room:
+                raise UnsupportedError("the overlay's scratchpad is too small for this work")
+            used = self._page.rows * lanes - self._page_room
+            words = np.array(key, self.profile.word).tobytes()
+            self._page_bytes[used * size : used * size + len(words)] = words
+            self._page_room -= len(key)
+            self._scalar_addresses[key] = self._page.row * lanes + used
+        return self._scalar_addresses[key]
+
+    def expand(self, first: Tile, segments: int, row_stride: int, term: int) -> None:
+        place = Rows(None, first.row, first.rows, segments, row_stride)
+        blocks = first.rows * segments * self.profile.row_bytes // 16
+        self._assembler.emit(Opcode.EXPAND, [], [place], blocks, **_walk(place), term=term)
+
+    def clear(self, tile: Tile) -> Tile:
+        self._dot(tile, [Tile(0, tile.rows)], 0, self._scalar_rows([0]), reads_source=False)
+        return tile
+
+    def combine(
+        self,
+        dst: Tile,
+        sources: Sequence[Tile],
+        weights: Sequence[int],
+        prime: int,
+        addend: Tile | None = None,
+    ) -> Tile:
+        """dst = addend + Σ source·weight mod prime. Sources hold any words, and are evenly spaced."""
+        words = [weight * self.profile.radix % prime for weight in weights]
+        return self._dot(dst, sources, prime, self._scalar_rows(words), addend)
+
+    def round_fractions(self, dst: Tile, sources: Sequence[Tile], primes: Sequence[int]) -> Tile:
+        """dst = Σ source / prime, rounded. Before rounding it is off by at most Σ prime / 2R."""
+        words = [(self.profile.radix + prime // 2) // prime for prime in primes]
+        return self._dot(dst, sources, 0, self._scalar_rows(words))
+
+    def carry(self, dst: Tile, sources: Sequence[Tile], weights: Sequence[int]) -> Tile:
+        """dst = Σ source·weight, on tiles that are long integers. Each lane's sum fits two words."""
+        return self._dot(dst, sources, 0, self._scalar_rows(weights), carry=1)
+
+    def multiply(
+        self,
+        dst: Tile,
+        sources: Sequence[Tile],
+        factors: Sequence[Tile],
+        prime: int,
+        addend: Tile | None = None,
+    ) -> Tile:
+        """dst = addend + Σ source·factor / R mod prime, word by word. Short factors repeat."""
+        return self._dot(
+            dst,
+            sources,
+            prime,
+            (factors[0].row * self.profile.lanes, [Rows(None, *factor) for factor in factors]),
+            addend,
+            by_rows=1,
+            factor_stride=self._spacing(factors),
+            period=(factors[0].rows - 1).bit_length(),
+        )
+
+    def stages(
+        self,
+        dst: Tile,
+        src: Tile,
+        size: int,
+        prime: int,
+        twiddles: Tile | Sequence[int],
+        stages: range,
+        spread: bool = False,
+    ) -> Tile:
+        """Run butterfly stages on each `size` rows; a falling range undoes them.
+
+        A table of twiddles serves whole transforms, and a list those that stay out of the rows.
+        """
+        if isinstance(twiddles, Tile):
+            address, table = twiddles.row * self.profile.lanes, [Rows(None, *twiddles)]
+        else:
+            address, table = self._scalar_rows(twiddles)
+        target = [Rows(None, *dst)]
+        self._assembler.emit(
+            Opcode.NTT,
+            [Rows(None, *src), *table],
+            target,
+            dst.rows // 2 * len(stages),
+            **self._vector_fields(dst, src, prime, address),
+            size=log2(size),
+            first_stage=stages[0],
+            last_stage=stages[-1],
+            inverse=stages.step < 0,
+            in_rows=isinstance(twiddles, Tile),
+            spread=spread,
+        )
+        return dst
+
+    def permute(
+        self, dst: Tile, signs: Tile, source: Tile, prime: int, start: int, step: int
+    ) -> None:
+        lanes = self.profile.lanes
+        self._assembler.emit(
+            Opcode.PERMUTE,
+            [Rows(None, *signs), Rows(None, *source)],
+            [Rows(None, *dst)],
+            dst.rows * lanes,
+            **self._vector_fields(dst, signs, prime, source.row * lanes),
+            size=log2(source.rows * lanes),
+            start=start,
+            step=step,
+        )
+
+    def _dot(
+        self,
+        dst: Tile,
+        sources: Sequence[Tile],
+        prime: int,
+        factors: tuple[int, list[Rows]],
+        addend: Tile | None = None,
+        reads_source: bool = True,
+        **fields: int,
+    ) -> Tile:
+        address, reads = factors
+        stride = self._spacing(sources)
+        if reads_source and len(sources) > 2:
+            reads.append(Rows(None, sources[0].row, dst.rows, len(sources), stride))
+        elif reads_source:
+            reads += [Rows(None, source.row, dst.rows) for source in sources]
+        if addend:
+            reads.append(Rows(None, addend.row, dst.rows))
+            fields.update(add=1, addend=addend.row)
+        self._assembler.emit(
+            Opcode.DOT,
+            reads,
+            [Rows(None, *dst)],
+            dst.rows * (len(sources) + bool(addend)),
+            **self._vector_fields(dst, sources[0], prime, address),
+            terms=len(sources),
+            src_stride=stride,
+            **fields,
+        )
+        return dst
+
+    def _vector_fields(self, dst: Tile, src: Tile, prime: int, address: int) -> dict[str, int]:
+        words = self.half * self.profile.lanes
+        assert src.row // self.half != address // words
+        return {
+            "modulus_high": prime >> isa.STEP_BITS,
+            "dst": dst.row,
+            "src": src.row,
+            "rows": dst.rows,
+            "factors": address % words,
+        }
+
+    def _spacing(self, tiles: Sequence[Tile]) -> int:
+        """Rows wrap within their half, so any two tiles there are evenly spaced."""
+        step = tiles[1].row - tiles[0].row if len(tiles) > 1 else 0
+        assert all(b.row - a.row == step for a, b in itertools.pairwise(tiles))
+        return step % self.half
+
+    def _scalar_rows(self, values: Sequence[int]) -> tuple[int, list[Rows]]:
+        address, lanes = self.scalars(values), self.profile.lanes
+        rows = ceil_div(address + len(values), lanes) - address // lanes
+        return address, [Rows(None, address // lanes, rows)]
+
+    def _turn_page(self) -> None:
+        self._page = page = next(self._pages)
+        lanes = self.profile.lanes
+        self._scalar_addresses = {
+            key: address
+            for key, address in self._scalar_addresses.items()
+            if not page.row <= address // lanes < page.row + page.rows
+        }
+        self._page_bytes = bytearray(page.rows * self.profile.row_bytes)
+        self._page_room = page.rows * lanes
+        self._load_constant(page, self._page_bytes, repeat=False)
+
+    def _load_constant(self, tile: Tile, data: bytes | bytearray, repeat: bool) -> Tile:
+        vector = Vector(Space.CONSTANTS, self._assembler.constant(data), tile.rows)
+        window = Window(0, 1, tile.rows, 0) if repeat else Window(0, tile.rows)
+        self.scatter(tile, window.rows, vector, window)
+        return tile
+
+    def _transfer(self, opcode: Opcode, place: Rows, memory: Rows) -> None:
+        assert memory.space is not None
+        row = self.profile.row_bytes
+        if opcode == Opcode.STORE:
+            reads, writes = [place], [memory]
+        else:
+            reads, writes = [memory] if memory.space >= Space.WORK else [], [place]
+        self._assembler.emit(
+            opcode,
+            reads,
+            writes,
+            place.rows * place.segments * row * 8 // self.profile.port_bits,
+            **_walk(place),
+            space=memory.space,
+            offset=memory.first * row,
+            stride=memory.stride * row,
+        )
+
+
+def _walk(place: Rows) -> dict[str, int]:
+    return {
+        "row": place.first,
+        "rows": place.rows,
+        "segments": place.segments,
+        "row_stride": place.stride,
+    }
+
+
+def _halves(place: Rows) -> tuple[Rows, Rows]:
+    if place.rows > 1 and place.rows >= place.segments:
+        cut = place.rows // 2
+        return place._replace(rows=cut), place._replace(
+            first=place.first + cut, rows=place.rows - cut
+        )
+    cut = place.segments // 2
+    rest = place._replace(first=place.first + cut * place.stride, segments=place.segments - cut)
+    return place._replace(segments=cut), rest

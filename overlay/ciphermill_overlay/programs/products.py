@@ -1,0 +1,211 @@
+"""Sums of products of polynomials modulo x^size + 1 and one prime.
+
+Transforms that fit the scratchpad run there whole. Longer ones take three passes over memory:
+the first stages across blocks, then each block's remaining stages, products and inverse stages,
+then the first stages undone.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias
+
+from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.errors import UnsupportedError
+from ciphermill_overlay.isa import Space
+from ciphermill_overlay.programs import tables
+from ciphermill_overlay.programs.machine import Machine
+from ciphermill_overlay.programs.places import Tile, Vector, Window, ceil_power, log2
+
+
+class Mixture(NamedTuple):
+    """Coefficients that are Σ vector·weight."""
+
+    vectors: Sequence[Vector]
+    weights: Sequence[int]
+
+
+class Spectrum(NamedTuple):
+    """A factor that is already transformed and reduced: in main memory, or a constant."""
+
+    words: Vector | Words
+
+
+# Any words may stand for coefficients. A tile is a polynomial that is already on the chip.
+Coefficients: TypeAlias = Vector | Mixture | Tile
+# Two polynomials in s, whose coefficients are polynomials in x.
+Term: TypeAlias = tuple[Sequence[Coefficients], Sequence[Coefficients | Spectrum]]
+# Takes a window of one result. The tile is in the data half, and may be overwritten.
+Finish: TypeAlias = Callable[[int, Tile, Window], None]
+
+
+@contextmanager
+def resident(
+    m: Machine, operands: Sequence[Coefficients], rows: int
+) -> Iterator[list[Coefficients]]:
+    """Keep whole vectors on the chip for many products, if that leaves room to work."""
+    if (len(operands) + 8) * rows > m.half:
+        yield list(operands)
+        return
+    tiles = [
+        m.load(m.data.take(rows), operand) if isinstance(operand, Vector) else None
+        for operand in operands
+    ]
+    yield [tile or operand for tile, operand in zip(tiles, operands, strict=True)]
+    m.data.free(*filter(None, tiles))
+
+
+class Ring:
+    """Z_prime[x]/(x^size + 1), whose polynomials fill `rows` rows."""
+
+    def __init__(self, machine: Machine, prime: int, rows: int) -> None:
+        self._m, self._prime, self._rows = machine, prime, rows
+        size = rows * machine.profile.lanes
+        self._twiddles = tables.twiddles(machine.profile, prime, size)
+        # Results come out divided by this.
+        self.scale = machine.profile.radix * pow(size, -1, prime) % prime
+
+    def sum_products(self, terms: Sequence[Term], finish: Finish) -> None:
+        """Result k is Σ left[i]·right[k − i] over all the terms, divided by `scale`."""
+        m, (left, right) = self._m, terms[0]
+        count = len(left) + len(right) - 1
+        blocks = self._blocks(ceil_power(count + len(left) + 2))
+        if blocks == 1:
+            table = self._table(1, 0)
+            for index, tile in enumerate(self._sums(terms, Window(0, self._rows), table)):
+                finish(index, self._inverse(tile, table), Window(0, self._rows))
+                m.data.free(tile)
+            m.factors.free(table)
+            return
+        with m.scope():
+            results = m.vectors(Space.WORK, count, self._rows)
+            begun: list[Term] = [
+                (
+                    [self._across(x, blocks) for x in left],
+                    [y if isinstance(y, Spectrum) else self._across(y, blocks) for y in right],
+                )
+                for left, right in terms
+            ]
+            for block, window in enumerate(self._block_windows(blocks)):
+                table = self._table(blocks, block)
+                sums = self._sums(begun, window, table)
+                # The inverse reads its twiddles mirrored, and so the blocks too.
+                mirrored = self._table(blocks, blocks - 1 - block)
+                for tile, result in zip(sums, results, strict=True):
+                    m.store(self._inverse(tile, mirrored), result, window)
+                m.data.free(*sums)
+                m.factors.free(table, mirrored)
+            for index, result in enumerate(results):
+                for window in self._column_windows(blocks):
+                    tile = self._gather(result, window)
+                    finish(index, self._columns(tile, window, inverse=True), window)
+                    m.data.free(tile)
+
+    def transform(self, sources: Sequence[Vector], spectra: Sequence[Vector]) -> None:
+        m, blocks = self._m, self._blocks(2)
+        with m.scope():
+            begun = sources if blocks == 1 else [self._across(x, blocks) for x in sources]
+            for block, window in enumerate(self._block_windows(blocks)):
+                table = self._table(blocks, block)
+                for source, spectrum in zip(begun, spectra, strict=True):
+                    tile = self._forward(source, window, table)
+                    m.store(tile, spectrum, window)
+                    m.data.free(tile)
+                m.factors.free(table)
+
+    def _blocks(self, tiles: int) -> int:
+        """Into how many blocks to cut, when the work needs this many tiles at once."""
+        if self._rows * tiles <= self._m.half:
+            return 1
+        rows = self._m.half // max(8, 2 * tiles)
+        if self._rows > rows * rows:
+            raise UnsupportedError("the overlay's scratchpad is too small for this transform")
+        return self._rows // rows
+
+    def _block_windows(self, blocks: int) -> list[Window]:
+        rows = self._rows // blocks
+        return [Window(start, rows) for start in range(0, self._rows, rows)]
+
+    def _column_windows(self, blocks: int) -> list[Window]:
+        stride = self._rows // blocks
+        width = stride // blocks
+        return [Window(start, width, blocks, stride) for start in range(0, stride, width)]
+
+    def _table(self, blocks: int, block: int) -> Tile:
+        tile = self._m.factors.take(self._rows // blocks)
+        return self._m.table(tile, tables.block_twiddles(self._twiddles, blocks, block))
+
+    def _across(self, source: Coefficients, blocks: int) -> Vector:
+        """Run the stages that cross blocks."""
+        [begun] = self._m.vectors(Space.WORK, 1, self._rows)
+        for window in self._column_windows(blocks):
+            tile = self._gather(source, window)
+            self._m.store(self._columns(tile, window, inverse=False), begun, window)
+            self._m.data.free(tile)
+        return begun
+
+    def _columns(self, tile: Tile, window: Window, inverse: bool) -> Tile:
+        stages = range(log2(window.segments))
+        twiddles = self._twiddles[: window.segments].tolist()
+        order = stages[::-1] if inverse else stages
+        return self._m.stages(tile, tile, tile.rows, self._prime, twiddles, order)
+
+    def _sums(self, terms: Sequence[Term], window: Window, table: Tile) -> list[Tile]:
+        m, sums = self._m, list[Tile]()
+        for left, right in terms:
+            xs = [self._forward(x, window, table) for x in left]
+            ys = [self._factor(y, window, table) for y in right]
+            for k in range(len(xs) + len(ys) - 1):
+                pairs = [(x, ys[k - i]) for i, x in enumerate(xs) if 0 <= k - i < len(ys)]
+                addend = sums[k] if k < len(sums) else None
+                if not addend:
+                    sums.append(m.data.take(window.rows))
+                sources, factors = zip(*pairs, strict=True)
+                m.multiply(sums[k], sources, factors, self._prime, addend)
+            m.data.free(*xs)
+            m.factors.free(*ys)
+        return sums
+
+    def _gather(self, source: Coefficients, window: Window) -> Tile:
+        m, rows = self._m, window.rows * window.segments
+        tile = m.data.take(rows)
+        if isinstance(source, Vector):
+            return m.load(tile, source, window)
+        assert isinstance(source, Mixture)
+        m.load(tile, source.vectors[0], window)
+        # What the source lacks is zeros, and needs no arithmetic.
+        stride = window.stride or window.rows
+        used = tile.cut(0, min(rows, -(-source.vectors[0].rows // stride) * window.rows))
+        m.combine(used, [used], source.weights[:1], self._prime)
+        for vector, weight in zip(source.vectors[1:], source.weights[1:], strict=True):
+            part = m.data.take(used.rows)
+            m.load(part, vector, window._replace(segments=used.rows // window.rows))
+            m.combine(used, [part], [weight], self._prime, used)
+            m.data.free(part)
+        return tile
+
+    def _stages(self, table: Tile) -> range:
+        return range(log2(table.rows * self._m.profile.lanes))
+
+    def _forward(self, source: Coefficients, window: Window, table: Tile, leave: int = 0) -> Tile:
+        if isinstance(source, Tile):
+            src, dst = source, self._m.data.take(window.rows)
+        else:
+            src = dst = self._gather(source, window)
+        stages = range(len(self._stages(table)) - leave)
+        return self._m.stages(dst, src, dst.rows, self._prime, table, stages)
+
+    def _factor(self, source: Coefficients | Spectrum, window: Window, table: Tile) -> Tile:
+        m = self._m
+        tile = m.factors.take(window.rows)
+        if not isinstance(source, Spectrum):
+            # The last stage carries it over to the other half.
+            begun = self._forward(source, window, table, leave=1)
+            m.stages(tile, begun, tile.rows, self._prime, table, self._stages(table)[-1:])
+            m.data.free(begun)
+            return tile
+        if isinstance(source.words, Vector):
+            return m.load(tile, source.words, window)
+        return m.table(tile, source.words.reshape(self._rows, -1)[window.start :][: window.rows])
+
+    def _inverse(self, tile: Tile, table: Tile) -> Tile:
+        return self._m.stages(tile, tile, tile.rows, self._prime, table, self._stages(table)[::-1])
