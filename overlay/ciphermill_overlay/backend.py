@@ -35,6 +35,10 @@ class _OverlayBackend(Backend):
         if check_every is None:
             check_every = _check_every_setting()
         self.driver = Driver(bitstream, device)
+        if not self.driver.profile.serves_jobs:
+            raise UnavailableError(
+                f"this overlay is one of the papers' designs, and jobs need one of {list(PROFILES)}"
+            )
         self._sampled = Sampled(self.driver, check_every)
         try:
             selftest.check(self.driver)

@@ -21,7 +21,7 @@ from ciphermill_core.errors import (
 from ciphermill_overlay import aes, isa, registers
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.memory import IMAGE_BYTES, Memory
-from ciphermill_overlay.profiles import PROFILES, Profile
+from ciphermill_overlay.profiles import PROFILES, Multiplier, Profile
 from ciphermill_overlay.registers import Register
 from ciphermill_overlay.routine import DeviceWords, Image, Launch, Routine, Stream
 
@@ -186,10 +186,12 @@ class Driver:
                 f"{bitstream} is not version {isa.VERSION} of Ciphermill's overlay: build it again"
             )
         shape = registers.SHAPE.unpack(self._read(registers.SHAPE))
+        build = registers.BUILD.unpack(self._read(registers.BUILD))
         found = Profile(
             "custom",
+            multiplier=Multiplier(build.pop("multiplier")),
             **{name: 1 << logarithm for name, logarithm in shape.items()},
-            **registers.BUILD.unpack(self._read(registers.BUILD)),
+            **build,
         )
         names = (name for name, profile in PROFILES.items() if profile == found)
         return replace(found, name=next(names, found.name))

@@ -53,7 +53,8 @@ def library(profile: Profile, sources: Sequence[Path] | None = None) -> Path:
         with fast.open("a", encoding="utf-8") as file:
             file.write(f'#define PORT_BITS {profile.port_bits}\n#include "{_HARNESS}"\n')
         _run(*compiler, "-O0", "-c", slow, "-o", folder / "slow.o")
-        _run(*compiler, "-O2", "-shared", fast, folder / "slow.o", runtime, "-o", target)
+        objects = (folder / "slow.o", runtime)
+        _run(*compiler, f"-I{folder}", "-O2", "-shared", fast, *objects, "-o", target)
 
     texts = [path.read_text("utf-8") for path in (_HARNESS, _HARNESS.with_name("memory.h"))]
     texts += map(hdl.code, sources)
