@@ -59,6 +59,24 @@ class NativeFvEngine(FvEngine[Key, Plain]):
         self._engine.dot_plain(ciphertexts, rows, outputs, control)
         return outputs
 
+    def add(self, a: Words, b: Words) -> Words:
+        return self._combine(a, b, subtract=False)
+
+    def subtract(self, a: Words, b: Words) -> Words:
+        return self._combine(a, b, subtract=True)
+
+    def switch_down(self, ciphertext: Words, level: int) -> Words:
+        if level >= ciphertext.shape[1]:
+            return ciphertext
+        out = np.empty_like(ciphertext[:, :level], order="C")
+        self._engine.switch_down(ciphertext, out)
+        return out
+
+    def _combine(self, a: Words, b: Words, subtract: bool) -> Words:
+        [out] = _allocate(max(len(a), len(b)), [a])
+        self._engine.combine(a, b, subtract, out)
+        return out
+
 
 def _allocate(parts: int, models: Iterable[Words]) -> list[Words]:
     """A ciphertext of so many parts at the level of each model."""

@@ -2,7 +2,7 @@
 
 use ciphermill_ring::{Error, Result, Workers};
 use ciphermill_runtime::python::detached;
-use ciphermill_runtime::{Cancelled, Pool};
+use ciphermill_runtime::{Cancelled, Control, Pool};
 use numpy::ndarray::Dimension;
 use numpy::prelude::*;
 use numpy::{PyReadonlyArray, PyReadwriteArray, PyUntypedArray};
@@ -25,6 +25,19 @@ pub fn run<R: Send>(
 ) -> PyResult<R> {
     detached(control, |control| Ok(pool.install(|| work(Workers { pool, control }))))?
         .map_err(exception)
+}
+
+/// Runs one pass over so many words, which is too brief to cancel. A short one is over before the
+/// pool would wake, so it stays on this thread.
+pub fn run_brief(
+    py: Python,
+    pool: &Pool,
+    words: usize,
+    work: impl FnOnce(Workers) -> Result<()> + Send,
+) -> PyResult<()> {
+    let pool = if words > 1 << 17 { pool } else { &Pool::INLINE };
+    let control = &Control::default();
+    py.detach(|| pool.install(|| work(Workers { pool, control }))).map_err(exception)
 }
 
 /// `as_slice` alone would also accept Fortran order.

@@ -5,7 +5,7 @@ use ciphermill_runtime::{Pool, python};
 use numpy::{PyReadonlyArray3, PyReadonlyArrayDyn, PyReadwriteArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::call::{exception, run, words, words_mut};
+use crate::call::{exception, run, run_brief, words, words_mut};
 
 type Input<'py> = PyReadonlyArray3<'py, u64>;
 type Output<'py> = PyReadwriteArray3<'py, u64>;
@@ -136,5 +136,19 @@ impl Engine {
         let rows: Vec<Vec<_>> =
             rows.iter().map(|row| row.iter().map(|plain| &plain.get().0).collect()).collect();
         run(&self.pool, control, |workers| self.engine.dot_plain(workers, &inputs, &rows, outputs))
+    }
+
+    fn combine(&self, a: Input, b: Input, subtract: bool, mut out: Output) -> PyResult<()> {
+        let (operands, out) = ([ciphertext(&a)?, ciphertext(&b)?], words_mut(&mut out)?);
+        run_brief(a.py(), &self.pool, out.len(), |workers| {
+            self.engine.combine(workers, operands, subtract, out)
+        })
+    }
+
+    fn switch_down(&self, input: Input, mut out: Output) -> PyResult<()> {
+        let (from, level, out) = (ciphertext(&input)?, out.shape()[1], words_mut(&mut out)?);
+        run_brief(input.py(), &self.pool, from.words.len(), |workers| {
+            self.engine.switch_down(workers, from, level, out)
+        })
     }
 }

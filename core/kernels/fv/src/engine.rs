@@ -13,7 +13,7 @@ use crate::multiply::Multiplier;
 use crate::plain::{SUMS_AT_ONCE, Spectra};
 use crate::ring::Ring;
 use crate::switch::Switcher;
-use crate::{Ciphertext, Key, Params, Plain, galois};
+use crate::{Ciphertext, Key, Params, Plain, galois, linear};
 
 /// A key or plaintext, with what fixes its layout. Any engine that agrees on that can use it.
 pub struct Loaded<T> {
@@ -222,6 +222,34 @@ impl Engine {
             workers.control.advance(lists.len() as u32);
         }
         Ok(())
+    }
+
+    /// a ± b, in as many parts as the longer has.
+    pub fn combine(
+        &self,
+        workers: Workers,
+        [a, b]: [Ciphertext; 2],
+        subtract: bool,
+        out: &mut [u64],
+    ) -> Result<()> {
+        self.check(a, a.parts, a.level)?;
+        self.check(b, b.parts, a.level)?;
+        self.check_outputs(&[out], a.parts.max(b.parts), [a.level].into_iter())?;
+        linear::combine(workers, &self.ring, [a, b], subtract, out)
+    }
+
+    pub fn switch_down(
+        &self,
+        workers: Workers,
+        ciphertext: Ciphertext,
+        level: usize,
+        out: &mut [u64],
+    ) -> Result<()> {
+        let from = ciphertext.level;
+        self.check(ciphertext, ciphertext.parts, from)?;
+        ensure!((1..from).contains(&level), "cannot switch from level {from} to {level}");
+        self.check_outputs(&[out], ciphertext.parts, [level].into_iter())?;
+        linear::switch_down(workers, &self.ring, ciphertext, level, out)
     }
 
     fn loaded<T>(&self, value: T) -> Loaded<T> {

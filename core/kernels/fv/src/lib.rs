@@ -4,6 +4,7 @@ mod basis;
 mod digits;
 mod engine;
 mod galois;
+mod linear;
 mod multiply;
 mod params;
 mod plain;

@@ -113,9 +113,9 @@ impl Multiplier {
         let mut extended = Rows::scratch(4 * self.primes.len(), ring.len)?;
         for slot in 0..4 {
             let (operand, part) = (slot / 2, slot % 2);
-            let to = extended.rows_mut().into_iter().skip(slot).step_by(4).collect();
+            let mut to: Vec<_> = extended.rows_mut().into_iter().skip(slot).step_by(4).collect();
             let conversion = &self.conversions(ring).operands[operand];
-            conversion.to_floats(workers, &pair[operand].rows(part), to)?;
+            conversion.to_floats(workers, &pair[operand].rows(part), &mut to)?;
         }
         Ok(extended)
     }
@@ -131,7 +131,6 @@ impl Multiplier {
     ) -> Result<()> {
         for (part, to) in (first..).zip(to.chunks_exact_mut(self.level)) {
             let from: Vec<_> = tensor.0.rows().into_iter().skip(part).step_by(4).collect();
-            let to = to.iter_mut().map(|row| &mut **row).collect();
             self.conversions(ring).product.to_words(workers, &from, to)?;
         }
         Ok(())

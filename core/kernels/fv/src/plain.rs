@@ -1,7 +1,8 @@
 //! Sums of ciphertexts times plaintexts, each prime on its own.
 
-use bytemuck::{cast_slice, cast_slice_mut};
-use ciphermill_ring::{Prime, Result, Rows, Workers, pointwise, wide};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use ciphermill_ring::pointwise::{self, DotTerm};
+use ciphermill_ring::{Result, Rows, Workers, wide};
 
 use crate::Ciphertext;
 use crate::ring::{AnyTransform, Ring};
@@ -9,7 +10,7 @@ use crate::ring::{AnyTransform, Ring};
 /// Sums formed together, which bounds the scratch memory.
 pub(crate) const SUMS_AT_ONCE: usize = 16;
 /// Columns that every such sum takes while the ciphertexts' are in the second-level cache.
-const TILE: usize = 1024;
+const TILE: usize = 512;
 
 /// A plaintext's spectrum modulo each prime, divided by the transform's length. A wide prime's row
 /// holds words, as do its rows below.
@@ -112,15 +113,19 @@ impl Spectra {
         out: Vec<&mut [u64]>,
     ) -> Result<()> {
         let prime = ring.primes(self.level)[i];
-        let mut sums = Rows::scratch(out.len(), ring.len)?;
-        let tiles = ciphermill_ring::tiles(sums.rows_mut(), TILE);
-        workers.for_each(tiles, |(start, mut tile)| {
-            for (list, sums) in lists.iter().zip(tile.chunks_mut(self.parts)) {
-                self.dot_tile(ring, i, prime, list, start, sums);
-            }
-            Ok(())
-        })?;
-        workers.for_each(sums.rows_mut().into_iter().zip(out), |(sum, out)| {
+        let even_parts = self.parts.next_multiple_of(2);
+        let mut sums = Rows::scratch(lists.len() * even_parts, ring.len)?;
+        if prime.is_narrow() {
+            self.sum_pairs(workers, i, lists, &mut sums, |terms, start, out| {
+                pointwise::dot_pair(ring.path, prime, terms, start, out);
+            })?;
+        } else {
+            self.sum_pairs(workers, i, lists, &mut sums, |terms, start, out| {
+                wide::dot_pair(prime, terms, start, out);
+            })?;
+        }
+        let wanted = sums.iter_mut().enumerate().filter(|(row, _)| row % even_parts < self.parts);
+        workers.for_each(wanted.zip(out), |((_, sum), out)| {
             match &ring.transforms[ring.specials + i] {
                 AnyTransform::Narrow(transform) => {
                     transform.inverse_lazy(sum);
@@ -128,48 +133,33 @@ impl Spectra {
                 }
                 AnyTransform::Wide(transform) => transform.inverse(cast_slice_mut(sum)),
             }
-            ring.reduce(prime, cast_slice(sum), out);
-            Ok(())
+            ring.reduce(prime, cast_slice(sum), out)
         })
     }
 
-    fn dot_tile(
+    /// Fills `sums` by list and then part, two parts at a time. An odd last part comes twice.
+    fn sum_pairs<T: Pod + Sync>(
         &self,
-        ring: &Ring,
+        workers: Workers,
         i: usize,
-        prime: Prime,
-        list: &[&Plain],
-        start: usize,
-        sums: &mut [&mut [f64]],
-    ) {
-        let factors = || list.iter().map(|plain| &plain.spectra[i]).enumerate();
-        if !prime.is_narrow() {
-            for (part, sum) in sums.iter_mut().enumerate() {
-                let term = |(j, plain)| (cast_slice(plain), cast_slice(self.row(i, j, part)));
-                wide::dot(
-                    prime,
-                    &factors().map(term).collect::<Vec<_>>(),
-                    start,
-                    cast_slice_mut(sum),
-                );
+        lists: &[Vec<&Plain>],
+        sums: &mut Rows<f64>,
+        dot_pair: impl Fn(&[DotTerm<T>], usize, [&mut [T]; 2]) + Sync,
+    ) -> Result<()> {
+        let mut terms = Vec::new();
+        for list in lists {
+            for first in (0..self.parts).step_by(2) {
+                let parts = [first, (first + 1).min(self.parts - 1)];
+                terms.extend(list.iter().enumerate().map(|(j, plain)| {
+                    (cast_slice(&plain.spectra[i]), parts.map(|p| cast_slice(self.row(i, j, p))))
+                }));
             }
-            return;
         }
-        let (pairs, odd) = sums.as_chunks_mut::<2>();
-        for (part, [even, next]) in (0..).step_by(2).zip(pairs) {
-            let term = |(j, plain)| (plain, [self.row(i, j, part), self.row(i, j, part + 1)]);
-            let terms: Vec<_> = factors().map(term).collect();
-            pointwise::dot_pair(ring.path, prime, &terms, start, [even, next]);
-        }
-        if let [last] = odd {
-            let term = |(j, plain)| (plain, [self.row(i, j, self.parts - 1)]);
-            pointwise::dot(
-                ring.path,
-                prime,
-                &factors().map(term).collect::<Vec<_>>(),
-                start,
-                [last],
-            );
-        }
+        workers.for_each_tile(&mut sums.rows_mut(), TILE, |start, tile| {
+            for (terms, pair) in terms.chunks(self.count).zip(tile.as_chunks_mut::<2>().0) {
+                dot_pair(terms, start, pair.each_mut().map(|row| cast_slice_mut(row)));
+            }
+            Ok(())
+        })
     }
 }

@@ -10,7 +10,7 @@ use crate::Params;
 
 const MAX_DEGREE: usize = 1 << 17;
 /// Keeps every base conversion within the 256 inputs that its error bounds allow.
-const MAX_PRIMES: usize = 96;
+pub(crate) const MAX_PRIMES: usize = 96;
 
 pub(crate) enum AnyTransform {
     Narrow(Transform),
@@ -44,6 +44,11 @@ impl Ring {
         ensure!(m == 2 * n || cyclotomic.is_some(), "m = {m} gives no ring of degree {n}");
         let len = if cyclotomic.is_some() { 2 * n } else { n };
         let key_primes = checked_primes(params, len)?;
+        ensure!(
+            cyclotomic.is_none() || key_primes.iter().all(|p| p.width() <= Cyclotomic::MAX_BITS),
+            "with m = {m}, primes have at most {} bits",
+            Cyclotomic::MAX_BITS
+        );
         let transform = |&prime: &Prime| {
             let root = prime.smallest_root(2 * len);
             Ok(match prime.is_narrow() {
@@ -118,10 +123,13 @@ impl Ring {
     }
 
     /// Sets `out` to the remainder of a row of `len` words.
-    pub fn reduce(&self, prime: Prime, row: &[u64], out: &mut [u64]) {
+    pub fn reduce(&self, prime: Prime, row: &[u64], out: &mut [u64]) -> Result<()> {
         match &self.cyclotomic {
             Some(cyclotomic) => cyclotomic.reduce(prime, row, out),
-            None => out.copy_from_slice(row),
+            None => {
+                out.copy_from_slice(row);
+                Ok(())
+            }
         }
     }
 
@@ -141,10 +149,7 @@ impl Ring {
         let mut long = Rows::scratch(out.len(), self.len)?;
         fill(long.rows_mut())?;
         let rows = out.zip(long.rows()).zip(primes.iter().cycle());
-        workers.for_each(rows, |((out, row), &prime)| {
-            self.reduce(prime, row, out);
-            Ok(())
-        })
+        workers.for_each(rows, |((out, row), &prime)| self.reduce(prime, row, out))
     }
 }
 

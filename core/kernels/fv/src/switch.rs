@@ -5,21 +5,24 @@
 //! forms the sums exactly, over the integers, in a few auxiliary primes. The digits' transforms
 //! then serve every group, and no transform is modulo a wide prime. Both give SEAL's bits.
 
-use ciphermill_ring::pointwise::{self, DotTerm};
-use ciphermill_ring::{Conversion, Prime, Result, Rows, Transform, Workers, tiles};
+use std::array;
+
+use ciphermill_ring::{
+    Conversion, Interleaved, Prime, Result, Rows, Transform, Workers, pointwise,
+};
 
 use crate::basis::{Auxiliary, transform_cost};
 use crate::digits::Digits;
-use crate::ring::Ring;
+use crate::ring::{MAX_PRIMES, Ring};
 
-/// Columns in one task, or summed for every group while the digits are in the second-level cache.
+/// Columns in one thread's task.
 const TILE: usize = 1024;
 /// What it costs to bring one value of a key from main memory, in multiply-adds.
 const KEY_COST: usize = 6;
 
-/// The spectra of a key, by digit, part, group and transform prime. Residues modulo the
-/// ciphertext's primes are already divided by the special prime.
-pub struct Key(Rows<f64>);
+/// The spectra of a key, with a stream of digits for each transform prime, group and part.
+/// Residues modulo the ciphertext's primes are already divided by the special prime.
+pub struct Key(Interleaved);
 
 impl Key {
     pub fn bytes(&self) -> usize {
@@ -68,9 +71,9 @@ impl Switcher {
         level.div_ceil(self.digit_primes)
     }
 
-    /// Rows that one polynomial of a key takes.
-    fn stride(&self) -> usize {
-        self.width * self.groups.len().max(1)
+    /// Streams of a key for each transform prime.
+    fn streams(&self) -> usize {
+        2 * self.groups.len().max(1)
     }
 
     /// `words` has the shape (digits, 2, key primes, n), with the special prime last.
@@ -81,21 +84,32 @@ impl Switcher {
         auxiliary: &[Transform],
         words: &[u64],
     ) -> Result<Key> {
-        let polynomials = words.chunks_exact(ring.key_primes.len() * ring.n);
-        let mut key = Rows::new(polynomials.len() * self.stride(), ring.len)?;
-        let mut spectra = key.rows_mut();
-        workers.for_each(
-            polynomials.zip(spectra.chunks_mut(self.stride())),
-            |(words, spectra)| {
-                let mut rows: Vec<_> = words.chunks_exact(ring.n).collect();
-                rows.rotate_right(ring.specials);
-                if self.groups.is_empty() {
-                    self.load_direct(ring, &rows, spectra);
-                    return Ok(());
-                }
-                self.load_grouped(workers, ring, auxiliary, &rows, spectra)
-            },
-        )?;
+        let (count, digits) = (ring.key_primes.len(), self.digits(ring.top_level()));
+        let mut key = Interleaved::new(ring.path, self.width * self.streams(), digits, ring.len)?;
+        let mut spectra = Rows::scratch(digits * self.width, ring.len)?;
+        for stream in 0..self.streams() {
+            let (group, part) = (stream / 2, stream % 2);
+            let polynomials = words.chunks_exact(count * ring.n).skip(part).step_by(2);
+            let mut rows = spectra.rows_mut();
+            workers.for_each(
+                polynomials.zip(rows.chunks_mut(self.width)),
+                |(words, spectra)| {
+                    let mut rows: Vec<_> = words.chunks_exact(ring.n).collect();
+                    rows.rotate_right(ring.specials);
+                    if self.groups.is_empty() {
+                        self.load_direct(ring, &rows, spectra);
+                        return Ok(());
+                    }
+                    self.load_group(workers, ring, group, &rows, spectra)?;
+                    auxiliary
+                        .iter()
+                        .zip(spectra)
+                        .for_each(|(transform, row)| transform.forward(row));
+                    Ok(())
+                },
+            )?;
+            key.set(workers, stream, self.streams(), &spectra.rows())?;
+        }
         Ok(Key(key))
     }
 
@@ -113,26 +127,21 @@ impl Switcher {
         }
     }
 
-    fn load_grouped(
+    /// Sets `to` to the coefficients of one group of `rows`, modulo the auxiliary primes.
+    fn load_group(
         &self,
         workers: Workers,
         ring: &Ring,
-        auxiliary: &[Transform],
+        group: usize,
         rows: &[&[u64]],
-        spectra: &mut [&mut [f64]],
+        to: &mut [&mut [f64]],
     ) -> Result<()> {
-        let mut coefficients = Rows::scratch(rows.len(), ring.n)?;
-        for (i, row) in rows.iter().enumerate() {
-            ring.coefficients(i, row, self.inverses[i], &mut coefficients[i])?;
+        let first = group * self.group_primes;
+        let mut coefficients = Rows::scratch(self.group_primes.min(rows.len() - first), ring.n)?;
+        for (i, out) in (first..).zip(coefficients.rows_mut()) {
+            ring.coefficients(i, rows[i], self.inverses[i], out)?;
         }
-        let residues = coefficients.rows();
-        let each = residues.chunks(self.group_primes).zip(spectra.chunks_mut(self.width));
-        for (group, (residues, spectra)) in self.groups.iter().zip(each) {
-            let to = spectra.iter_mut().map(|row| &mut **row).collect();
-            group.to_auxiliary.to_floats(workers, residues, to)?;
-            auxiliary.iter().zip(spectra).for_each(|(transform, row)| transform.forward(row));
-        }
-        Ok(())
+        self.groups[group].to_auxiliary.to_floats(workers, &coefficients.rows(), to)
     }
 
     /// Adds the two polynomials that switching `residues` gives to `to`, which has a row of `len`
@@ -157,9 +166,7 @@ impl Switcher {
         let transforms: Vec<_> = auxiliary[..self.width].iter().collect();
         let groups = active.div_ceil(self.group_primes);
         let sums = self.sums(workers, ring, &transforms, groups, key, &digits)?;
-        workers.for_each(tiles(to, TILE), |(start, mut tile)| {
-            self.finish_grouped(ring, &sums.rows(), groups, start, &mut tile)
-        })
+        self.finish_grouped(workers, ring, &sums, groups, to)
     }
 
     /// `len` times the sums in coefficient form, by transform, group and part.
@@ -177,20 +184,16 @@ impl Switcher {
         workers.for_each(rows.chunks_mut(groups * 2).enumerate(), |(i, sums)| {
             let (transform, prime) = (transforms[i], transforms[i].prime());
             let mut spectra = Rows::scratch(digits.count(), ring.len)?;
-            for (digit, spectrum) in spectra.rows_mut().into_iter().enumerate() {
-                workers.control.check()?;
+            workers.for_each(spectra.rows_mut().into_iter().enumerate(), |(digit, spectrum)| {
                 digits.lift(ring.path, digit, prime, spectrum);
                 transform.forward(spectrum);
-            }
-            for (group, pair) in sums.as_chunks_mut::<2>().0.iter_mut().enumerate() {
-                let row = |polynomial| &key.0[polynomial * self.stride() + group * self.width + i];
-                let terms: Vec<DotTerm<2>> = (0..digits.count())
-                    .map(|digit| (&spectra[digit], [row(2 * digit), row(2 * digit + 1)]))
-                    .collect();
-                pointwise::dot_pair(ring.path, prime, &terms, 0, pair.each_mut().map(|r| &mut **r));
-                pair.iter_mut().for_each(|sum| transform.inverse_lazy(sum));
-            }
-            Ok(())
+                Ok(())
+            })?;
+            key.0.dot(workers, prime, &spectra.rows(), i * self.streams(), sums)?;
+            workers.for_each(sums, |sum| {
+                transform.inverse_lazy(sum);
+                Ok(())
+            })
         })?;
         Ok(sums)
     }
@@ -215,36 +218,48 @@ impl Switcher {
 
     fn finish_grouped(
         &self,
+        workers: Workers,
         ring: &Ring,
-        sums: &[&[f64]],
+        sums: &Rows<f64>,
         groups: usize,
-        start: usize,
-        tile: &mut [&mut [u64]],
+        mut to: Vec<&mut [u64]>,
     ) -> Result<()> {
-        let count = ring.key_primes.len().min(groups * self.group_primes);
-        let mut residues = Rows::scratch(count, tile[0].len())?;
-        let level = tile.len() / 2;
-        for (part, to) in tile.chunks_mut(level).enumerate() {
-            let mut rows = residues.rows_mut();
-            for (group, rows) in rows.chunks_mut(self.group_primes).enumerate() {
-                let from = sums.iter().skip(2 * group + part).step_by(2 * groups);
-                let from: Vec<_> = from.copied().collect();
-                self.groups[group].back.tile_to_words(&from, start, rows)?;
-            }
-            for (i, to) in (ring.specials..).zip(to) {
-                let prime = ring.key_primes[i];
-                to.iter_mut().zip(&residues[i]).for_each(|(to, &x)| *to = prime.add(*to, x));
-                if ring.specials == 1 {
-                    let (half, inverse) =
-                        (ring.key_primes[0].value() / 2, prime.factor(self.inverses[i]));
-                    // A residue r past P/2 stands for r − P, and (r − P)/P = r/P − 1.
-                    for (to, &r) in to.iter_mut().zip(&residues[0]) {
-                        *to = prime.add(prime.sub(*to, inverse.times(r)), u64::from(r > half));
-                    }
+        let (level, count) = (to.len() / 2, ring.key_primes.len().min(groups * self.group_primes));
+        let sums = sums.rows();
+        let of_stream =
+            |stream: usize| sums[stream..].iter().step_by(2 * groups).copied().collect();
+        let streams: Vec<Vec<_>> = (0..2 * groups).map(of_stream).collect();
+        workers.for_each_tile(&mut to, TILE, |start, tile| {
+            let mut residues = Rows::scratch(count, tile[0].len())?;
+            let mut rest = residues.iter_mut();
+            let mut rows: [_; MAX_PRIMES + 1] = array::from_fn(|_| rest.next().unwrap_or_default());
+            for (part, to) in tile.chunks_mut(level).enumerate() {
+                for (group, rows) in rows[..count].chunks_mut(self.group_primes).enumerate() {
+                    self.groups[group].back.tile_to_words(
+                        &streams[2 * group + part],
+                        start,
+                        rows,
+                    )?;
+                }
+                for (i, to) in (ring.specials..).zip(to) {
+                    self.add_divided(ring, i, rows[i], rows[0], to);
                 }
             }
+            Ok(())
+        })
+    }
+
+    /// Adds `row` to `to` modulo key prime `i`, less the centred `remainders` over the special one.
+    fn add_divided(&self, ring: &Ring, i: usize, row: &[u64], remainders: &[u64], to: &mut [u64]) {
+        let prime = ring.key_primes[i];
+        if ring.specials == 0 {
+            return to.iter_mut().zip(row).for_each(|(to, &x)| *to = prime.add(*to, x));
         }
-        Ok(())
+        let (half, inverse) = (ring.key_primes[0].value() / 2, prime.factor(self.inverses[i]));
+        // A residue r past P/2 stands for r − P, and (r − P)/P = r/P − 1.
+        for ((to, &x), &r) in to.iter_mut().zip(row).zip(remainders) {
+            *to = prime.sub(prime.add(*to, x + u64::from(r > half)), inverse.times(r));
+        }
     }
 }
 

@@ -17,15 +17,15 @@
 
 use num_bigint::BigUint;
 
-use crate::matrix::{Combination, Group, Start};
-use crate::modular::{LIMB_BITS, Modulus, SplitSum, from_words, limbs, rounded_product};
-use crate::simd::{Vector, kernel, vectors, vectors_mut};
-use crate::{Path, Prime, Result, Rows, Workers, tiles};
+use crate::matrix::{Group, Matrix};
+use crate::modular::{
+    LIMB_BITS, Modulus, Multiplier, SplitSum, from_words, limbs, rounded_product,
+};
+use crate::simd::{Vector, kernel, vectors_mut};
+use crate::{Path, Prime, Result, Rows, Workers};
 
 /// The most yᵢ that the error bounds allow.
 const MAX_INPUTS: usize = 256;
-/// Columns converted together, so that their yᵢ stay in the first-level cache.
-const BLOCK: usize = 64;
 /// Columns in one thread's task.
 const TILE: usize = 1024;
 
@@ -33,6 +33,7 @@ const TILE: usize = 1024;
 /// its residue as they are, and that inverse goes into their θ.
 struct Source {
     prime: Prime,
+    modulus: Modulus<f64>,
     /// What a narrow prime's residue is multiplied by.
     multiplier: f64,
 }
@@ -45,8 +46,10 @@ pub struct Conversion {
     /// (i, S·θᵢ − round(S·θᵢ)), where that is not zero.
     fractions: Vec<(usize, f64)>,
     /// Over the yᵢ and then v.
-    targets: Vec<Combination>,
+    matrix: Matrix,
     inputs: usize,
+    /// Columns converted together.
+    block: usize,
 }
 
 impl Conversion {
@@ -57,7 +60,8 @@ impl Conversion {
         for &q in from {
             let others = from.iter().filter(|&&other| other != q);
             let inverse = q.inverse(others.fold(divisor, |all, other| q.mul(all, other.value())));
-            sources.push(Source { prime: q, multiplier: q.centre(inverse) as f64 });
+            let multiplier = q.centre(inverse) as f64;
+            sources.push(Source { prime: q, modulus: Modulus::scalar(q), multiplier });
             if q.is_narrow() {
                 exact_thetas.push((1, q));
             } else {
@@ -79,38 +83,39 @@ impl Conversion {
         if to.iter().all(|p| p.residue(scale) == 0) {
             thetas.clear();
         }
-        let combination = |&p: &Prime| {
+        let width = |q: &Prime| if q.is_narrow() { q.width() } else { q.width() - LIMB_BITS };
+        let bits = from.iter().map(width).fold(LIMB_BITS, u32::max);
+        let weights = |p: &Prime| {
             let weights = wholes.iter().map(|whole| p.residue(whole));
-            Combination::new(p, weights.chain([p.sub(0, p.residue(scale))]))
+            weights.chain([p.sub(0, p.residue(scale))]).collect()
         };
-        let targets = to.iter().map(combination).collect();
-        Self { path, sources, thetas, fractions, targets, inputs: wholes.len() }
-    }
-
-    /// Multiply-adds for one column.
-    pub fn terms(&self) -> usize {
-        self.targets.iter().map(Combination::terms).sum()
+        let matrix = Matrix::new(to, bits, &to.iter().map(weights).collect::<Vec<_>>());
+        let (inputs, block) = (wholes.len(), matrix.block(path.lanes()));
+        Self { path, sources, thetas, fractions, matrix, inputs, block }
     }
 
     /// From fully reduced words to reduced doubles, for narrow targets. The rest of longer
     /// target rows becomes zero.
-    pub fn to_floats(&self, workers: Workers, from: &[&[u64]], to: Vec<&mut [f64]>) -> Result<()> {
-        assert!(self.targets.iter().all(|target| target.prime().is_narrow()));
-        let to = to.into_iter().map(bytemuck::cast_slice_mut);
-        workers.for_each(tiles(to, TILE.min(from[0].len())), |(start, mut tile)| {
+    pub fn to_floats(
+        &self,
+        workers: Workers,
+        from: &[&[u64]],
+        to: &mut [&mut [f64]],
+    ) -> Result<()> {
+        assert!(self.matrix.is_narrow());
+        let mut to: Vec<_> = to.iter_mut().map(|row| bytemuck::cast_slice_mut(row)).collect();
+        workers.for_each_tile(&mut to, TILE.min(from[0].len()), |start, tile| {
             if start >= from[0].len() {
                 tile.iter_mut().for_each(|row| row.fill(0));
                 return Ok(());
             }
-            self.run(true, from, start, &mut tile)
+            self.run(Input::Words(from), start, tile)
         })
     }
 
-    /// From doubles within p of zero, for narrow sources, to fully reduced words.
-    pub fn to_words(&self, workers: Workers, from: &[&[f64]], to: Vec<&mut [u64]>) -> Result<()> {
-        workers.for_each(tiles(to, TILE), |(start, mut tile)| {
-            self.tile_to_words(from, start, &mut tile)
-        })
+    /// From doubles within 2^50 of zero, for narrow sources, to fully reduced words.
+    pub fn to_words(&self, workers: Workers, from: &[&[f64]], to: &mut [&mut [u64]]) -> Result<()> {
+        workers.for_each_tile(to, TILE, |start, tile| self.tile_to_words(from, start, tile))
     }
 
     /// The same on this thread, for the columns from `start` that fill `to`.
@@ -121,59 +126,42 @@ impl Conversion {
         to: &mut [&mut [u64]],
     ) -> Result<()> {
         assert!(self.sources.iter().all(|source| source.prime.is_narrow()));
-        let from: Vec<_> = from.iter().map(|row| bytemuck::cast_slice(row)).collect();
-        self.run(false, &from, start, to)
+        self.run(Input::Floats(from), start, to)
     }
 
-    /// Rows of doubles come as their bits.
-    fn run(
-        &self,
-        to_floats: bool,
-        from: &[&[u64]],
-        start: usize,
-        to: &mut [&mut [u64]],
-    ) -> Result<()> {
-        assert_eq!((from.len(), to.len()), (self.sources.len(), self.targets.len()));
-        let mut inputs = Rows::scratch(1, (self.inputs + 3) * BLOCK)?;
-        convert(self.path, self, to_floats, from, start, to, &mut inputs[0]);
+    fn run(&self, from: Input, start: usize, to: &mut [&mut [u64]]) -> Result<()> {
+        let mut inputs = Rows::scratch(1, self.matrix.stride() * self.block)?;
+        convert(self.path, self, from, start, to, &mut inputs[0]);
         Ok(())
     }
+}
+
+/// Words convert to the bits of doubles, and doubles to words.
+#[derive(Clone, Copy)]
+enum Input<'a> {
+    Words(&'a [&'a [u64]]),
+    Floats(&'a [&'a [f64]]),
 }
 
 kernel! {
     fn convert<V>(
         plan: &Conversion,
-        to_floats: bool,
-        from: &[&[u64]],
+        from: Input,
         start: usize,
         to: &mut [&mut [u64]],
         scratch: &mut [f64],
     ) {
-        let (lanes, width) = (Group::<V>::LANES, to[0].len());
-        let block = BLOCK.min(width);
+        let width = to[0].len();
+        let (block, to_floats) = (plan.block.min(width), matches!(from, Input::Words(_)));
         // For each group of columns: the yᵢ, v, and the two parts of the rounded sum.
-        let stride = plan.inputs + 3;
-        let scratch = &mut scratch[..stride * block];
+        let stride = plan.matrix.stride();
+        let groups = vectors_mut::<Group<V>>(&mut scratch[..stride * block]);
         for first in (0..width).step_by(block) {
-            let inputs = vectors_mut::<Group<V>>(scratch);
-            gather(plan, to_floats, from, start + first, inputs, stride);
-            for group in inputs.chunks_exact_mut(stride) {
+            gather(plan, from, start + first, groups, stride);
+            for group in groups.chunks_exact_mut(stride) {
                 float_sums(plan, group);
             }
-            for (target, row) in plan.targets.iter().zip(to.iter_mut()) {
-                let groups = vectors::<Group<V>>(scratch).chunks_exact(stride);
-                for (group, out) in groups.zip(row[first..].chunks_exact_mut(lanes)) {
-                    Group::<V>::prefetch(out.as_ptr().wrapping_add(BLOCK).cast());
-                    let start = Start { high: group[stride - 2], low: group[stride - 1] };
-                    if target.prime().is_narrow() {
-                        let p = target.modulus();
-                        let residue = target.narrow(group, start, p);
-                        if to_floats { residue } else { p.to_words(residue) }.store_bits(out);
-                    } else {
-                        target.wide(group, start, out);
-                    }
-                }
-            }
+            plan.matrix.apply(groups, to_floats, to, first);
         }
     }
 }
@@ -182,21 +170,26 @@ kernel! {
 #[inline(always)]
 fn gather<V: Vector>(
     plan: &Conversion,
-    are_words: bool,
-    from: &[&[u64]],
+    from: Input,
     start: usize,
     inputs: &mut [V],
     stride: usize,
 ) {
     let mut i = 0;
-    for (source, row) in plan.sources.iter().zip(from) {
-        let (q, multiplier) = (Modulus::new(source.prime), V::splat(source.multiplier));
+    for (index, source) in plan.sources.iter().enumerate() {
+        let (row, are_words) = match from {
+            Input::Words(rows) => (rows[index], true),
+            Input::Floats(rows) => (bytemuck::cast_slice(rows[index]), false),
+        };
+        let q = Modulus::splat(source.modulus);
+        let multiplier = q.prepare(V::splat(source.multiplier));
         let pieces = row[start..].chunks_exact(V::LANES);
         for (group, piece) in inputs.chunks_exact_mut(stride).zip(pieces) {
-            V::prefetch(piece.as_ptr().wrapping_add(BLOCK).cast());
+            V::prefetch(piece.as_ptr().wrapping_add(plan.block).cast());
             let bits = V::load_bits(piece);
             if source.prime.is_narrow() {
-                group[i] = q.mul_lazy(if are_words { from_words(bits) } else { bits }, multiplier);
+                group[i] =
+                    multiplier.times_lazy(if are_words { from_words(bits) } else { bits }, q);
             } else {
                 [group[i], group[i + 1]] = limbs(bits);
             }
@@ -214,7 +207,7 @@ fn float_sums<V: Vector>(plan: &Conversion, group: &mut [V]) {
         turns = y.mul_add(V::splat(theta), turns);
     }
     // The sum is below 256·2^48, and the low part keeps 30 bits after the point.
-    let mut sum = SplitSum::<V, 8>::new(V::zeroed());
+    let mut sum = SplitSum::new(8, V::zeroed());
     for &(i, fraction) in &plan.fractions {
         sum.add_product(group[i], V::splat(fraction));
     }

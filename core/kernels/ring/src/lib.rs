@@ -7,6 +7,7 @@
 mod butterfly;
 mod convert;
 mod cyclotomic;
+mod interleaved;
 mod matrix;
 mod modular;
 mod ntt;
@@ -20,9 +21,10 @@ mod workers;
 
 pub use convert::Conversion;
 pub use cyclotomic::Cyclotomic;
+pub use interleaved::Interleaved;
 pub use ntt::Transform;
 pub use prime::{Factor, Prime};
 pub use product::ring_product;
-pub use rows::{Rows, tiles};
+pub use rows::Rows;
 pub use simd::Path;
 pub use workers::{Error, Result, Workers};

@@ -49,15 +49,28 @@ pub(crate) fn limbs<V: Vector>(words: V) -> [V; 2] {
 #[derive(Clone, Copy)]
 pub(crate) struct Modulus<V> {
     p: V,
-    inverse: V,
+    pub inverse: V,
     word: V,
+}
+
+impl Modulus<f64> {
+    /// One lane, for plans to keep, since making it takes a division.
+    #[inline(always)]
+    pub fn scalar(prime: Prime) -> Self {
+        let p = prime.value() as i64 as f64;
+        Self { p, inverse: 1.0 / p, word: f64::from_bits(prime.value()) }
+    }
 }
 
 impl<V: Vector> Modulus<V> {
     #[inline(always)]
     pub fn new(prime: Prime) -> Self {
-        let p = prime.value() as i64 as f64;
-        Self { p: V::splat(p), inverse: V::splat(1.0 / p), word: V::splat_bits(prime.value()) }
+        Self::splat(Modulus::scalar(prime))
+    }
+
+    #[inline(always)]
+    pub fn splat(Modulus { p, inverse, word }: Modulus<f64>) -> Self {
+        Self { p: V::splat(p), inverse: V::splat(inverse), word: V::splat(word) }
     }
 
     /// Reduces |a| ≤ 2^53. From |a| ≤ 2^50 the result is exactly the one in (−p/2, p/2).
@@ -67,16 +80,26 @@ impl<V: Vector> Modulus<V> {
     }
 
     /// a·b within (1/2 + |a|/2^53)·p of zero, for |a| < 2^52 and |b| < p/2.
+    #[inline(always)]
+    pub fn mul_lazy(self, a: V, b: V) -> V {
+        self.remainder(a, b, rounded_product(a * b, self.inverse, 0))
+    }
+
+    /// a·b − quotient·p.
     ///
     /// The quotient is below 2^51, and is found from two values that are each off by 2^−53 of
     /// themselves. The rest is exact, since every result is an integer below 2^53.
     #[inline(always)]
-    pub fn mul_lazy(self, a: V, b: V) -> V {
+    fn remainder(self, a: V, b: V, quotient: V) -> V {
         let high = a * b;
-        let low = a.mul_sub_exact(b, high);
-        let product = rounded_product(high, self.inverse, 0).neg_mul_add_exact(self.p, high) + low;
+        let product = quotient.neg_mul_add_exact(self.p, high) + a.mul_sub_exact(b, high);
         // An unfused quotient is rounded a third time, which would break the stated bound.
         if V::FUSED { product } else { self.reduce(product) }
+    }
+
+    #[inline(always)]
+    pub fn prepare(self, value: V) -> Prepared<V> {
+        Prepared { value, over_p: value * self.inverse }
     }
 
     /// Words in [0, p) for values in [−p, p).
@@ -86,27 +109,55 @@ impl<V: Vector> Modulus<V> {
     }
 }
 
-/// A sum of products in two doubles: a multiple of 2^UNIT, and what rounding to that left out.
+/// A factor in (−p/2, p/2), with the bounds of [`Modulus::mul_lazy`].
+pub(crate) trait Multiplier<V>: Copy {
+    fn times_lazy(self, a: V, p: Modulus<V>) -> V;
+}
+
+impl<V: Vector> Multiplier<V> for V {
+    #[inline(always)]
+    fn times_lazy(self, a: V, p: Modulus<V>) -> V {
+        p.mul_lazy(a, self)
+    }
+}
+
+/// A factor that is used many times. Its quotient does not wait for the product.
+#[derive(Clone, Copy)]
+pub(crate) struct Prepared<V> {
+    value: V,
+    over_p: V,
+}
+
+impl<V: Vector> Multiplier<V> for Prepared<V> {
+    #[inline(always)]
+    fn times_lazy(self, a: V, p: Modulus<V>) -> V {
+        p.remainder(a, self.value, rounded_product(a, self.over_p, 0))
+    }
+}
+
+/// A sum of products in two doubles: a multiple of 2^unit, and what rounding to that left out.
 ///
 /// A term costs two multiplications and two additions. With integer terms the sum is exact while
-/// Σ|a·b| < 2^(UNIT + 51), and the low part, which grows by 2^(UNIT − 1) a term, is below 2^53.
+/// Σ|a·b| < 2^(unit + 51), and the low part, which grows by 2^(unit − 1) a term, is below 2^53.
 #[derive(Clone, Copy)]
-pub(crate) struct SplitSum<V, const UNIT: u32> {
-    /// The high part plus `rounder(UNIT)`.
+pub(crate) struct SplitSum<V> {
+    rounder: V,
+    /// The high part plus `rounder`.
     pub offset_high: V,
     pub low: V,
 }
 
-impl<V: Vector, const UNIT: u32> SplitSum<V, UNIT> {
+impl<V: Vector> SplitSum<V> {
     #[inline(always)]
-    pub fn new(low: V) -> Self {
-        Self { offset_high: V::splat(rounder(UNIT)), low }
+    pub fn new(unit: u32, low: V) -> Self {
+        let rounder = V::splat(rounder(unit));
+        Self { rounder, offset_high: rounder, low }
     }
 
     /// The sum `high + low`, for a `high` that may be too large for the low part.
     #[inline(always)]
-    pub fn from_parts(high: V, low: V) -> Self {
-        let mut sum = Self::new(low);
+    pub fn from_parts(unit: u32, high: V, low: V) -> Self {
+        let mut sum = Self::new(unit, low);
         sum.offset_high = sum.offset_high + high;
         sum.low = low + (high - sum.high());
         sum
@@ -121,25 +172,44 @@ impl<V: Vector, const UNIT: u32> SplitSum<V, UNIT> {
 
     #[inline(always)]
     pub fn high(self) -> V {
-        self.offset_high - V::splat(rounder(UNIT))
+        self.offset_high - self.rounder
+    }
+
+    /// The sum, reduced, if it was formed as `scale` says.
+    #[inline(always)]
+    pub fn reduce(self, scale: Scale, modulus: Modulus<V>) -> V {
+        let high = self.high();
+        let quotient = rounded_product(high, modulus.inverse, scale.quotient_unit);
+        modulus.reduce(quotient.neg_mul_add_exact(modulus.p, high) + self.low)
     }
 }
 
-/// A sum of up to [`TERMS`] products modulo a narrow prime, each of |a| ≤ 2^49 and a reduced b,
-/// from a low part within 1.5·2^49 of zero and a high part within 2^56.
-pub(crate) type ModularSum<V> = SplitSum<V, 50>;
+/// How a [`SplitSum`] holds products with reduced values modulo a narrow prime.
+///
+/// It may start from a reduced value, or from parts within 2^56 and 2^16 of zero.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Scale {
+    pub unit: u32,
+    /// How many products it takes between reductions.
+    pub terms: usize,
+    quotient_unit: u32,
+}
 
-/// Twelve terms come to 12·2^97 < 2^101, and add at most 12.4·2^49 to the low part.
-pub(crate) const TERMS: usize = 12;
+impl Scale {
+    /// For factors within 2^49 of zero.
+    ///
+    /// Twelve terms come to 12·2^97 < 2^101, and the low part to less than 14·2^49. high/p is below
+    /// 2^52, so an even quotient can be found. It leaves at most 2p, and in all less than 2^53.
+    pub const LONG: Self = Self { unit: 50, terms: 12, quotient_unit: 1 };
 
-impl<V: Vector> ModularSum<V> {
-    /// The sum, reduced.
-    #[inline(always)]
-    pub fn reduce(self, modulus: Modulus<V>) -> V {
-        // high/p < 2^52, so an even quotient can be found. It leaves at most 2p, which with the
-        // low part stays below 16·2^49 = 2^53.
-        let high = self.high();
-        let rest = rounded_product(high, modulus.inverse, 1).neg_mul_add_exact(modulus.p, high);
-        modulus.reduce(rest + self.low)
+    /// For factors within 2^`bits` of zero, where `bits` ≤ 49. One of them may reach 2^38.
+    pub fn new(bits: u32, prime: Prime) -> Self {
+        if bits + prime.width() > 86 {
+            return Self::LONG;
+        }
+        // 257 terms come to less than 2^94, and the low part to less than 2^51. high/p is below
+        // 2^(bits + 8). Under 2^43, taking off a multiple of 256p leaves less than 2^51; above,
+        // bits is at most 42 and an even quotient can be found.
+        Self { unit: 43, terms: 257, quotient_unit: if prime.width() <= 43 { 8 } else { 1 } }
     }
 }

@@ -1,12 +1,12 @@
 //! The negacyclic transform modulo a narrow prime, in doubles.
 //!
-//! Passes of two or three stages run depth first, so that most work on a block in the first-level
+//! Passes of two stages run depth first, so that most work on a block in the first-level
 //! cache. The last stages pair values within a vector: they transpose each square of vectors, and
 //! leave it so. The *spectrum's order* is therefore SEAL's with each such square transposed.
 
 use crate::butterfly::{forward_lazy, inverse_lazy};
 use crate::modular::Modulus;
-use crate::simd::{Shuffle, kernel, vectors, vectors_mut};
+use crate::simd::{Pack, Shuffle, kernel, vectors, vectors_mut};
 use crate::{Path, Prime, Result, Rows, pointwise};
 
 /// A block of this many values takes all its remaining passes before the next block starts.
@@ -19,8 +19,6 @@ pub struct Transform {
     /// ψ^rev(i) is the twiddle of node i in a heap of blocks. The first len/lanes stand in that
     /// order; the rest are grouped by the square that uses them, with its vectors across the lanes.
     twiddles: Rows<f64>,
-    /// The radix and the block length, in vectors, of each pass between vectors.
-    passes: Vec<(usize, usize)>,
 }
 
 impl Transform {
@@ -47,14 +45,7 @@ impl Transform {
                 }
             }
         }
-        let mut passes = Vec::new();
-        let mut block = len / lanes;
-        while block > 1 {
-            let radix = if block.ilog2().is_multiple_of(3) { 8 } else { 4 };
-            passes.push((radix, block));
-            block /= radix;
-        }
-        Ok(Self { path, prime, len, twiddles, passes })
+        Ok(Self { path, prime, len, twiddles })
     }
 
     pub fn prime(&self) -> Prime {
@@ -65,13 +56,13 @@ impl Transform {
         self.twiddles.bytes()
     }
 
-    /// From coefficients within 2^51 of zero to the reduced spectrum.
+    /// From coefficients within 2^50 of zero to the reduced spectrum.
     pub fn forward(&self, row: &mut [f64]) {
         assert_eq!(row.len(), self.len);
         forward(self.path, self, row);
     }
 
-    /// From a spectrum to `len` times its coefficients, both within p of zero.
+    /// From a spectrum within p of zero to `len` times its coefficients, within 2^50.
     pub fn inverse_lazy(&self, row: &mut [f64]) {
         assert_eq!(row.len(), self.len);
         inverse(self.path, self, row);
@@ -108,17 +99,31 @@ fn descendant(node: usize, slot: usize) -> usize {
     ((node - 1) << slot.ilog2()) + slot
 }
 
+/// The length, in vectors, of the longest blocks that take two stages. A row of twice that takes
+/// one stage first.
+#[inline(always)]
+fn top_block(vectors: usize) -> usize {
+    1 << (vectors.ilog2() & !1)
+}
+
 kernel! {
     fn forward<V>(plan: &Transform, row: &mut [f64]) {
         let (row, p) = (vectors_mut::<V>(row), Modulus::new(plan.prime));
+        let (heap, top) = (&plan.twiddles[0], top_block(row.len()));
+        if top < row.len() {
+            pass_on_block::<V, true, 2>(heap, 1, row, false, p);
+        }
         let leaf = row.len().min(LEAF / V::LANES);
         for start in (0..row.len()).step_by(leaf) {
-            for &(radix, block) in &plan.passes {
+            // In units of 2^49 the bound grows from 2 by way of 2.7, 4.1 and 5.6. Every third pass
+            // then brings it down to 2.5. So the last three stages multiply less than 7.5.
+            for (index, block) in (1..=top.ilog2() / 2).rev().map(|k| 1 << (2 * k)).enumerate() {
                 if start & (block - 1) == 0 {
-                    pass::<V, true>(plan, row, start..start + block.max(leaf), radix, block, p);
+                    let span = start..start + block.max(leaf);
+                    pass::<V, true>(heap, row, span, block, index % 3 == 2, p);
                 }
             }
-            pass_within_vectors::<V, true>(plan, row, start..start + leaf, p);
+            pass_within_vectors::<V, true>(plan, row, start..start + leaf);
         }
     }
 }
@@ -126,14 +131,18 @@ kernel! {
 kernel! {
     fn inverse<V>(plan: &Transform, row: &mut [f64]) {
         let (row, p) = (vectors_mut::<V>(row), Modulus::new(plan.prime));
+        let (heap, top) = (&plan.twiddles[0], top_block(row.len()));
         let leaf = row.len().min(LEAF / V::LANES);
         for end in (leaf..=row.len()).step_by(leaf) {
-            pass_within_vectors::<V, false>(plan, row, end - leaf..end, p);
-            for &(radix, block) in plan.passes.iter().rev() {
+            pass_within_vectors::<V, false>(plan, row, end - leaf..end);
+            for block in (1..=top.ilog2() / 2).map(|k| 1 << (2 * k)) {
                 if end & (block - 1) == 0 {
-                    pass::<V, false>(plan, row, end - block.max(leaf)..end, radix, block, p);
+                    pass::<V, false>(heap, row, end - block.max(leaf)..end, block, false, p);
                 }
             }
+        }
+        if top < row.len() {
+            pass_on_block::<V, false, 2>(heap, 1, row, false, p);
         }
     }
 }
@@ -148,32 +157,27 @@ kernel! {
 
 type Span = std::ops::Range<usize>;
 
-/// One pass over each block of `block` vectors in `row[span]`.
+/// Two stages on each block of `block` vectors in `row[span]`.
 #[inline(always)]
 fn pass<V: Shuffle, const FORWARD: bool>(
-    plan: &Transform,
+    heap: &[f64],
     row: &mut [V],
     span: Span,
-    radix: usize,
     block: usize,
+    reduces: bool,
     p: Modulus<V>,
 ) {
     let blocks = row.len() >> block.ilog2();
     let first = blocks + (span.start >> block.ilog2());
     let mirror = if FORWARD { 0 } else { blocks - 1 };
-    let heap = &plan.twiddles[0];
-    if radix == 4 {
-        for (node, block) in (first..).zip(row[span].chunks_exact_mut(block)) {
-            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, block, p);
-        }
-    } else if block == 8 {
+    if block == 4 {
         // The same as below, but with the length known the inner loop vanishes.
-        for (node, block) in (first..).zip(row[span].chunks_exact_mut(8)) {
-            pass_on_block::<V, FORWARD, 8>(heap, node ^ mirror, block, p);
+        for (node, block) in (first..).zip(row[span].chunks_exact_mut(4)) {
+            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, block, reduces, p);
         }
     } else {
         for (node, block) in (first..).zip(row[span].chunks_exact_mut(block)) {
-            pass_on_block::<V, FORWARD, 8>(heap, node ^ mirror, block, p);
+            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, block, reduces, p);
         }
     }
 }
@@ -183,11 +187,12 @@ fn pass_on_block<V: Shuffle, const FORWARD: bool, const R: usize>(
     heap: &[f64],
     node: usize,
     block: &mut [V],
+    reduces: bool,
     p: Modulus<V>,
 ) {
-    let mut w = [V::zeroed(); 8];
+    let mut w = [p.prepare(V::zeroed()); 8];
     for slot in (1..R).rev() {
-        w[slot] = V::splat(heap[descendant(node, slot)]);
+        w[slot] = p.prepare(V::splat(heap[descendant(node, slot)]));
     }
     let stride = block.len() / R;
     for column in 0..stride {
@@ -197,7 +202,9 @@ fn pass_on_block<V: Shuffle, const FORWARD: bool, const R: usize>(
             *x = unsafe { *block.get_unchecked(column + i * stride) };
         }
         if FORWARD {
-            x[0] = p.reduce(x[0]);
+            if reduces {
+                x[0] = p.reduce(x[0]);
+            }
             forward_lazy::<V, R>(&mut x, &w, p);
         } else {
             inverse_lazy::<V, R>(&mut x, &w, p);
@@ -215,36 +222,61 @@ fn pass_within_vectors<V: Shuffle, const FORWARD: bool>(
     plan: &Transform,
     row: &mut [V],
     span: Span,
-    p: Modulus<V>,
 ) {
-    let lanes = V::LANES;
+    // The chains are long, so squares go in pairs wherever the registers hold two.
+    if V::LANES == 4 && V::IS_REGISTER {
+        on_squares::<V, FORWARD, 2>(plan, row, span);
+    } else {
+        on_squares::<V, FORWARD, 1>(plan, row, span);
+    }
+}
+
+#[inline(always)]
+fn on_squares<V: Shuffle, const FORWARD: bool, const N: usize>(
+    plan: &Transform,
+    row: &mut [V],
+    span: Span,
+) {
+    let (lanes, p) = (V::LANES, Modulus::<Pack<V, N>>::new(plan.prime));
     let mirror = if FORWARD { 0 } else { row.len() / lanes - 1 };
     let groups = vectors::<V>(&plan.twiddles[0][row.len()..]);
-    for (index, square) in (span.start / lanes..).zip(row[span].chunks_exact_mut(lanes)) {
-        let group = &groups[(index ^ mirror) * (lanes - 1)..][..lanes - 1];
-        let (mut x, mut w) = ([V::zeroed(); 8], [V::zeroed(); 8]);
-        for slot in 1..lanes {
-            w[slot] = if FORWARD { group[slot - 1] } else { group[slot - 1].reverse() };
-        }
-        x[..lanes].copy_from_slice(square);
-        if FORWARD {
-            V::transpose(&mut x);
-            if lanes == 4 {
-                forward_lazy::<V, 4>(&mut x, &w, p);
-            } else {
-                forward_lazy::<V, 8>(&mut x, &w, p);
+    let firsts = (span.start / lanes..).step_by(N);
+    for (first, squares) in firsts.zip(row[span].chunks_exact_mut(N * lanes)) {
+        let (mut x, mut w) = ([Pack([V::zeroed(); N]); 8], [Pack([V::zeroed(); N]); 8]);
+        for k in 0..N {
+            let group = &groups[((first + k) ^ mirror) * (lanes - 1)..][..lanes - 1];
+            for slot in 1..lanes {
+                w[slot].0[k] = if FORWARD { group[slot - 1] } else { group[slot - 1].reverse() };
             }
+            let mut square = [V::zeroed(); 8];
+            square[..lanes].copy_from_slice(&squares[k * lanes..][..lanes]);
+            if FORWARD {
+                V::transpose(&mut square);
+            }
+            for i in 0..lanes {
+                x[i].0[k] = square[i];
+            }
+        }
+        match (FORWARD, lanes) {
+            (true, 4) => forward_lazy::<_, 4>(&mut x, &w, p),
+            (true, _) => forward_lazy::<_, 8>(&mut x, &w, p),
+            (false, 4) => inverse_lazy::<_, 4>(&mut x, &w, p),
+            (false, _) => inverse_lazy::<_, 8>(&mut x, &w, p),
+        }
+        if FORWARD {
             for x in &mut x[..lanes] {
                 *x = p.reduce(*x);
             }
-        } else {
-            if lanes == 4 {
-                inverse_lazy::<V, 4>(&mut x, &w, p);
-            } else {
-                inverse_lazy::<V, 8>(&mut x, &w, p);
-            }
-            V::transpose(&mut x);
         }
-        square.copy_from_slice(&x[..lanes]);
+        for k in 0..N {
+            let mut square = [V::zeroed(); 8];
+            for i in 0..lanes {
+                square[i] = x[i].0[k];
+            }
+            if !FORWARD {
+                V::transpose(&mut square);
+            }
+            squares[k * lanes..][..lanes].copy_from_slice(&square[..lanes]);
+        }
     }
 }

@@ -3,11 +3,14 @@
 //! Rows of doubles are aligned to a cache line. Rows of words need not be.
 
 use crate::Prime;
-use crate::modular::{LIMB_BITS, ModularSum, Modulus, TERMS, from_words, limbs};
+use crate::modular::{LIMB_BITS, Modulus, Scale, SplitSum, from_words, limbs};
 use crate::simd::{Pack, Vector, kernel, vectors, vectors_mut};
 
 /// How many values ahead of its use a row in main memory is asked for.
 const PREFETCH_DISTANCE: usize = 64;
+/// Terms summed in one sweep. More streams than this defeat the processor's prefetcher.
+const STREAMS: usize = 8;
+const _: () = assert!(STREAMS <= Scale::LONG.terms);
 
 #[inline(always)]
 fn constant<V: Vector>(prime: Prime, value: u64) -> V {
@@ -68,7 +71,7 @@ kernel! {
 }
 
 kernel! {
-    /// Adds `row`, within 2^51, to `words` in [0, p). With a divisor P and values r within P of
+    /// Adds `row`, within 2^51, to `words` in [0, p). With a divisor P and values r within 2^50 of
     /// zero, also subtracts r′/P, where r′ is r's residue in (−P/2, P/2).
     pub fn add_to_words<V>(
         prime: Prime,
@@ -88,6 +91,19 @@ kernel! {
             for (&x, words) in pairs {
                 p.to_words(p.reduce(from_words(V::load_bits(words)) + x)).store_bits(words);
             }
+        }
+    }
+}
+
+kernel! {
+    /// out = a ± b, all words in [0, p). The prime may be wide.
+    pub fn combine_words<V>(prime: Prime, a: &[u64], b: &[u64], subtract: bool, out: &mut [u64]) {
+        let p = V::splat_bits(prime.value());
+        let pairs = a.chunks_exact(V::LANES).zip(b.chunks_exact(V::LANES));
+        for ((a, b), out) in pairs.zip(out.chunks_exact_mut(V::LANES)) {
+            let (a, b) = (V::load_bits(a), V::load_bits(b));
+            let minus = if subtract { b } else { p.wrapping_sub(b) };
+            a.wrapping_sub(minus).add_where_negative(p).store_bits(out);
         }
     }
 }
@@ -127,63 +143,41 @@ kernel! {
     }
 }
 
-/// A row, and the `N` rows that it multiplies.
-pub type DotTerm<'a, const N: usize> = (&'a [f64], [&'a [f64]; N]);
+/// A row, and the two rows that it multiplies.
+pub type DotTerm<'a, T> = (&'a [T], [&'a [T]; 2]);
 
 kernel! {
-    /// out = Σ a·b over the columns from `start` on, all reduced. There is at least one term.
-    pub fn dot<V>(prime: Prime, terms: &[DotTerm<1>], start: usize, out: [&mut [f64]; 1]) {
-        dots::<Pack<V, 4>, 1>(prime, terms, start, out);
-    }
-}
-
-kernel! {
-    /// Two [`dot`]s that share their first factors.
-    pub fn dot_pair<V>(prime: Prime, terms: &[DotTerm<2>], start: usize, out: [&mut [f64]; 2]) {
-        dots::<Pack<V, 2>, 2>(prime, terms, start, out);
-    }
-}
-
-#[inline(always)]
-fn dots<V: Vector, const N: usize>(
-    prime: Prime,
-    terms: &[DotTerm<N>],
-    start: usize,
-    out: [&mut [f64]; N],
-) {
-    let p = Modulus::<V>::new(prime);
-    let out = out.map(vectors_mut::<V>);
-    let count = out[0].len();
-    let columns = start..start + count * V::LANES;
-    let chunks = terms.chunks(terms.len().div_ceil(terms.len().div_ceil(TERMS)));
-    for (index, chunk) in chunks.enumerate() {
-        let mut cut: [(&[V], [&[V]; N]); TERMS] = [(&[], [&[]; N]); TERMS];
-        for (cut, (a, b)) in cut.iter_mut().zip(chunk) {
-            *cut = (vectors(&a[columns.clone()]), b.map(|b| vectors(&b[columns.clone()])));
-        }
-        for column in 0..count {
-            let mut sums = [ModularSum::new(V::zeroed()); N];
-            if index > 0 {
-                for i in 0..N {
-                    sums[i].low = out[i][column];
-                }
+    /// out = Σ a·b over the columns from `start` on, all reduced. There is at least one term, and
+    /// its first factor is expected to be in main memory.
+    pub fn dot_pair<V>(prime: Prime, terms: &[DotTerm<f64>], start: usize, out: [&mut [f64]; 2]) {
+        let p = Modulus::<Pack<V, 2>>::new(prime);
+        let out = out.map(vectors_mut::<Pack<V, 2>>);
+        let columns = start..start + out[0].len() * 2 * V::LANES;
+        for (index, chunk) in terms.chunks(STREAMS).enumerate() {
+            let mut cut: [DotTerm<Pack<V, 2>>; STREAMS] = [(&[], [&[]; 2]); STREAMS];
+            for (cut, (a, b)) in cut.iter_mut().zip(chunk) {
+                *cut = (vectors(&a[columns.clone()]), b.map(|b| vectors(&b[columns.clone()])));
             }
-            for (a, b) in &cut[..chunk.len()] {
-                let a = fetch(a, column);
-                for i in 0..N {
-                    sums[i].add_product(a, fetch(b[i], column));
+            for column in 0..out[0].len() {
+                let mut sums = [SplitSum::new(Scale::LONG.unit, Pack::splat(0.0)); 2];
+                if index > 0 {
+                    (sums[0].low, sums[1].low) = (out[0][column], out[1][column]);
                 }
-            }
-            for i in 0..N {
-                out[i][column] = sums[i].reduce(p);
+                for (a, b) in &cut[..chunk.len()] {
+                    let a = fetch(&a[column], PREFETCH_DISTANCE);
+                    sums[0].add_product(a, b[0][column]);
+                    sums[1].add_product(a, b[1][column]);
+                }
+                out[0][column] = sums[0].reduce(Scale::LONG, p);
+                out[1][column] = sums[1].reduce(Scale::LONG, p);
             }
         }
     }
 }
 
+/// Reads a vector, and asks the cache for what lies `distance` values further on.
 #[inline(always)]
-fn fetch<V: Vector>(row: &[V], column: usize) -> V {
-    let value = &row[column];
-    V::prefetch(std::ptr::from_ref(value).cast::<f64>().wrapping_add(PREFETCH_DISTANCE));
+pub(crate) fn fetch<V: Vector>(value: &V, distance: usize) -> V {
+    V::prefetch(std::ptr::from_ref(value).cast::<f64>().wrapping_add(distance));
     *value
 }

@@ -37,6 +37,11 @@ impl Prime {
         self.0
     }
 
+    /// The number of its bits.
+    pub fn width(self) -> u32 {
+        self.0.ilog2() + 1
+    }
+
     pub fn is_narrow(self) -> bool {
         self.0 >> Self::NARROW_BITS == 0
     }
@@ -47,7 +52,7 @@ impl Prime {
         a.min(a.wrapping_sub(self.0))
     }
 
-    /// Takes and returns values in [0, p), as does `sub`.
+    /// Takes and returns values in [0, p), as does `sub`. Here `b` may also be p.
     #[inline(always)]
     pub fn add(self, a: u64, b: u64) -> u64 {
         self.settle(a.wrapping_add(b))

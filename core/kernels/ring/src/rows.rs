@@ -61,7 +61,8 @@ fn allocate(bytes: usize) -> Result<MmapMut> {
     Ok(map)
 }
 
-/// Rows of 64-bit values, each aligned to a cache line if its length is a multiple of eight.
+/// Rows of values. Rows of words or doubles are aligned to a cache line if their length is a
+/// multiple of eight.
 pub struct Rows<T> {
     /// `None` only while dropping.
     map: Option<MmapMut>,
@@ -106,9 +107,13 @@ impl<T: Pod> Rows<T> {
     }
 
     pub fn rows_mut(&mut self) -> Vec<&mut [T]> {
+        self.iter_mut().collect()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [T]> {
         let (count, len) = (self.count, self.len);
         let padded = self.values_mut().chunks_exact_mut(len + PADDING);
-        padded.take(count).map(|row| &mut row[..len]).collect()
+        padded.take(count).map(move |row| &mut row[..len])
     }
 }
 
@@ -135,19 +140,4 @@ impl<T> Drop for Rows<T> {
             Scratch::lock().take_back(map);
         }
     }
-}
-
-/// Cuts rows of one length into tiles of `width` columns. Each comes with its first column.
-pub fn tiles<'a, T>(
-    rows: impl IntoIterator<Item = &'a mut [T]>,
-    width: usize,
-) -> impl Iterator<Item = (usize, Vec<&'a mut [T]>)>
-where
-    T: 'a,
-{
-    let mut pieces: Vec<_> = rows.into_iter().map(|row| row.chunks_mut(width)).collect();
-    (0..).step_by(width).map_while(move |start| {
-        let tile: Vec<_> = pieces.iter_mut().filter_map(Iterator::next).collect();
-        (!tile.is_empty()).then_some((start, tile))
-    })
 }

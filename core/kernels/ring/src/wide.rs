@@ -3,6 +3,7 @@
 //! Products of ciphertexts and key switching avoid these by moving to narrow primes. They serve
 //! where values arrive in SEAL's NTT form: loading keys, and products with plaintexts.
 
+use crate::pointwise::DotTerm;
 use crate::{Factor, Prime};
 
 /// The spectrum is in SEAL's order.
@@ -77,7 +78,11 @@ fn butterflies<'a>(
 }
 
 /// out = Σ a·b over the columns from `start` on, all in [0, p).
-pub fn dot(prime: Prime, terms: &[(&[u64], &[u64])], start: usize, out: &mut [u64]) {
+pub fn dot_pair(prime: Prime, terms: &[DotTerm<u64>], start: usize, out: [&mut [u64]; 2]) {
+    out.into_iter().enumerate().for_each(|(part, out)| dot(prime, terms, part, start, out));
+}
+
+fn dot(prime: Prime, terms: &[DotTerm<u64>], part: usize, start: usize, out: &mut [u64]) {
     /// Products are below 2^122, so this many and a residue fit 128 bits.
     const TERMS: usize = 63;
     const COLUMNS: usize = 256;
@@ -86,7 +91,7 @@ pub fn dot(prime: Prime, terms: &[(&[u64], &[u64])], start: usize, out: &mut [u6
         let sums = &mut [0u128; COLUMNS][..out.len()];
         for chunk in terms.chunks(TERMS) {
             for (a, b) in chunk {
-                for ((sum, &a), &b) in sums.iter_mut().zip(&a[start..]).zip(&b[start..]) {
+                for ((sum, &a), &b) in sums.iter_mut().zip(&a[start..]).zip(&b[part][start..]) {
                     *sum = sum.wrapping_add(u128::from(a) * u128::from(b));
                 }
             }

@@ -51,6 +51,24 @@ impl Workers<'_> {
         })
     }
 
+    /// Cuts rows of one length into tiles of `width` columns, and runs `work` on each tile with
+    /// its first column.
+    pub fn for_each_tile<T: Send>(
+        self,
+        rows: &mut [&mut [T]],
+        width: usize,
+        work: impl Fn(usize, &mut [&mut [T]]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (height, count) = (rows.len(), rows[0].len().div_ceil(width));
+        let mut pieces: Vec<&mut [T]> = (0..height * count).map(|_| Default::default()).collect();
+        for (i, row) in rows.iter_mut().enumerate() {
+            for (tile, piece) in row.chunks_mut(width).enumerate() {
+                pieces[tile * height + i] = piece;
+            }
+        }
+        self.for_each(pieces.chunks_mut(height).enumerate(), |(i, tile)| work(i * width, tile))
+    }
+
     /// Not generic, so that rayon is compiled once and not for every loop.
     fn for_each_index(
         self,

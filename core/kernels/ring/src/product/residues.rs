@@ -1,9 +1,11 @@
 //! From coefficients of many words to their residues, as a matrix product over 48-bit limbs.
 
+use std::iter;
+
 use super::TILE;
-use crate::matrix::{Combination, Group, Start};
-use crate::simd::{Vector, kernel, vectors, vectors_mut};
-use crate::{Path, Prime, Result, Rows, Workers, tiles};
+use crate::matrix::{Group, Matrix};
+use crate::simd::{Vector, kernel, vectors};
+use crate::{Path, Prime, Result, Rows, Workers};
 
 const LIMB_BITS: usize = 48;
 
@@ -13,30 +15,33 @@ pub(super) struct Splitter {
     limbs: usize,
     /// Coefficient i goes to column i·spread.
     spread: usize,
-    targets: Vec<Combination>,
+    primes: usize,
+    matrix: Matrix,
 }
 
 impl Splitter {
     pub fn new(path: Path, primes: &[Prime], bits: usize, spread: usize) -> Self {
         let limbs = bits.div_ceil(LIMB_BITS);
-        let target = |&p: &Prime| {
-            let weights = std::iter::successors(Some(1), |&w| Some(p.mul(w, 1 << LIMB_BITS)));
-            Combination::new(p, weights.take(limbs))
+        let weights = |p: &Prime| {
+            iter::successors(Some(1), |&w| Some(p.mul(w, 1 << LIMB_BITS))).take(limbs).collect()
         };
-        let targets = primes.iter().map(target).collect();
-        Self { path, words: bits.div_ceil(64), limbs, spread, targets }
+        let weights: Vec<_> = primes.iter().map(weights).collect();
+        let matrix = Matrix::new(primes, LIMB_BITS as u32, &weights);
+        Self { path, words: bits.div_ceil(64), limbs, spread, primes: primes.len(), matrix }
     }
 
     /// A reduced row of `len` doubles for each prime, padded with zeros.
     pub fn residues(&self, workers: Workers, polynomial: &[u64], len: usize) -> Result<Rows<f64>> {
-        let mut rows = Rows::scratch(self.targets.len(), len)?;
-        workers.for_each(tiles(rows.rows_mut(), TILE), |(start, mut tile)| {
+        let mut rows = Rows::scratch(self.primes, len)?;
+        let mut bits: Vec<_> = rows.iter_mut().map(bytemuck::cast_slice_mut).collect();
+        let block = self.matrix.block(self.path.lanes()).min(len);
+        workers.for_each_tile(&mut bits, TILE, |start, tile| {
             match polynomial.get(start * self.words..).filter(|rest| !rest.is_empty()) {
                 Some(rest) => {
-                    let scratch = &mut Rows::scratch(1, self.limbs * 4 * self.path.lanes())?[0];
-                    split(self.path, self, rest, &mut tile, scratch);
+                    let scratch = &mut Rows::scratch(1, self.matrix.stride() * block)?[0];
+                    split(self.path, self, rest, tile, scratch);
                 }
-                None => tile.iter_mut().for_each(|row| row.fill(0.0)),
+                None => tile.iter_mut().for_each(|row| row.fill(0)),
             }
             Ok(())
         })?;
@@ -45,23 +50,22 @@ impl Splitter {
 }
 
 kernel! {
-    fn split<V>(plan: &Splitter, polynomial: &[u64], to: &mut [&mut [f64]], limbs: &mut [f64]) {
-        let lanes = Group::<V>::LANES;
+    fn split<V>(plan: &Splitter, polynomial: &[u64], to: &mut [&mut [u64]], scratch: &mut [f64]) {
+        let (lanes, stride) = (Group::<V>::LANES, plan.matrix.stride());
         let mut coefficients = polynomial.chunks_exact(plan.words);
-        for group in 0..to[0].len() / lanes {
-            limbs.fill(0.0);
-            for (lane, words) in (0..lanes).step_by(plan.spread).zip(&mut coefficients) {
-                for (i, limb) in limbs.chunks_exact_mut(lanes).enumerate() {
+        for first in (0..to[0].len()).step_by(scratch.len() / stride) {
+            scratch.fill(0.0);
+            let columns = (0..scratch.len() / stride).step_by(plan.spread);
+            for (column, words) in columns.zip(&mut coefficients) {
+                let limbs = &mut scratch[column / lanes * lanes * stride + column % lanes..];
+                for i in 0..plan.limbs {
                     let (word, shift) = (i * LIMB_BITS / 64, i * LIMB_BITS % 64);
                     let above = words.get(word + 1).copied().unwrap_or(0);
                     let window = (u128::from(above) << 64 | u128::from(words[word])) >> shift;
-                    limb[lane] = (window as i64 & ((1 << LIMB_BITS) - 1)) as f64;
+                    limbs[i * lanes] = (window as i64 & ((1 << LIMB_BITS) - 1)) as f64;
                 }
             }
-            let zero = Start { high: Group::<V>::splat(0.0), low: Group::splat(0.0) };
-            for (target, row) in plan.targets.iter().zip(to.iter_mut()) {
-                vectors_mut(row)[group] = target.narrow(vectors(limbs), zero, target.modulus());
-            }
+            plan.matrix.apply(vectors::<Group<V>>(scratch), true, to, first);
         }
     }
 }

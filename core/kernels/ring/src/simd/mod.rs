@@ -63,6 +63,9 @@ pub(crate) trait Vector:
 
 /// A vector of four or eight lanes that can move values between them.
 pub(crate) trait Shuffle: Vector {
+    /// Whether it is one register, and not an array of scalars.
+    const IS_REGISTER: bool = true;
+
     fn reverse(self) -> Self;
     /// Transposes the square that `LANES` vectors make.
     fn transpose(square: &mut [Self]);
@@ -103,6 +106,7 @@ macro_rules! kernel {
         $(#[$doc])*
         $vis fn $name(path: $crate::Path, $($arg: $type),*) {
             #[inline(always)]
+            #[allow(clippy::extra_unused_type_parameters, reason = "some leave it to the compiler")]
             fn generic<$V: $crate::simd::Shuffle>($($arg: $type),*) $body
 
             #[cfg(target_arch = "x86_64")]

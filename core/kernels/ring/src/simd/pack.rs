@@ -70,6 +70,8 @@ impl<V: Vector, const N: usize> Vector for Pack<V, N> {
 }
 
 impl Shuffle for Portable {
+    const IS_REGISTER: bool = false;
+
     #[inline(always)]
     fn reverse(self) -> Self {
         let [a, b, c, d] = self.0;

@@ -1,0 +1,106 @@
+//! Fixed rows too large for the cache, laid out so that their dot products read memory in order.
+//!
+//! A processor prefetches a dozen streams well and forty badly, so all the rows that one sum reads
+//! are interleaved into one stream, a few columns of each at a time.
+
+use crate::modular::{Modulus, Scale, SplitSum};
+use crate::pointwise::fetch;
+use crate::simd::{Pack, Vector, kernel, vectors, vectors_mut};
+use crate::{Path, Prime, Result, Rows, Workers};
+
+/// The columns that stay together.
+type Piece<V> = Pack<V, 2>;
+
+/// Columns in one thread's task, whose factors stay in the second-level cache.
+const TILE: usize = 512;
+/// How many values ahead of its use a stream is asked for.
+const PREFETCH_DISTANCE: usize = 256;
+
+/// Streams of `depth` reduced rows each.
+pub struct Interleaved {
+    path: Path,
+    streams: Rows<f64>,
+    depth: usize,
+}
+
+impl Interleaved {
+    pub fn new(path: Path, streams: usize, depth: usize, len: usize) -> Result<Self> {
+        Ok(Self { path, streams: Rows::new(streams, depth * len)?, depth })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.streams.bytes()
+    }
+
+    /// Fills every `step`-th stream from `first` on. `rows` go by depth, and then by stream.
+    pub fn set(
+        &mut self,
+        workers: Workers,
+        first: usize,
+        step: usize,
+        rows: &[&[f64]],
+    ) -> Result<()> {
+        let (piece, count) = (2 * self.path.lanes(), rows.len() / self.depth);
+        let streams = self.streams.rows_mut().into_iter().skip(first).step_by(step);
+        workers.for_each(streams.enumerate(), |(index, stream)| {
+            for (column, pieces) in stream.chunks_exact_mut(piece * self.depth).enumerate() {
+                let rows = rows[index..].iter().step_by(count);
+                for (to, row) in pieces.chunks_exact_mut(piece).zip(rows) {
+                    to.copy_from_slice(&row[column * piece..][..piece]);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Sets `out[k]` to Σ `factors[i]`·(row i of stream `first + k`), all reduced. There is an even
+    /// number of outputs, and from one to `depth` factors.
+    pub fn dot(
+        &self,
+        workers: Workers,
+        prime: Prime,
+        factors: &[&[f64]],
+        first: usize,
+        out: &mut [&mut [f64]],
+    ) -> Result<()> {
+        assert!((1..=self.depth).contains(&factors.len()) && out.len().is_multiple_of(2));
+        let streams = &self.streams.rows()[first..][..out.len()];
+        workers.for_each_tile(out, TILE, |start, tile| {
+            dot(self.path, prime, factors, streams, self.depth, start, tile);
+            Ok(())
+        })
+    }
+}
+
+kernel! {
+    fn dot<V>(
+        prime: Prime,
+        factors: &[&[f64]],
+        streams: &[&[f64]],
+        depth: usize,
+        start: usize,
+        out: &mut [&mut [f64]],
+    ) {
+        let (p, lanes) = (Modulus::<Piece<V>>::new(prime), Piece::<V>::LANES);
+        for (pair, out) in streams.chunks_exact(2).zip(out.chunks_exact_mut(2)) {
+            for column in 0..out[0].len() / lanes {
+                let at = start / lanes + column;
+                let even = &vectors::<Piece<V>>(pair[0])[at * depth..][..factors.len()];
+                let odd = &vectors::<Piece<V>>(pair[1])[at * depth..][..factors.len()];
+                let mut totals = [Piece::<V>::splat(0.0); 2];
+                for first in (0..factors.len()).step_by(Scale::LONG.terms) {
+                    let unit = Scale::LONG.unit;
+                    let mut sums = [SplitSum::new(unit, totals[0]), SplitSum::new(unit, totals[1])];
+                    for i in first..factors.len().min(first + Scale::LONG.terms) {
+                        let factor = fetch(&vectors(factors[i])[at], 2 * lanes);
+                        sums[0].add_product(factor, fetch(&even[i], PREFETCH_DISTANCE));
+                        sums[1].add_product(factor, fetch(&odd[i], PREFETCH_DISTANCE));
+                    }
+                    totals = [sums[0].reduce(Scale::LONG, p), sums[1].reduce(Scale::LONG, p)];
+                }
+                vectors_mut(out[0])[column] = totals[0];
+                vectors_mut(out[1])[column] = totals[1];
+            }
+        }
+    }
+}
