@@ -4,9 +4,11 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar
 
+import numpy as np
 from gmpy2 import f_mod_2exp, mpz, powmod
+from numpy.typing import NDArray
 
 from ciphermill_core.control import Control
 from ciphermill_core.integer import limbs, stream
@@ -14,6 +16,7 @@ from ciphermill_core.integer.limbs import Bytes
 
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
+Pairs: TypeAlias = Sequence[tuple[mpz, mpz]]
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,32 @@ class IntegerEngine(ABC):
             control.advance()
         return residues
 
+    def seeded_dots(
+        self, terms: SeededIntegers, weights: NDArray[np.uint64], control: Control
+    ) -> NDArray[np.uint64]:
+        """For each χ_i and each row of `weights`, Σ_j row[j]·(32-bit word j of χ_i) mod 2^64.
+
+        A row has a weight for each word, and `terms.bits` is whole words. The result is indexed by
+        term and row. Advances `control` by `terms.count` in all.
+        """
+        dots = np.empty((terms.count, len(weights)), np.uint64)
+        words = np.empty(weights.shape[1], np.uint32)
+        for i in range(terms.count):
+            control.check()
+            stream.fill(words.view(np.uint8), terms.seed, terms.first + i)
+            dots[i] = np.einsum("rj,j->r", weights, words.astype(np.uint64))
+            control.advance()
+        return dots
+
+    def product_sums(self, sums: Sequence[Pairs], control: Control) -> list[mpz]:
+        """Σ a·b over each list of pairs. Advances `control` by one a pair."""
+        products = self.products([pair for pairs in sums for pair in pairs], control)[::-1]
+        return [limbs.total([products.pop() for _ in pairs]) for pairs in sums]
+
+    def residue(self, value: mpz, prime: int) -> int:
+        """Any integer modulo a check prime. It shares no code with the products that it checks."""
+        return int(value % prime)
+
     def short_differences(
         self, triples: Sequence[tuple[mpz, mpz, mpz]], bits: int, control: Control
     ) -> list[mpz]:
@@ -100,6 +129,6 @@ class IntegerEngine(ABC):
     def each(self, work: Callable[[ItemT], ResultT], items: Sequence[ItemT]) -> list[ResultT]:
         """Do independent pieces of the host's own work, on this engine's threads.
 
-        `work` must not call the engine.
+        `work` may call only `residue` of the engine.
         """
         return [work(item) for item in items]

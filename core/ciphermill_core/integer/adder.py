@@ -6,26 +6,20 @@ numbers of five bits that is 45 multiplications, where rippling takes 98. Always
 smallest bits first keeps the result at degree 15, the least possible.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+from gmpy2 import mpz
 
 from ciphermill_core.integer.params import BOXES
 
 # One bit before the point and four after it.
 PRECISION = 5
 
-Bits = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Carry:
-    """Σ left · Σ right + Σ plus, over indices into a column's bits."""
-
-    left: Bits
-    right: Bits
-    plus: Bits
+NumberT = TypeVar("NumberT", int, mpz)
+#: The places in a column of the two or three bits that are added. Their sum takes the next place.
+Adder = tuple[int, ...]
 
 
 class _Size(NamedTuple):
@@ -44,17 +38,31 @@ class _Size(NamedTuple):
 
 
 @cache
-def wiring() -> tuple[tuple[Carry, ...], ...]:
-    """The carries out of each column but the top one.
+def wiring() -> tuple[tuple[Adder, ...], ...]:
+    """The adders of each column but the top one.
 
     A column's bits are one from each of the `BOXES` numbers, then the carries from below.
     """
     columns = []
     carried: list[_Size] = []
     for _ in range(PRECISION - 1):
-        carried, carries = _press([_Size(1, 1)] * BOXES + carried)
-        columns.append(tuple(carries))
+        carried, adders = _press([_Size(1, 1)] * BOXES + carried)
+        columns.append(tuple(adders))
     return tuple(columns)
+
+
+def carries(
+    column: Sequence[NumberT], adders: Sequence[Adder], zero: NumberT
+) -> list[tuple[NumberT, NumberT, NumberT]]:
+    """For each adder, (left, right, plus) such that its carry is left·right + plus."""
+    bits = dict(enumerate(column))
+    found = []
+    for place, adder in enumerate(adders, len(column)):
+        a, b, *rest = map(bits.pop, adder)
+        both = a + b
+        found.append((both, a + rest[0], a) if rest else (a, b, zero))
+        bits[place] = both + rest[0] if rest else both
+    return found
 
 
 def multiplications() -> int:
@@ -69,29 +77,27 @@ def reductions() -> int:
 def top_bit_bound(bound: int) -> int:
     """A bound on the top column's sum, over the integers, given one on each input."""
     bits = [bound] * BOXES
-    for column in wiring():
-
-        def total(indices: Iterable[int], bits: list[int] = bits) -> int:
-            return sum(bits[i] for i in indices)
-
-        bits = [bound] * BOXES + [total(c.left) * total(c.right) + total(c.plus) for c in column]
+    for adders in wiring():
+        bits = [bound] * BOXES + [a * b + plus for a, b, plus in carries(bits, adders, 0)]
     return sum(bits)
 
 
-def _press(sizes: list[_Size]) -> tuple[list[_Size], list[Carry]]:
-    """The adders for a column whose bits have these sizes, and the sizes of their carries."""
-    pending: list[tuple[_Size, Bits]] = [(size, (i,)) for i, size in enumerate(sizes)]
-    carried, carries = [], []
+def _press(sizes: list[_Size]) -> tuple[list[_Size], list[Adder]]:
+    """The sizes of the carries out of a column whose bits have these sizes, and its adders."""
+    pending = [(size, place) for place, size in enumerate(sizes)]
+    carried: list[_Size] = []
+    adders: list[Adder] = []
     while len(pending) > 1:
         (a_size, a), (b_size, b), *rest = sorted(pending)
+        place = len(sizes) + len(adders)
         # An even column needs one half adder, which does most good on a lone bit of low degree.
         if len(pending) % 2 == 0 and (a_size.degree < b_size.degree or not rest):
             carried.append(a_size.times(b_size))
-            carries.append(Carry(a, b, ()))
-            pending = [(a_size.plus(b_size), a + b), *rest]
+            adders.append((a, b))
+            pending = [(a_size.plus(b_size), place), *rest]
         else:
             (c_size, c), *rest = rest
             carried.append(a_size.plus(b_size).times(a_size.plus(c_size)))
-            carries.append(Carry(a + b, a + c, a))
-            pending = [(a_size.plus(b_size).plus(c_size), a + b + c), *rest]
-    return carried, carries
+            adders.append((a, b, c))
+            pending = [(a_size.plus(b_size).plus(c_size), place), *rest]
+    return carried, adders

@@ -11,7 +11,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 from gmpy2 import mpz
 
-from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.backends.integer_engine import IntegerEngine, Pairs
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, BadInputError
 from ciphermill_core.integer.keys import AnyKey, Elements
@@ -23,7 +23,7 @@ _MISMATCH = "a sum of products does not match its residue modulo the check prime
 class ProductSum(NamedTuple):
     """Σ a·b + plus."""
 
-    pairs: Sequence[tuple[mpz, mpz]]
+    pairs: Pairs
     plus: mpz
 
 
@@ -31,22 +31,27 @@ def reduced_sums(
     engine: IntegerEngine, key: AnyKey, sums: Sequence[ProductSum], control: Control
 ) -> list[mpz]:
     """Each sum modulo x_0. Advances `control` by one a product and two a sum."""
-    products = engine.products([pair for each in sums for pair in each.pairs], control)[::-1]
-    totals = [sum((products.pop() for _ in each.pairs), each.plus) for each in sums]
+    totals = engine.product_sums([each.pairs for each in sums], control)
+    for index, each in enumerate(sums):
+        if each.plus:
+            totals[index] += each.plus
     divided = key.divisor.divide(engine, totals, control)
+    del totals
+    x0_residue = mpz(engine.residue(key.x0, key.check_prime))
 
     def check(index: int) -> mpz:
         (pairs, plus), (quotient, remainder) = sums[index], divided[index]
-        require_congruent([*pairs, (-quotient, x0_residue)], remainder - plus, key.check_prime)
+        terms = [*pairs, (plus, mpz(1)), (quotient, -x0_residue)]
+        require_congruent(engine, terms, remainder, key.check_prime)
         return remainder
 
-    x0_residue = key.x0 % key.check_prime
     return engine.each(check, range(len(sums)))
 
 
-def require_congruent(pairs: Sequence[tuple[mpz, mpz]], total: mpz, prime: int | mpz) -> None:
+def require_congruent(engine: IntegerEngine, pairs: Pairs, total: mpz, prime: int) -> None:
     """Raise `BackendFaultError` unless Σ a·b ≡ total."""
-    if sum(((a % prime) * (b % prime) for a, b in pairs), -(total % prime)) % prime:
+    expected = sum(engine.residue(a, prime) * engine.residue(b, prime) for a, b in pairs)
+    if expected % prime != engine.residue(total, prime):
         raise BackendFaultError(_MISMATCH)
 
 
@@ -57,7 +62,8 @@ def element_sums(
     sums = engine.corrected_sums(elements.terms, elements.corrections, multipliers, control)
 
     def agrees(row: int) -> bool:
-        return bool(sums[row] % elements.prime == residue_of_sum(elements, multipliers[row]))
+        found = engine.residue(sums[row], elements.prime)
+        return found == residue_of_sum(elements, multipliers[row])
 
     if len(sums) != len(multipliers) or not all(engine.each(agrees, range(len(sums)))):
         fail(elements, control)

@@ -10,8 +10,8 @@ from ciphermill_core.integer import checked, noise, stream
 from ciphermill_core.integer.keys import Ciphertext, CmntKey
 from ciphermill_core.integer.plain import check_bits, masked
 
-# Long products in flight. At large, each holds 12 MB.
-_PRODUCTS_AT_ONCE = 8
+# Long products in flight. At large, each holds 10 MB.
+_PRODUCTS_AT_ONCE = 23
 
 
 def encrypt(
@@ -35,15 +35,17 @@ def encrypt_rows(engine: IntegerEngine, key: CmntKey, bit: int, rows: int, contr
     total = mpz(0)
     for start in range(0, rows, _PRODUCTS_AT_ONCE):
         some = range(start, min(rows, start + _PRODUCTS_AT_ONCE))
-        total = sum(engine.products([(outer.expand(i), sums[i]) for i in some], control), total)
+        pairs = engine.each(lambda i: (outer.expand(i), sums[i]), some)
+        total += engine.product_sums([pairs], control)[0]
+        del pairs
     # One check covers the inner sums, the products and the expansion of both halves of the key.
     expected = sum(
         residue * checked.residue_of_sum(inner, row)
         for residue, row in zip(outer.residues.tolist(), multipliers, strict=True)
     )
-    if total % prime != expected % prime:
+    if engine.residue(total, prime) != expected % prime:
         checked.fail(key.elements(0, 2 * beta), control)
     value = (total << 1) + masked(bit, key.params)
     [(quotient, remainder)] = key.divisor.divide(engine, [value], control)
-    checked.require_congruent([(value, mpz(1)), (-quotient, key.x0)], remainder, prime)
+    checked.require_congruent(engine, [(value, mpz(1)), (-quotient, key.x0)], remainder, prime)
     return remainder

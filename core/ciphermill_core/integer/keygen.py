@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import gmpy2
 import numpy as np
@@ -19,20 +19,42 @@ from ciphermill_core.integer.params import BOXES, CHECK_PRIME_BITS, CntParams, P
 FACTOR_BITS = 512
 
 ParamsT = TypeVar("ParamsT", bound=Params)
+Progress: TypeAlias = Callable[[float], None]
+_MultipleOf: TypeAlias = Callable[[mpz, int, Progress], mpz]
 
 
 def generate_keys(
-    params: ParamsT, engine: IntegerEngine, progress: Callable[[float], None] = lambda _: None
+    params: ParamsT, engine: IntegerEngine, progress: Progress = lambda _: None
 ) -> tuple[SecretKey, PublicKey[ParamsT]]:
     """A new pair of keys. `engine` sees p, so it must run on the owner's machine.
 
     `progress` is called on this thread, with the share of the work that is done.
     """
-    p = _random_prime(params.eta)
-    check_prime = _random_prime(CHECK_PRIME_BITS)
+    return _generate(params, engine, progress, _multiple_of)
+
+
+def unsafe_keys_for_timing(
+    params: ParamsT, engine: IntegerEngine
+) -> tuple[SecretKey, PublicKey[ParamsT]]:
+    """Keys that work and cost as real ones do, but are quick to make: q_0 is any odd number."""
+
+    def any_multiple(p: mpz, bits: int, _: Progress) -> mpz:
+        least = (mpz(1) << bits - 1) // p + 1
+        return p * (least + secrets.randbelow(int(least) - 2)).bit_set(0)
+
+    return _generate(params, engine, lambda _: None, any_multiple)
+
+
+def _generate(
+    params: ParamsT, engine: IntegerEngine, progress: Progress, multiple_of: _MultipleOf
+) -> tuple[SecretKey, PublicKey[ParamsT]]:
+    p = stream.random_prime(params.eta)
+    check_prime = stream.random_prime(CHECK_PRIME_BITS)
     seed = secrets.token_bytes(stream.SEED_BYTES)
     terms = SeededIntegers(seed, params.gamma, 0, params.elements)
-    x0, chi_residues = _modulus_and_residues(p, terms, p * check_prime, engine, progress)
+    x0, chi_residues = _modulus_and_residues(
+        p, terms, p * check_prime, engine, progress, multiple_of
+    )
 
     noises = [stream.random_noise(params.rho) for _ in range(params.elements)]
     y_offset = mpz(0)
@@ -60,7 +82,8 @@ def _modulus_and_residues(
     terms: SeededIntegers,
     modulus: mpz,
     engine: IntegerEngine,
-    progress: Callable[[float], None],
+    progress: Progress,
+    multiple_of: _MultipleOf,
 ) -> tuple[mpz, list[mpz]]:
     """x_0, and each χ_i modulo `modulus`: the two long tasks, side by side."""
     control = Control()
@@ -68,7 +91,7 @@ def _modulus_and_residues(
     with ThreadPoolExecutor(1) as pool:
         residues = pool.submit(engine.seeded_residues, terms, modulus, control)
         try:
-            x0 = _multiple_of(p, terms.bits, lambda done: progress((done + control.progress) / 2))
+            x0 = multiple_of(p, terms.bits, lambda done: progress((done + control.progress) / 2))
             while wait([residues], timeout=0.1).not_done:
                 progress((1 + control.progress) / 2)
         finally:
@@ -76,12 +99,12 @@ def _modulus_and_residues(
     return x0, residues.result()
 
 
-def _multiple_of(p: mpz, bits: int, progress: Callable[[float], None]) -> mpz:
+def _multiple_of(p: mpz, bits: int, progress: Progress) -> mpz:
     """p times random primes of at least `FACTOR_BITS` bits, with exactly `bits` bits."""
     factors = [p]
     length = gmpy2.log2(p)
     while length < bits - 2 * FACTOR_BITS - 2:
-        factors.append(_random_prime(FACTOR_BITS))
+        factors.append(stream.random_prime(FACTOR_BITS))
         length += gmpy2.log2(factors[-1])
         if len(factors) % 64 == 0:
             progress(float(length) / bits)
@@ -89,17 +112,7 @@ def _multiple_of(p: mpz, bits: int, progress: Callable[[float], None]) -> mpz:
         odd_one = factors[-1:] * (len(factors) % 2)
         factors = [a * b for a, b in zip(factors[::2], factors[1::2], strict=False)] + odd_one
     least = int((mpz(1) << bits - 1) // factors[0]) + 1
-    return factors[0] * _prime_between(least, 2 * least - 2)
-
-
-def _random_prime(bits: int) -> mpz:
-    return _prime_between(1 << bits - 1, 1 << bits)
-
-
-def _prime_between(low: int, high: int) -> mpz:
-    while (prime := gmpy2.next_prime(low + secrets.randbelow(high - low))) >= high:
-        pass
-    return prime
+    return factors[0] * stream.prime_between(least, 2 * least - 2)
 
 
 def _correction(params: Params, p: mpz, chi: mpz, noise: int) -> mpz:

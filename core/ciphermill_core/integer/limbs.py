@@ -6,6 +6,7 @@ little-endian.
 """
 
 import ctypes
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -41,7 +42,7 @@ def from_bytes(data: Bytes) -> mpz:
 
 
 def to_bytes(value: mpz) -> Bytes:
-    """The bytes of a non-negative integer, with no leading zeros."""
+    """The bytes of an integer's magnitude, with no leading zeros."""
     copy = xmpz(value)
     return _window(copy, copy.limbs_read(), copy.num_limbs())[: byte_length(value.bit_length())]
 
@@ -55,6 +56,11 @@ def to_rows(values: list[int] | list[mpz], width: int) -> Bytes:
 def from_rows(rows: Bytes) -> list[int]:
     data, width = rows.tobytes(), rows.shape[1]
     return [int.from_bytes(data[i * width : (i + 1) * width], "little") for i in range(len(rows))]
+
+
+def total(values: Sequence[mpz]) -> mpz:
+    """The sum, without the copy that starting from zero makes."""
+    return sum(values[1:], values[0]) if values else mpz(0)
 
 
 def byte_length(bits: int) -> int:

@@ -1,7 +1,5 @@
 """The product of two long integers, reduced if there is a modulus."""
 
-import secrets
-
 import gmpy2
 import numpy as np
 from gmpy2 import mpz
@@ -10,7 +8,7 @@ from ciphermill_core.backends.integer_engine import IntegerEngine
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError, TooLargeError
-from ciphermill_core.integer import barrett, checked, limbs
+from ciphermill_core.integer import barrett, checked, limbs, stream
 from ciphermill_core.integer.params import CHECK_PRIME_BITS
 
 MAX_OPERAND_BITS = 1 << 28
@@ -50,16 +48,16 @@ def multiply(engine: IntegerEngine, a: mpz, b: mpz, modulus: mpz | None, control
     """a·b, or a·b mod `modulus`, checked modulo a new random prime. Calls `control.begin`."""
     lengths = a.bit_length() + b.bit_length(), modulus.bit_length() if modulus else 0
     control.begin(1 + barrett.count_products(*lengths))
-    prime = gmpy2.next_prime(secrets.randbits(CHECK_PRIME_BITS - 1) | 1 << CHECK_PRIME_BITS - 1)
+    prime = int(stream.random_prime(CHECK_PRIME_BITS))
     [product] = engine.products([(a, b)], control)
     if modulus is None:
-        checked.require_congruent([(a, b)], product, prime)
+        checked.require_congruent(engine, [(a, b)], product, prime)
         return product
     if engine.divides:
         quotient, remainder = gmpy2.f_divmod(product, modulus)
     else:
         quotient, remainder = barrett.divide(engine, product, modulus, control)
-    checked.require_congruent([(a, b), (-quotient, modulus)], remainder, prime)
+    checked.require_congruent(engine, [(a, b), (-quotient, modulus)], remainder, prime)
     return remainder
 
 

@@ -7,8 +7,8 @@ from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine
 from ciphermill_core.control import Control
-from ciphermill_core.integer import adder, checked
-from ciphermill_core.integer.adder import PRECISION, Bits
+from ciphermill_core.integer import adder, checked, limbs
+from ciphermill_core.integer.adder import PRECISION
 from ciphermill_core.integer.keys import CntKey
 from ciphermill_core.integer.params import BOXES, CntParams
 from ciphermill_core.integer.squash import Squashed
@@ -34,16 +34,20 @@ def recrypt(
             bits[index // PRECISION][index % PRECISION].append(bit)
 
     *lower, last = adder.wiring()
-    for carries in lower:
-        columns = [each.pop(0) for each in bits]
-        sums = [_carry_sum(column, [carry]) for column in columns for carry in carries]
+    for adders in lower:
+        sums = [
+            checked.ProductSum([(left, right)], plus)
+            for columns in bits
+            for left, right, plus in adder.carries(columns.pop(0), adders, mpz(0))
+        ]
         for index, bit in enumerate(checked.reduced_sums(engine, key, sums, control)):
-            bits[index // len(carries)][0].append(bit)
-    tops = [
-        _carry_sum(column, last, sum(top, mpz(value.is_odd())))
-        for (column, top), value in zip(bits, values, strict=True)
-    ]
-    return checked.reduced_sums(engine, key, tops, control)
+            bits[index // len(adders)][0].append(bit)
+    sums = []
+    for (column, top), value in zip(bits, values, strict=True):
+        lefts, rights, pluses = zip(*adder.carries(column, last, mpz(0)), strict=True)
+        plus = limbs.total([mpz(value.is_odd()), *pluses, *top])
+        sums.append(checked.ProductSum(list(zip(lefts, rights, strict=True)), plus))
+    return checked.reduced_sums(engine, key, sums, control)
 
 
 def chosen_bits(
@@ -62,13 +66,3 @@ def chosen_bits(
     return [
         total + mpz(1) if flip else total for total, flip in zip(sums, flipped.flat, strict=True)
     ]
-
-
-def _carry_sum(
-    column: list[mpz], carries: Sequence[adder.Carry], start: mpz | None = None
-) -> checked.ProductSum:
-    def total(indices: Bits) -> mpz:
-        return sum((column[i] for i in indices[1:]), column[indices[0]]) if indices else mpz(0)
-
-    plus = sum((total(carry.plus) for carry in carries), start or mpz(0))
-    return checked.ProductSum([(total(carry.left), total(carry.right)) for carry in carries], plus)

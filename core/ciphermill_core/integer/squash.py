@@ -6,9 +6,9 @@ import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.backends.integer_engine import IntegerEngine, SeededIntegers
 from ciphermill_core.control import Control
-from ciphermill_core.integer import limbs, stream
+from ciphermill_core.integer import limbs
 from ciphermill_core.integer.adder import PRECISION
 from ciphermill_core.integer.keys import CntKey
 
@@ -43,24 +43,14 @@ class Squashed:
         """
         params = self._key.params
         first = params.elements + box * params.box_size
-        indices = range(first, first + params.box_size)
-        fractions = np.array(engine.each(lambda i: self._seeded(i, control), indices)).T
-        control.advance(params.box_size)
+        # Stream bits past κ + 1 add whole multiples of 2, so they need no cutting.
+        terms = SeededIntegers(self._key.seed, 32 * self._words, first, params.box_size)
+        fractions = engine.seeded_dots(terms, self._weights, control).T
         if box == 0:
-            stored = self._times(_as_words(self._key.y_offset, self._words))
+            words = _as_words(self._key.y_offset, self._words).astype(np.uint64)
+            stored = np.einsum("cj,j->c", self._weights, words)
             fractions += (stored + _HALF)[:, np.newaxis]
         return ((fractions + _HALF_A_PLACE) >> _DROPPED).astype(np.uint8)
-
-    def _seeded(self, index: int, control: Control) -> NDArray[np.uint64]:
-        control.check()
-        # Stream bits past κ + 1 add whole multiples of 2, so they need no cutting.
-        words = np.empty(self._words, np.uint32)
-        stream.fill(words.view(np.uint8), self._key.seed, index)
-        return self._times(words)
-
-    def _times(self, words: NDArray[np.uint32]) -> NDArray[np.uint64]:
-        products: NDArray[np.uint64] = np.einsum("cj,j->c", self._weights, words.astype(np.uint64))
-        return products
 
 
 def _as_words(value: mpz, count: int) -> NDArray[np.uint32]:

@@ -4,7 +4,7 @@ import secrets
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from gmpy2 import mpz
+from gmpy2 import mpz, next_prime
 
 from ciphermill_core.integer.limbs import Blank, Bytes, byte_length, cut_to_bits
 
@@ -41,3 +41,13 @@ def random_numbers(shape: tuple[int, ...], bits: int) -> Bytes:
 def random_noise(bits: int) -> int:
     """A secret number, uniform in (−2^bits, 2^bits)."""
     return secrets.randbelow((2 << bits) - 1) - (1 << bits) + 1
+
+
+def random_prime(bits: int) -> mpz:
+    return prime_between(1 << bits - 1, 1 << bits)
+
+
+def prime_between(low: int, high: int) -> mpz:
+    while (prime := next_prime(low + secrets.randbelow(high - low))) >= high:
+        pass
+    return prime

@@ -65,6 +65,9 @@ class CntEncrypt(Operation[CntEncryptRequest]):
             warnings=integer_common.security_warnings(params, low_weight=request.low_weight),
         )
 
+    def is_small(self, request: CntEncryptRequest) -> bool:
+        return len(request.bits) <= cnt.BITS_PER_PASS
+
     def merge(self, requests: Sequence[CntEncryptRequest]) -> CntEncryptRequest:
         return requests[0].model_copy(update={"bits": "".join(each.bits for each in requests)})
 

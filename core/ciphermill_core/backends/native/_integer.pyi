@@ -5,8 +5,10 @@ from numpy.typing import NDArray
 
 from ciphermill_core.backends.integer_engine import SeededIntegers
 from ciphermill_core.control import Control
+from ciphermill_core.integer.limbs import Bytes
 
 MAX_MULTIPLIER_BYTES: int
+MAX_MODULUS_BITS: int
 
 class Kernels:
     def __init__(self, threads: int, simd: str) -> None: ...
@@ -32,12 +34,32 @@ class Kernels:
 
     def products(
         self,
-        products: list[tuple[NDArray[np.uint8], NDArray[np.uint8], int | None, NDArray[np.uint64]]],
+        sums: list[tuple[Transform, list[tuple[Bytes, Bytes]], NDArray[np.uint64]]],
         control: Control,
     ) -> None:
-        """For each (a, b, least_bits, out), write a·b to `out`.
+        """For each (transform, pairs, out), write Σ a·b to `out`."""
 
-        With `least_bits`, write a signed number congruent to it modulo 2^`wrap_bits` + 1.
-        """
+    def dots(
+        self,
+        terms: SeededIntegers,
+        weights: NDArray[np.uint64],
+        out: NDArray[np.uint64],
+        control: Control,
+    ) -> None:
+        """`seeded_dots` into `out`."""
 
-def wrap_bits(a_bytes: int, b_bytes: int, least_bits: int) -> int: ...
+class Transform:
+    """A size and digit width that is exact for sums of up to `terms` products."""
+
+    terms: int
+    bits: int
+
+    @staticmethod
+    def whole(a_bytes: int, b_bytes: int, terms: int) -> Transform:
+        """For whole products. It may take fewer terms at a time than were asked for."""
+
+    @staticmethod
+    def wrapping(a_bytes: int, b_bytes: int, least_bits: int) -> Transform:
+        """For a signed number that is congruent to one product modulo 2^`bits` + 1."""
+
+def residue(number: Bytes, modulus: int) -> int: ...

@@ -9,8 +9,15 @@ import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.integer_engine import IntegerEngine, ItemT, ResultT, SeededIntegers
+from ciphermill_core.backends.integer_engine import (
+    IntegerEngine,
+    ItemT,
+    Pairs,
+    ResultT,
+    SeededIntegers,
+)
 from ciphermill_core.backends.native import _integer
+from ciphermill_core.backends.native._integer import Transform
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.integer import limbs
@@ -18,6 +25,7 @@ from ciphermill_core.integer.limbs import Blank, Bytes
 
 # GMP is quicker than a transform when either factor is shorter than this.
 _SHORTEST_FACTOR_BITS = 1 << 14
+_SHORTEST_RESIDUE_BITS = 1 << 17
 # `seeded_residues` folds this many χ_i at once, in pieces this much longer than the modulus.
 _FOLDED_TOGETHER = 256
 _PIECE_RATIO = 16
@@ -67,37 +75,63 @@ class NativeIntegerEngine(IntegerEngine):
             residues += (limbs.from_bytes(row) % modulus for row in folded.view(np.uint8))
         return residues
 
-    def products(self, pairs: Sequence[tuple[mpz, mpz]], control: Control) -> list[mpz]:
-        results = [mpz(0)] * len(pairs)
-        long: list[int] = []
-        for index, (a, b) in enumerate(pairs):
-            if _worth_a_transform(a, b):
-                long.append(index)
+    def seeded_dots(
+        self, terms: SeededIntegers, weights: NDArray[np.uint64], control: Control
+    ) -> NDArray[np.uint64]:
+        dots = np.empty((terms.count, len(weights)), np.uint64)
+        self._kernels.dots(terms, np.ascontiguousarray(weights), dots.reshape(-1), control)
+        return dots
+
+    def products(self, pairs: Pairs, control: Control) -> list[mpz]:
+        return self.product_sums([[pair] for pair in pairs], control)
+
+    def product_sums(self, sums: Sequence[Pairs], control: Control) -> list[mpz]:
+        parts: list[list[mpz]] = [[] for _ in sums]
+        tasks: list[tuple[Transform, Pairs, Blank]] = []
+        owners: list[list[mpz]] = []
+        for own, pairs in zip(parts, sums, strict=True):
+            long = []
+            for a, b in pairs:
+                if _worth_a_transform(a, b):
+                    long.append((a, b))
+                    continue
+                control.check()
+                own.append(a * b)
+                control.advance()
+            if not long:
                 continue
-            control.check()
-            results[index] = a * b
-            control.advance()
-        blanks = [_blank(sum(factor.bit_length() for factor in pairs[index])) for index in long]
-        self._multiply([pairs[index] for index in long], None, blanks, control)
-        for index, blank in zip(long, blanks, strict=True):
-            results[index] = blank.finish()
-        return results
+            a_bytes, b_bytes = (max(map(_length, side)) for side in zip(*long, strict=True))
+            transform = Transform.whole(a_bytes, b_bytes, len(long))
+            for start in range(0, len(long), transform.terms):
+                blank = _blank(8 * (a_bytes + b_bytes) + transform.terms.bit_length())
+                tasks.append((transform, long[start : start + transform.terms], blank))
+                owners.append(own)
+        self._multiply(tasks, control)
+        for own, (_, _, blank) in zip(owners, tasks, strict=True):
+            own.append(blank.finish())
+        return list(map(limbs.total, parts))
+
+    def residue(self, value: mpz, prime: int) -> int:
+        if value.bit_length() < _SHORTEST_RESIDUE_BITS or prime >> _integer.MAX_MODULUS_BITS:
+            return super().residue(value, prime)
+        return gmpy2.sign(value) * _integer.residue(limbs.to_bytes(value), prime) % prime
 
     def short_differences(
         self, triples: Sequence[tuple[mpz, mpz, mpz]], bits: int, control: Control
     ) -> list[mpz]:
-        pairs = [(a, b) for _, a, b in triples]
-        if not all(_worth_a_transform(a, b) for a, b in pairs):
+        if not all(_worth_a_transform(a, b) for _, a, b in triples):
             return super().short_differences(triples, bits, control)
         # Modulo 2^wrap + 1 the transform may wrap around, and so be up to half the size.
-        wraps = [_integer.wrap_bits(_length(a), _length(b), bits + 2) for a, b in pairs]
-        blanks = [_blank(wrap + 64) for wrap in wraps]
-        self._multiply(pairs, bits + 2, blanks, control)
+        tasks: list[tuple[Transform, Pairs, Blank]] = []
+        for _, a, b in triples:
+            transform = Transform.wrapping(_length(a), _length(b), bits + 2)
+            tasks.append((transform, [(a, b)], _blank(transform.bits + 64)))
+        self._multiply(tasks, control)
         differences = []
-        for (x, _, _), wrap, blank in zip(triples, wraps, blanks, strict=True):
+        for (x, _, _), (transform, _, blank) in zip(triples, tasks, strict=True):
             overflow = mpz(int(_words(blank).view(np.int64)[-1]))
             _words(blank)[-1] = 0
-            differences.append(_centred(x - blank.finish() + overflow, wrap))
+            differences.append(_centred(x - (blank.finish() - overflow), transform.bits))
         return differences
 
     def each(self, work: Callable[[ItemT], ResultT], items: Sequence[ItemT]) -> list[ResultT]:
@@ -105,21 +139,15 @@ class NativeIntegerEngine(IntegerEngine):
             return super().each(work, items)
         return list(self._helpers.map(work, items))
 
-    def _multiply(
-        self,
-        pairs: Sequence[tuple[mpz, mpz]],
-        least_bits: int | None,
-        blanks: list[Blank],
-        control: Control,
-    ) -> None:
-        # One array for each object, so that the kernel sees a square and copies are not repeated.
-        factors = {id(factor): factor for pair in pairs for factor in pair}
+    def _multiply(self, tasks: list[tuple[Transform, Pairs, Blank]], control: Control) -> None:
+        # One array for each object, so that the kernel sees squares and common factors.
+        factors = {id(factor): factor for _, pairs, _ in tasks for pair in pairs for factor in pair}
         data = {key: limbs.to_bytes(factor) for key, factor in factors.items()}
-        tasks = [
-            (data[id(a)], data[id(b)], least_bits, _words(blank))
-            for (a, b), blank in zip(pairs, blanks, strict=True)
+        sums = [
+            (transform, [(data[id(a)], data[id(b)]) for a, b in pairs], _words(blank))
+            for transform, pairs, blank in tasks
         ]
-        self._kernels.products(tasks, control)
+        self._kernels.products(sums, control)
 
     def _sums(
         self, terms: SeededIntegers, corrections: Bytes | None, multipliers: Bytes, control: Control

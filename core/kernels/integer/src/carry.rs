@@ -67,6 +67,18 @@ pub fn add_words(out: &mut [u64], addend: impl Iterator<Item = u64>, carry: i64)
     carry as i64
 }
 
+/// Adds a signed carry to `words`, and returns what is left of it above them.
+#[inline(always)]
+pub fn ripple(words: &mut [u64], mut carry: i64) -> i64 {
+    for word in words.chunks_mut(1) {
+        if carry == 0 {
+            break;
+        }
+        carry = add_words(word, std::iter::once(0), carry);
+    }
+    carry
+}
+
 /// Word `index` of a little-endian integer, which continues with zeros.
 #[inline(always)]
 pub fn word_at(bytes: &[u8], index: usize) -> u64 {

@@ -19,6 +19,26 @@ unsafe impl<T: Pod> Pod for Complex<T> {}
 /// One point of each of `S::LANES` transforms.
 pub type Point<S> = Complex<<S as Simd>::V>;
 
+/// `LANES` points, in registers.
+pub struct Square<S: Simd>(Complex<S::Square>);
+
+impl<S: Simd> Square<S> {
+    #[inline(always)]
+    pub fn zeros() -> Self {
+        Self(Zeroable::zeroed())
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Point<S> {
+        Complex { re: self.0.re.as_ref()[index], im: self.0.im.as_ref()[index] }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, index: usize, point: Point<S>) {
+        (self.0.re.as_mut()[index], self.0.im.as_mut()[index]) = (point.re, point.im);
+    }
+}
+
 pub trait ComplexOps: Simd {
     #[inline(always)]
     fn c_splat(self, z: Complex<f64>) -> Point<Self> {
@@ -70,17 +90,14 @@ pub trait ComplexOps: Simd {
         }
     }
 
-    /// Transposes `LANES` points: lane j of `to[i]` is lane i of `from[j]`.
+    /// The first `LANES` points, transposed: lane j of point i is lane i of `from[j]`.
     #[inline(always)]
-    fn c_transpose(self, from: &[Point<Self>], to: &mut [Point<Self>]) {
+    fn c_transposed(self, from: &[Point<Self>]) -> Square<Self> {
         let (mut re, mut im) = (Self::Square::zeroed(), Self::Square::zeroed());
         for (i, point) in from[..Self::LANES].iter().enumerate() {
             (re.as_mut()[i], im.as_mut()[i]) = (point.re, point.im);
         }
-        let (re, im) = (self.transpose(re), self.transpose(im));
-        for (i, point) in to[..Self::LANES].iter_mut().enumerate() {
-            *point = Complex { re: re.as_ref()[i], im: im.as_ref()[i] };
-        }
+        Square(Complex { re: self.transpose(re), im: self.transpose(im) })
     }
 }
 

@@ -12,6 +12,7 @@ compile_error!("bytes are read as little-endian words");
 mod carry;
 mod complex;
 mod fft;
+pub mod linear;
 mod memory;
 pub mod product;
 #[cfg(feature = "python")]
@@ -20,6 +21,8 @@ mod roots;
 pub mod rounding;
 mod simd;
 pub mod sums;
+#[cfg(test)]
+mod tests;
 
 use ciphermill_runtime::{Cancelled, Isa, Pool};
 

@@ -9,10 +9,12 @@ use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::Error;
-use crate::product::{Shape, Task, whole_bits};
+use crate::linear::{self, MAX_MODULUS_BITS};
+use crate::product::{Shape, Task};
 use crate::sums::{Corrected, MAX_MULTIPLIER_BYTES, Multipliers, Pieces, Seeded, Terms};
 
 type Bytes<'py> = PyReadonlyArray1<'py, u8>;
+type Pairs<'py> = Vec<(Bytes<'py>, Bytes<'py>)>;
 type Words<'py> = PyReadwriteArray1<'py, u64>;
 
 #[derive(FromPyObject)]
@@ -80,16 +82,34 @@ impl Kernels {
 
     fn products(
         &self,
-        mut products: Vec<(Bytes, Bytes, Option<usize>, Words)>,
+        mut sums: Vec<(Bound<Transform>, Pairs, Words)>,
         control: &Bound<PyAny>,
     ) -> PyResult<()> {
-        let mut tasks = Vec::with_capacity(products.len());
-        for (a, b, least_bits, out) in &mut products {
-            let (a, b) = (a.as_slice()?, b.as_slice()?);
-            let shape = shape(a.len(), b.len(), *least_bits)?;
-            tasks.push(Task { shape, a, b, out: out.as_slice_mut()? });
+        let mut tasks = Vec::with_capacity(sums.len());
+        for (transform, pairs, out) in &mut sums {
+            let &Transform { shape, lengths, terms } = transform.get();
+            let fits = |(a, b): &(Bytes, Bytes)| a.len() <= lengths.0 && b.len() <= lengths.1;
+            let exact = (1..=terms).contains(&pairs.len()) && pairs.iter().all(fits);
+            require(exact, "the transform was chosen for fewer or shorter factors")?;
+            let pairs = pairs.iter().map(|(a, b)| Ok((a.as_slice()?, b.as_slice()?)));
+            let pairs = pairs.collect::<PyResult<_>>()?;
+            tasks.push(Task { shape, pairs, out: out.as_slice_mut()? });
         }
         run(control, |control| self.0.products(tasks, control))
+    }
+
+    fn dots(
+        &self,
+        terms: SeededIntegers,
+        weights: PyReadonlyArray2<u64>,
+        mut out: Words,
+        control: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        let (rows, length) = (weights.shape()[0], weights.shape()[1]);
+        require(rows * length > 0 && weights.is_c_contiguous(), "bad weights")?;
+        require(out.len() == rows * terms.count, "each row and term needs an output")?;
+        let (weights, out) = (weights.as_slice()?, out.as_slice_mut()?);
+        run(control, |control| self.0.dots(&terms.stream(), weights, length, out, control))
     }
 }
 
@@ -114,18 +134,51 @@ impl Kernels {
     }
 }
 
-#[pyfunction]
-fn wrap_bits(a_bytes: usize, b_bytes: usize, least_bits: usize) -> PyResult<usize> {
-    Ok(shape(a_bytes, b_bytes, Some(least_bits))?.bits())
+#[pyclass(frozen)]
+struct Transform {
+    shape: Shape,
+    lengths: (usize, usize),
+    #[pyo3(get)]
+    terms: usize,
 }
 
-fn shape(a_bytes: usize, b_bytes: usize, least_bits: Option<usize>) -> PyResult<Shape> {
-    const TOO_LONG: &str = "the factors are too long for one transform";
-    // Counts of bits must also fit a 32-bit host.
-    require(a_bytes.saturating_add(b_bytes) < 1 << 28, TOO_LONG)?;
-    let (a_bits, b_bits) = (8 * a_bytes, 8 * b_bytes);
-    Shape::choose(a_bits, b_bits, least_bits.unwrap_or(whole_bits(a_bits, b_bits)))
-        .ok_or_else(|| PyValueError::new_err(TOO_LONG))
+#[pymethods]
+impl Transform {
+    #[staticmethod]
+    fn whole(a_bytes: usize, b_bytes: usize, terms: usize) -> PyResult<Self> {
+        Self::choose((a_bytes, b_bytes), |a, b| Shape::choose_for_sum(a, b, terms.max(1)))
+    }
+
+    #[staticmethod]
+    fn wrapping(a_bytes: usize, b_bytes: usize, least_bits: usize) -> PyResult<Self> {
+        Self::choose((a_bytes, b_bytes), |a, b| Some((1, Shape::choose(a, b, least_bits, 1)?)))
+    }
+
+    #[getter]
+    fn bits(&self) -> usize {
+        self.shape.bits()
+    }
+}
+
+impl Transform {
+    fn choose(
+        lengths: (usize, usize),
+        for_bits: impl FnOnce(usize, usize) -> Option<(usize, Shape)>,
+    ) -> PyResult<Self> {
+        const TOO_LONG: &str = "the factors are too long for one transform";
+        // Counts of bits must also fit a 32-bit host.
+        require(lengths.0.saturating_add(lengths.1) < 1 << 28, TOO_LONG)?;
+        let (terms, shape) = for_bits(8 * lengths.0, 8 * lengths.1)
+            .ok_or_else(|| PyValueError::new_err(TOO_LONG))?;
+        Ok(Self { shape, lengths, terms })
+    }
+}
+
+#[pyfunction]
+fn residue(number: Bytes, modulus: u64) -> PyResult<u64> {
+    require((1..=1 << MAX_MODULUS_BITS).contains(&modulus), "the modulus is too wide")?;
+    let bytes = number.as_slice()?;
+    Ok(number.py().detach(|| linear::residue(bytes, modulus)))
 }
 
 fn require(condition: bool, message: &'static str) -> PyResult<()> {
@@ -145,8 +198,10 @@ fn run(
 #[pymodule]
 mod _integer {
     #[pymodule_export]
-    use super::{Kernels, wrap_bits};
+    use super::{Kernels, Transform, residue};
 
     #[pymodule_export]
     const MAX_MULTIPLIER_BYTES: usize = super::MAX_MULTIPLIER_BYTES;
+    #[pymodule_export]
+    const MAX_MODULUS_BITS: u32 = super::MAX_MODULUS_BITS;
 }

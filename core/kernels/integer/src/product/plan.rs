@@ -2,11 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::complex::Complex;
+use bytemuck::{Pod, Zeroable};
+
+use super::whole_bits;
+use crate::complex::Point;
 use crate::fft::{self, Fft};
 use crate::memory::lock;
 use crate::roots::Roots;
 use crate::rounding;
+use crate::simd::Simd;
 
 /// Columns in a panel. So many digits fill whole words, whatever their width.
 pub const PANEL: usize = 64;
@@ -23,9 +27,9 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// The cheapest exact shape for factors of these lengths whose [`Self::bits`] is at least
-    /// `least_bits`. `None` if they are far beyond 2^29 bits.
-    pub fn choose(a_bits: usize, b_bits: usize, least_bits: usize) -> Option<Self> {
+    /// The cheapest exact shape for a sum of `terms` products of factors of these lengths, whose
+    /// [`Self::bits`] is at least `least_bits`. `None` if they are far beyond 2^29 bits.
+    pub fn choose(a_bits: usize, b_bits: usize, least_bits: usize, terms: usize) -> Option<Self> {
         let least_bits = least_bits.max(a_bits.max(b_bits) + 1) as u64;
         let nearly_square = |rows: usize| {
             fft::sizes(6, 14)
@@ -39,8 +43,19 @@ impl Shape {
                 let width = least_bits.div_ceil(2 * (rows * columns) as u64).max(8);
                 (width <= MAX_WIDTH as u64).then_some(Self { rows, columns, width: width as usize })
             })
-            .filter(|shape| shape.error(a_bits, b_bits) < rounding::LIMIT)
-            .min_by_key(|shape| (shape.points() as u64 * (shape.passes() + 6), shape.columns))
+            .filter(|shape| shape.error(a_bits, b_bits, terms) < rounding::LIMIT)
+            .min_by_key(|shape| (shape.cost(), shape.columns))
+    }
+
+    /// The quickest way to sum `terms` whole products: how many to take in a task, and its shape.
+    ///
+    /// A task transforms back once, but its rounding errors add up and may need narrower digits.
+    pub fn choose_for_sum(a_bits: usize, b_bits: usize, terms: usize) -> Option<(usize, Self)> {
+        let shape = |group| Self::choose(a_bits, b_bits, whole_bits(a_bits, b_bits), group);
+        let groups = (0..=terms.ilog2() + 1).map(|halvings| terms.div_ceil(1 << halvings));
+        groups.filter_map(|group| Some((group, shape(group)?))).min_by_key(|(group, shape)| {
+            shape.cost() * (2 * terms + 2 * terms.div_ceil(*group)) as u64
+        })
     }
 
     /// Products are taken modulo 2^bits + 1.
@@ -49,10 +64,10 @@ impl Shape {
     }
 
     /// The most that rounding can move a coefficient.
-    pub fn error(self, a_bits: usize, b_bits: usize) -> f64 {
+    pub fn error(self, a_bits: usize, b_bits: usize, terms: usize) -> f64 {
         let transform = fft::error(self.rows) + rounding::TWIST + fft::error(self.columns);
         let digits = |bits| bits / self.width + 1;
-        rounding::bound(transform, self.width, (digits(a_bits), digits(b_bits)), 1)
+        rounding::bound(transform, self.width, (digits(a_bits), digits(b_bits)), terms)
     }
 
     pub fn points(self) -> usize {
@@ -63,8 +78,10 @@ impl Shape {
         self.columns / PANEL
     }
 
-    fn passes(self) -> u64 {
-        (fft::radices(self.rows).count() + fft::radices(self.columns).count()) as u64
+    /// The time of one transform, in passes over one point.
+    fn cost(self) -> u64 {
+        let passes = fft::radices(self.rows).count() + fft::radices(self.columns).count();
+        self.points() as u64 * (passes as u64 + 6)
     }
 }
 
@@ -74,31 +91,41 @@ pub struct Plan {
     size: (usize, usize),
     pub down: Fft,
     pub across: Fft,
-    /// For each band of rows: θ^j for j below `PANEL`, then θ^(PANEL·p) for each panel p. Each
-    /// entry is the band's real parts and then its imaginary parts.
-    twists: Vec<f64>,
+    /// For each band of rows, as points: θ^j for j below `fine`, then θ^j for its multiples.
+    twists: Vec<Line>,
+    fine: usize,
 }
+
+/// Aligned for the widest vector.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([f64; 8]);
 
 impl Plan {
     fn new(shape: Shape, lanes: usize) -> Self {
         let (down, order) = (Fft::new(shape.rows), 4 * shape.points());
         let circle = Roots::new(order);
-        let mut twists = Vec::with_capacity(2 * shape.rows * (PANEL + shape.panels()));
-        let mut entry: Vec<Complex<f64>> = Vec::new();
+        let fine = if shape.columns <= 1024 { 16 } else { PANEL };
+        let mut twists = vec![Line::zeroed(); shape.rows * (fine + shape.columns / fine) / 4];
+        let mut points =
+            bytemuck::cast_slice_mut::<_, f64>(&mut twists).chunks_exact_mut(2 * lanes);
         for band in down.exponents().chunks_exact(lanes) {
-            for column in (0..PANEL).chain((0..shape.columns).step_by(PANEL)) {
-                let theta = |e: &usize| (e + order - shape.rows) as u64;
-                entry.splice(.., band.iter().map(|e| circle.power(theta(e) * column as u64)));
-                twists.extend(entry.iter().map(|z| z.re).chain(entry.iter().map(|z| z.im)));
+            let columns = (0..fine).chain((0..shape.columns).step_by(fine));
+            for (column, point) in columns.zip(&mut points) {
+                for (lane, exponent) in band.iter().enumerate() {
+                    let root = circle.power((exponent + order - shape.rows) as u64 * column as u64);
+                    (point[lane], point[lanes + lane]) = (root.re, root.im);
+                }
             }
         }
-        Self { size: (shape.rows, shape.columns), down, across: Fft::new(shape.columns), twists }
+        let across = Fft::new(shape.columns);
+        Self { size: (shape.rows, shape.columns), down, across, twists, fine }
     }
 
-    /// A band's entries, by column within a panel and by panel.
-    pub fn twists(&self, band: usize, lanes: usize) -> (&[f64], &[f64]) {
-        let length = self.twists.len() / self.size.0 * lanes;
-        self.twists[band * length..][..length].split_at(2 * lanes * PANEL)
+    /// A band's fine and coarse roots.
+    pub fn twists<S: Simd>(&self, band: usize) -> (&[Point<S>], &[Point<S>]) {
+        let length = self.fine + self.size.1 / self.fine;
+        bytemuck::cast_slice(&self.twists)[band * length..][..length].split_at(self.fine)
     }
 }
 

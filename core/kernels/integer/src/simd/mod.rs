@@ -3,12 +3,14 @@
 //! Code gets its instruction set only by being inlined into [`Simd::vectorize`], hence the many
 //! `#[inline(always)]`. Lanes always belong to independent transforms.
 
-mod portable;
+pub(crate) mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use bytemuck::Pod;
 use ciphermill_runtime::Isa;
+
+const CACHE_LINE: usize = 64;
 
 /// Proof that the processor has an instruction set.
 pub trait Simd: Copy + Send + Sync {
@@ -43,6 +45,11 @@ pub trait Simd: Copy + Send + Sync {
     fn prefetch<T>(self, _value: &T) {}
 
     #[inline(always)]
+    fn prefetch_all<T>(self, values: &[T]) {
+        values.iter().step_by(CACHE_LINE.div_ceil(size_of::<T>())).for_each(|v| self.prefetch(v));
+    }
+
+    #[inline(always)]
     fn splat_bits(self, bits: u64) -> Self::V {
         self.splat(f64::from_bits(bits))
     }
@@ -55,7 +62,10 @@ pub trait Simd: Copy + Send + Sync {
 
 #[derive(Clone, Copy)]
 pub enum Path {
-    Portable(portable::Portable),
+    Portable(portable::Portable<2>),
+    /// The lanes of AVX-512, so that any host tests the kernels at that width.
+    #[cfg(test)]
+    Wide(portable::Portable<8>),
     #[cfg(target_arch = "x86_64")]
     Avx2(x86::Avx2),
     #[cfg(target_arch = "x86_64")]
@@ -81,6 +91,8 @@ macro_rules! on_path {
     ($path:expr, $simd:ident => $body:expr) => {
         match $path {
             $crate::simd::Path::Portable($simd) => $body,
+            #[cfg(test)]
+            $crate::simd::Path::Wide($simd) => $body,
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Path::Avx2($simd) => $body,
             #[cfg(target_arch = "x86_64")]

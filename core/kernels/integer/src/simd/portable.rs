@@ -1,15 +1,15 @@
-//! Two lanes in plain Rust, which the compiler maps to SSE2 or NEON.
+//! Lanes in plain Rust. The compiler maps two of them to SSE2 or NEON.
+
+use std::array::from_fn;
 
 use super::Simd;
 
 #[derive(Clone, Copy)]
-pub struct Portable;
-
-type V = [f64; 2];
+pub struct Portable<const N: usize>;
 
 #[inline(always)]
-fn on_bits(a: V, b: V, f: impl Fn(u64, u64) -> u64) -> V {
-    [0, 1].map(|lane| f64::from_bits(f(a[lane].to_bits(), b[lane].to_bits())))
+fn on_bits<const N: usize>(a: [f64; N], b: [f64; N], f: impl Fn(u64, u64) -> u64) -> [f64; N] {
+    from_fn(|lane| f64::from_bits(f(a[lane].to_bits(), b[lane].to_bits())))
 }
 
 #[inline(always)]
@@ -18,65 +18,65 @@ fn mul_add(a: f64, b: f64, c: f64) -> f64 {
     if cfg!(target_arch = "aarch64") { a.mul_add(b, c) } else { a * b + c }
 }
 
-impl Simd for Portable {
-    const LANES: usize = 2;
-    type V = V;
-    type Square = [V; 2];
+impl<const N: usize> Simd for Portable<N> {
+    const LANES: usize = N;
+    type V = [f64; N];
+    type Square = [[f64; N]; N];
 
     #[inline(never)]
     fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }
     #[inline(always)]
-    fn splat(self, value: f64) -> V {
-        [value; 2]
+    fn splat(self, value: f64) -> Self::V {
+        [value; N]
     }
     #[inline(always)]
-    fn add(self, a: V, b: V) -> V {
-        [a[0] + b[0], a[1] + b[1]]
+    fn add(self, a: Self::V, b: Self::V) -> Self::V {
+        from_fn(|i| a[i] + b[i])
     }
     #[inline(always)]
-    fn sub(self, a: V, b: V) -> V {
-        [a[0] - b[0], a[1] - b[1]]
+    fn sub(self, a: Self::V, b: Self::V) -> Self::V {
+        from_fn(|i| a[i] - b[i])
     }
     #[inline(always)]
-    fn mul(self, a: V, b: V) -> V {
-        [a[0] * b[0], a[1] * b[1]]
+    fn mul(self, a: Self::V, b: Self::V) -> Self::V {
+        from_fn(|i| a[i] * b[i])
     }
     #[inline(always)]
-    fn mul_add(self, a: V, b: V, c: V) -> V {
-        [mul_add(a[0], b[0], c[0]), mul_add(a[1], b[1], c[1])]
+    fn mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V {
+        from_fn(|i| mul_add(a[i], b[i], c[i]))
     }
     #[inline(always)]
-    fn neg_mul_add(self, a: V, b: V, c: V) -> V {
-        self.mul_add([-a[0], -a[1]], b, c)
+    fn neg_mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V {
+        from_fn(|i| mul_add(-a[i], b[i], c[i]))
     }
     #[inline(always)]
-    fn and(self, a: V, b: V) -> V {
+    fn and(self, a: Self::V, b: Self::V) -> Self::V {
         on_bits(a, b, |a, b| a & b)
     }
     #[inline(always)]
-    fn or(self, a: V, b: V) -> V {
+    fn or(self, a: Self::V, b: Self::V) -> Self::V {
         on_bits(a, b, |a, b| a | b)
     }
     #[inline(always)]
-    fn xor(self, a: V, b: V) -> V {
+    fn xor(self, a: Self::V, b: Self::V) -> Self::V {
         on_bits(a, b, |a, b| a ^ b)
     }
     #[inline(always)]
-    fn wrapping_add(self, a: V, b: V) -> V {
+    fn wrapping_add(self, a: Self::V, b: Self::V) -> Self::V {
         on_bits(a, b, u64::wrapping_add)
     }
     #[inline(always)]
-    fn shl(self, a: V, counts: V) -> V {
+    fn shl(self, a: Self::V, counts: Self::V) -> Self::V {
         on_bits(a, counts, |a, count| if count < 64 { a << count } else { 0 })
     }
     #[inline(always)]
-    fn shr(self, a: V, counts: V) -> V {
+    fn shr(self, a: Self::V, counts: Self::V) -> Self::V {
         on_bits(a, counts, |a, count| if count < 64 { a >> count } else { 0 })
     }
     #[inline(always)]
-    fn transpose(self, [a, b]: [V; 2]) -> [V; 2] {
-        [[a[0], b[0]], [a[1], b[1]]]
+    fn transpose(self, rows: Self::Square) -> Self::Square {
+        from_fn(|i| from_fn(|j| rows[j][i]))
     }
 }

@@ -52,7 +52,7 @@ macro_rules! instruction_set {
             #[inline(always)]
             fn prefetch<T>(self, value: &T) {
                 // SAFETY: every x86-64 processor has the instruction, and it cannot fault.
-                unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast()) }
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) }
             }
 
             $($methods)+

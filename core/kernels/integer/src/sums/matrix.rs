@@ -4,11 +4,9 @@
 
 use std::ops::Range;
 
-use bytemuck::Zeroable;
-
 use super::{Sum, Tile};
 use crate::Error;
-use crate::complex::{Complex, ComplexOps, Point};
+use crate::complex::{ComplexOps, Point, Square};
 use crate::simd::{Simd, vectorized};
 
 /// Blocks in a tile. Each read of the multipliers' spectra from memory serves this many.
@@ -54,17 +52,15 @@ impl<S: Simd> Sum<'_, S> {
                 scatter(simd, &spectra, blocks, index);
             }
         }
-        // Indexed by group, row of the band, and frequency.
-        let mut sums = memory.take::<Point<S>>(TILE_BLOCKS * odd(points))?;
-        for (band, factors) in factors.chunks_exact(band_len).enumerate() {
-            self.control.check()?;
-            let blocks = &blocks[..groups * band_len];
-            vectorized!(simd, multiply(simd, count, factors, blocks, &mut sums));
-            for (index, sum) in sums.chunks_exact_mut(odd(points)).enumerate() {
-                let (group, row) = (index / S::LANES, band * S::LANES + index % S::LANES);
-                if group < groups && row < tile.rows.len() {
-                    self.add_group((tile, row, group), &mut sum[..points], &mut words);
-                }
+        // Indexed by group, row and frequency.
+        let rows = factors.len() / band_len * S::LANES;
+        let mut sums = memory.take::<Point<S>>(TILE_BLOCKS / S::LANES * rows * odd(points))?;
+        let blocks = &blocks[..groups * band_len];
+        vectorized!(simd, multiply(simd, (points, count), factors, blocks, &mut sums));
+        self.control.check()?;
+        for (index, sum) in sums.chunks_exact_mut(odd(points)).take(groups * rows).enumerate() {
+            if index % rows < tile.rows.len() {
+                self.add_group((tile, index % rows, index / rows), &mut sum[..points], &mut words);
             }
         }
         Ok(())
@@ -78,43 +74,68 @@ fn odd(length: usize) -> usize {
 
 /// Makes `spectra` a column of a matrix with a row for each frequency.
 fn scatter<S: Simd>(simd: S, spectra: &[Point<S>], matrix: &mut [Point<S>], column: usize) {
+    let stride = matrix.len() / spectra.len();
     vectorized!(simd, {
-        for (row, point) in matrix.chunks_exact_mut(matrix.len() / spectra.len()).zip(spectra) {
-            row[column] = *point;
+        for (frequency, point) in spectra.iter().enumerate() {
+            if let Some(ahead) = matrix.get((frequency + 16) * stride + column) {
+                simd.prefetch_all(std::slice::from_ref(ahead));
+            }
+            matrix[frequency * stride + column] = *point;
         }
     });
 }
 
+/// One frequency at a time, so that its blocks stay in the cache while the factors stream past.
 #[inline(always)]
 fn multiply<S: Simd>(
     simd: S,
-    count: usize,
+    (points, count): (usize, usize),
     factors: &[Point<S>],
     blocks: &[Point<S>],
     sums: &mut [Point<S>],
 ) {
-    let points = factors.len() / odd(count);
-    for (frequency, factors_here) in factors.chunks_exact(odd(count)).enumerate() {
-        for (group, blocks) in blocks.chunks_exact(factors.len()).enumerate() {
-            let (re, im) = dot(simd, &factors_here[..count], &blocks[frequency * odd(count)..]);
-            for lane in 0..S::LANES {
-                sums[(group * S::LANES + lane) * odd(points) + frequency] =
-                    Complex { re: re.as_ref()[lane], im: im.as_ref()[lane] };
+    let band_len = points * odd(count);
+    let (bands, groups) = (factors.len() / band_len, blocks.len() / band_len);
+    let start = |part: usize, frequency: usize| part * band_len + frequency * odd(count);
+    for frequency in 0..points {
+        let next = (frequency + 1).min(points - 1);
+        let mut unfetched = 0..groups;
+        for band in 0..bands {
+            let following =
+                if band + 1 < bands { start(band + 1, frequency) } else { start(0, next) };
+            for group in 0..groups {
+                let ahead = match (group > 0).then(|| unfetched.next()).flatten() {
+                    Some(group) => &blocks[start(group, next)..],
+                    None => &factors[following..],
+                };
+                let first = (group * bands + band) * S::LANES * odd(points) + frequency;
+                for lane in 0..S::LANES {
+                    simd.prefetch(&sums[first + lane * odd(points)]);
+                }
+                let here = &factors[start(band, frequency)..][..count];
+                let square = dot(simd, here, &blocks[start(group, frequency)..], ahead);
+                for lane in 0..S::LANES {
+                    sums[first + lane * odd(points)] = square.get(lane);
+                }
             }
         }
     }
 }
 
-/// For each lane l of the factors, Σ_t factors[t][l]·blocks[t], in registers.
+/// For each lane l of the factors, Σ_t factors[t][l]·blocks[t], in registers. Fetches `ahead`.
 #[inline(always)]
-fn dot<S: Simd>(simd: S, factors: &[Point<S>], blocks: &[Point<S>]) -> (S::Square, S::Square) {
-    let (mut re, mut im) = (S::Square::zeroed(), S::Square::zeroed());
-    for (factor, x) in factors.iter().zip(blocks) {
+fn dot<S: Simd>(
+    simd: S,
+    factors: &[Point<S>],
+    blocks: &[Point<S>],
+    ahead: &[Point<S>],
+) -> Square<S> {
+    let mut sums = Square::zeros();
+    for ((factor, x), ahead) in factors.iter().zip(blocks).zip(ahead) {
+        simd.prefetch(ahead);
         for lane in 0..S::LANES {
-            let sum = Complex { re: re.as_ref()[lane], im: im.as_ref()[lane] };
-            let sum = simd.c_mul_add(*x, simd.c_splat(factor.lane(lane)), sum);
-            (re.as_mut()[lane], im.as_mut()[lane]) = (sum.re, sum.im);
+            sums.set(lane, simd.c_mul_add(*x, simd.c_splat(factor.lane(lane)), sums.get(lane)));
         }
     }
-    (re, im)
+    sums
 }

@@ -3,11 +3,12 @@
 //! Terms are cut into overlapping blocks, a vector's worth of which is a *group*. Each block is
 //! transformed once for all rows. Products are summed in the frequency domain over a *chunk* of
 //! terms, as many as the rounding bound allows, and each row is transformed back once a chunk.
-//! A task is one chunk over one *tile* of groups.
+//! A task is one chunk over one *tile* of groups. Multipliers with few bits set need no transform.
 
 mod digits;
 mod layout;
 mod matrix;
+mod sparse;
 mod stream;
 mod terms;
 
@@ -19,11 +20,12 @@ use ciphermill_runtime::Control;
 pub use layout::{Layout, MAX_MULTIPLIER_BYTES};
 pub use terms::{Corrected, Pieces, Seeded, Terms};
 
+use crate::carry::ripple;
 use crate::complex::Point;
 use crate::fft::Fft;
 use crate::memory::{Scratch, lock};
 use crate::simd::{Simd, on_path, vectorized};
-use crate::{Error, Kernels, carry};
+use crate::{Error, Kernels};
 
 /// Up to this many rows keep their sums in the cache while the terms stream past.
 const STREAMED_ROWS: usize = 2;
@@ -66,6 +68,13 @@ impl Kernels {
         let row_bytes = multipliers.count * multipliers.width;
         assert_eq!(multipliers.bytes.len(), outs.len() * row_bytes);
         assert!(outs.iter().all(|out| out.len() == outs[0].len()));
+        if outs.is_empty() {
+            control.advance(units);
+            return Ok(());
+        }
+        if sparse::is_quicker(multipliers) {
+            return self.sparse_sums(terms, multipliers, outs, control, units);
+        }
         let passes = outs.len().div_ceil(PASS_ROWS);
         let shares = multipliers.bytes.chunks(PASS_ROWS * row_bytes);
         for (pass, (outs, bytes)) in outs.chunks_mut(PASS_ROWS).zip(shares).enumerate() {
@@ -76,9 +85,6 @@ impl Kernels {
                     Sum::new(simd, self, terms, multipliers, outs[0].len(), control).run(outs, units)
                 })
             })?;
-        }
-        if passes == 0 {
-            control.advance(units);
         }
         Ok(())
     }
@@ -172,7 +178,7 @@ impl<'a, S: Simd> Sum<'a, S> {
 
     /// Room for the words of one group, coming in or going out.
     fn word_scratch(&self) -> Result<Scratch<'a, u64>, Error> {
-        let words = S::LANES * (self.layout.block_words() + 1) + terms::BATCH_WORDS;
+        let words = S::LANES * (self.layout.block_words() + 1);
         self.kernels.memory.take(words)
     }
 
@@ -183,7 +189,7 @@ impl<'a, S: Simd> Sum<'a, S> {
         let (below, within) = words.split_at_mut(overlap.saturating_sub(start));
         below.fill(digits::CENTRE);
         let length = self.group_words() + overlap - below.len();
-        let within = &mut within[..length.next_multiple_of(terms::BATCH_WORDS)];
+        let within = &mut within[..length];
         self.terms.fill(term, start.saturating_sub(overlap), within);
         vectorized!(self.simd, digits::read_blocks(self.simd, self.layout.stride(), words, out));
         self.fft.forward(self.simd, out);
@@ -226,15 +232,4 @@ fn join_tiles(tiles: &[Tile], row: usize) {
         let (words, carry_out) = &mut *lock(&tile.rows[row]);
         ripple(words, carry) + *carry_out
     });
-}
-
-/// Adds a signed carry to `words`, and returns what is left of it above them.
-fn ripple(words: &mut [u64], mut carry: i64) -> i64 {
-    for word in words.chunks_mut(1) {
-        if carry == 0 {
-            break;
-        }
-        carry = carry::add_words(word, std::iter::once(0), carry);
-    }
-    carry
 }

@@ -1,12 +1,13 @@
 //! The long factors of a sum, produced a piece at a time.
 
 use aes::Aes128Enc;
-use aes::cipher::{Array, BlockCipherEncrypt, KeyInit};
+use aes::cipher::consts::U16;
+use aes::cipher::typenum::Unsigned;
+use aes::cipher::{
+    Array, BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, KeyInit,
+};
 
 use crate::carry::word_at;
-
-/// The cipher is quickest on whole batches of this many words.
-pub const BATCH_WORDS: usize = 128;
 
 pub trait Terms: Sync {
     /// Writes the words of a term from `start` on. Past its end they are zero.
@@ -39,17 +40,46 @@ impl Seeded {
 impl Terms for Seeded {
     fn fill(&self, term: usize, start: usize, out: &mut [u64]) {
         let bits = self.bits.saturating_sub(64 * start).min(64 * out.len());
-        let drawn = bits.div_ceil(64).next_multiple_of(BATCH_WORDS).min(out.len());
-        let index = (self.first + term as u64).swap_bytes();
-        for (counter, block) in (start as u64 / 2..).zip(out[..drawn].as_chunks_mut().0) {
-            *block = [index, counter.swap_bytes()];
-        }
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut out[..drawn]);
-        self.cipher.encrypt_blocks(Array::slice_as_chunks_mut(bytes).0);
+        let blocks = &mut out.as_chunks_mut().0[..bits.div_ceil(128)];
+        let counter = [self.first + term as u64, start as u64 / 2];
+        self.cipher.encrypt_with_backend(KeyStream { counter, blocks });
         if let [last, beyond @ ..] = &mut out[bits / 64..] {
             *last &= (1 << (bits % 64)) - 1;
             beyond.fill(0);
         }
+    }
+}
+
+/// Counter mode inside the cipher's own dispatch, where the counters get its vector instructions.
+struct KeyStream<'a> {
+    counter: [u64; 2],
+    blocks: &'a mut [[u64; 2]],
+}
+
+impl BlockSizeUser for KeyStream<'_> {
+    type BlockSize = U16;
+}
+
+impl BlockCipherEncClosure for KeyStream<'_> {
+    #[inline(always)]
+    fn call<B: BlockCipherEncBackend<BlockSize = U16>>(self, backend: &B) {
+        let mut counter = self.counter;
+        for block in self.blocks.iter_mut() {
+            *block = [counter[0].swap_bytes(), counter[1].swap_bytes()];
+            counter[1] += 1;
+        }
+        let blocks = Array::slice_as_chunks_mut(bytemuck::cast_slice_mut(self.blocks)).0;
+        let (batches, rest) = Array::<_, B::ParBlocksSize>::slice_as_chunks_mut(blocks);
+        for batch in batches {
+            backend.encrypt_par_blocks_inplace(batch);
+        }
+        if 3 * rest.len() < B::ParBlocksSize::USIZE {
+            return backend.encrypt_tail_blocks_inplace(rest);
+        }
+        let mut batch = Array::<_, B::ParBlocksSize>::default();
+        batch[..rest.len()].copy_from_slice(rest);
+        backend.encrypt_par_blocks_inplace(&mut batch);
+        rest.copy_from_slice(&batch[..rest.len()]);
     }
 }
 

@@ -1,17 +1,22 @@
-//! Both kernels against num-bigint, on every instruction set that the host has.
+//! Every kernel against num-bigint, on each instruction set that the host has and on eight lanes.
 
-use _integer::product::{Shape, Task, whole_bits};
-use _integer::sums::{Layout, MAX_MULTIPLIER_BYTES, Multipliers};
-use _integer::{Error, Kernels, rounding};
 use ciphermill_runtime::{Control, Isa, Pool};
 use fastrand::Rng;
 use num_bigint::{BigInt, BigUint};
+
+use crate::linear::{MAX_MODULUS_BITS, residue};
+use crate::product::{Shape, Task, whole_bits};
+use crate::simd::Path;
+use crate::simd::portable::Portable;
+use crate::sums::{Layout, MAX_MULTIPLIER_BYTES, Multipliers, Seeded, Terms};
+use crate::{Error, Kernels, rounding};
 
 fn every_path() -> Vec<Kernels> {
     println!("instruction sets: {:?}", Isa::supported());
     let threads = [1, 3].into_iter().cycle();
     let on = |(isa, threads)| Kernels::new(isa, Pool::new(threads).unwrap()).unwrap();
-    Isa::supported().into_iter().zip(threads).map(on).collect()
+    let wide = Kernels { path: Path::Wide(Portable), ..on((Isa::Portable, 2)) };
+    Isa::supported().into_iter().zip(threads).map(on).chain([wide]).collect()
 }
 
 fn random_bytes(rng: &mut Rng, len: usize) -> Vec<u8> {
@@ -77,6 +82,60 @@ fn sums_of_extreme_digits_over_a_full_chunk() {
 }
 
 #[test]
+fn sparse_sums_with_a_bit_at_each_edge_of_a_word() {
+    let mut rng = Rng::with_seed(3);
+    for kernels in every_path() {
+        for (width, len) in [(1, 1), (8, 4088), (9, 4096), (320, 9000), (MAX_MULTIPLIER_BYTES, 99)]
+        {
+            let terms = [vec![0xff; len], random_bytes(&mut rng, len), vec![0xff; len]];
+            let places = [0, 1, 63, 64, 65, 8 * width - 1].map(|place| place % (8 * width));
+            let mut bytes = vec![0; (places.len() + 2) * terms.len() * width];
+            for (index, multiplier) in bytes.chunks_mut(width).enumerate() {
+                // Each place alone, then all of them, then none.
+                let row = index / terms.len();
+                let set = if row == places.len() {
+                    &places
+                } else {
+                    places.get(row..=row).unwrap_or_default()
+                };
+                set.iter().for_each(|place| multiplier[place / 8] |= 1 << (place % 8));
+            }
+            check_sums(&kernels, &terms, &bytes, width);
+        }
+    }
+}
+
+#[test]
+fn the_key_stream_is_the_same_however_it_is_cut() {
+    let (stream, mut whole) = (Seeded::new([0; 16], 64 * 300 + 5, 0), vec![1; 320]);
+    stream.fill(0, 0, &mut whole);
+    // AES-128 of the zero block under the zero key.
+    assert_eq!([whole[0], whole[1]].map(u64::swap_bytes), [0x66e94bd4ef8a2c3b, 0x884cfa59ca342b2e]);
+    assert!(whole[300] < 32 && whole[301..].iter().all(|&word| word == 0));
+    for (start, len) in
+        (0..320).step_by(22).flat_map(|s| (0..=320 - s).step_by(2).map(move |n| (s, n)))
+    {
+        let mut piece = vec![1; len];
+        stream.fill(0, start, &mut piece);
+        assert_eq!(piece, whole[start..][..len]);
+    }
+}
+
+#[test]
+fn residues_at_the_widest_moduli() {
+    let mut rng = Rng::with_seed(4);
+    let widest = 1 << MAX_MODULUS_BITS;
+    for modulus in [1, 2, 3, widest - 1, widest, rng.u64(widest / 2..widest)] {
+        for len in [0, 1, 8, 1023, 1024, 1025, 5000] {
+            for number in [vec![0xff; len], random_bytes(&mut rng, len)] {
+                let expected = BigUint::from_bytes_le(&number) % modulus;
+                assert_eq!(BigUint::from(residue(&number, modulus)), expected);
+            }
+        }
+    }
+}
+
+#[test]
 fn every_multiplier_length_has_a_layout() {
     for width in (1..=MAX_MULTIPLIER_BYTES).rev().step_by(37) {
         let layout = Layout::choose(width, 1 << 18, 64, 4);
@@ -85,9 +144,21 @@ fn every_multiplier_length_has_a_layout() {
 }
 
 fn check_product(kernels: &Kernels, shape: Shape, a: &[u8], b: &[u8], whole: bool) {
+    check_copies(kernels, shape, (a, b), 1, whole);
+}
+
+/// The sum of so many copies of a·b, whose rounding errors all point one way.
+fn check_copies(
+    kernels: &Kernels,
+    shape: Shape,
+    (a, b): (&[u8], &[u8]),
+    copies: usize,
+    whole: bool,
+) {
     let mut out = vec![u64::MAX; shape.bits() / 64 + 1];
-    kernels.products(vec![Task { shape, a, b, out: &mut out }], &Control::default()).unwrap();
-    let product = BigInt::from(BigUint::from_bytes_le(a) * BigUint::from_bytes_le(b));
+    let task = Task { shape, pairs: vec![(a, b); copies], out: &mut out };
+    kernels.products(vec![task], &Control::default()).unwrap();
+    let product = BigInt::from(BigUint::from_bytes_le(a) * BigUint::from_bytes_le(b) * copies);
     let mut difference = BigInt::from_signed_bytes_le(bytemuck::cast_slice(&out)) - product;
     if !whole {
         difference %= (BigInt::from(1) << shape.bits()) + 1;
@@ -96,7 +167,7 @@ fn check_product(kernels: &Kernels, shape: Shape, a: &[u8], b: &[u8], whole: boo
 }
 
 fn whole_shape(a_len: usize, b_len: usize) -> Shape {
-    Shape::choose(8 * a_len, 8 * b_len, whole_bits(8 * a_len, 8 * b_len)).unwrap()
+    Shape::choose(8 * a_len, 8 * b_len, whole_bits(8 * a_len, 8 * b_len), 1).unwrap()
 }
 
 #[test]
@@ -109,7 +180,13 @@ fn random_products() {
             let b = random_bytes(&mut rng, shorter);
             check_product(&kernels, whole_shape(len, shorter), &a, &b, true);
             check_product(&kernels, whole_shape(len, len), &a, &a, true);
-            check_product(&kernels, Shape::choose(8 * len, 8 * shorter, 0).unwrap(), &b, &a, false);
+            check_product(
+                &kernels,
+                Shape::choose(8 * len, 8 * shorter, 0, 1).unwrap(),
+                &b,
+                &a,
+                false,
+            );
         }
     }
 }
@@ -130,10 +207,42 @@ fn products_of_extreme_digits_where_the_shape_changes() {
 }
 
 #[test]
+fn the_longest_sums_of_extreme_digits_that_a_shape_allows() {
+    for kernels in every_path() {
+        for len in [5_000, 30_000] {
+            let (shape, bits) = (whole_shape(len, len), 8 * len);
+            let exact = |&copies: &usize| shape.error(bits, bits, copies) < rounding::LIMIT;
+            let copies = (1..200).take_while(exact).last().unwrap();
+            for cycle in edge_cycles(shape.width) {
+                let a = pattern(len, shape.width, &cycle);
+                check_copies(&kernels, shape, (&a, &a), copies, true);
+            }
+        }
+    }
+}
+
+#[test]
+fn sums_of_distinct_products() {
+    let mut rng = Rng::with_seed(5);
+    for kernels in every_path() {
+        let numbers: Vec<_> = (0..10).map(|i| random_bytes(&mut rng, 9000 - 700 * i)).collect();
+        let pairs: Vec<_> = numbers.chunks(2).map(|pair| (&*pair[0], &*pair[1])).collect();
+        let product =
+            |(a, b): &(&[u8], &[u8])| BigUint::from_bytes_le(a) * BigUint::from_bytes_le(b);
+        let expected: BigUint = pairs.iter().map(product).sum();
+        let shape = Shape::choose(72_000, 72_000, whole_bits(72_000, 72_000), 5).unwrap();
+        let (mut out, control) = (vec![u64::MAX; 2251], Control::default());
+        kernels.products(vec![Task { shape, pairs, out: &mut out }], &control).unwrap();
+        assert!(BigUint::from_bytes_le(bytemuck::cast_slice(&out)) == expected);
+        assert_eq!(control.done(), 5);
+    }
+}
+
+#[test]
 fn shapes_reach_the_longest_operands_within_the_bound() {
     for bits in [1 << 20, 1 << 24, 1 << 28, (1 << 28) + 64] {
-        let shape = Shape::choose(bits, bits, whole_bits(bits, bits)).unwrap();
-        assert!(shape.error(bits, bits) < rounding::LIMIT && shape.bits() > 2 * bits);
+        let shape = Shape::choose(bits, bits, whole_bits(bits, bits), 1).unwrap();
+        assert!(shape.error(bits, bits, 1) < rounding::LIMIT && shape.bits() > 2 * bits);
     }
 }
 
@@ -143,7 +252,7 @@ fn cancelled_work_stops() {
     control.cancel();
     for kernels in every_path() {
         let mut out = [0; 4];
-        let task = Task { shape: whole_shape(1, 1), a: &[1], b: &[1], out: &mut out };
+        let task = Task { shape: whole_shape(1, 1), pairs: vec![(&[1], &[1])], out: &mut out };
         assert_eq!(kernels.products(vec![task], &control), Err(Error::Cancelled));
         let multipliers = Multipliers { bytes: &[1], count: 1, width: 1 };
         let result = kernels.sums(&vec![vec![1]], multipliers, &mut [&mut out], &control, 1);
