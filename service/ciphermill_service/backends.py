@@ -23,6 +23,7 @@ class BackendState(BaseModel):
     installed: bool = True
 
 
+NOT_OFFERED = BackendState(available=False, reason="CIPHERMILL_BACKENDS leaves it out")
 NOT_STARTED = BackendState(available=True, description="starts when it is first needed")
 
 

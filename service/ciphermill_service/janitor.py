@@ -78,7 +78,8 @@ class Janitor:
     async def _recover_jobs(self) -> None:
         """Put back the jobs of dead workers. No lease can be renewed while the ledger is down."""
         settled = time.monotonic() - self._ledger_down_at > self._runtime.settings.lease_s
-        if settled and await self._ledger.read(fleet.any_lapsed):
+        # An embedded worker lives as long as this process, even if its lease lapses in a suspend.
+        if settled and not self._runtime.embedded and await self._ledger.read(fleet.any_lapsed):
             await self._ledger.write(fleet.remove_lapsed)
         for tenant, claim_id in await self._ledger.read(tasks.abandoned_claims):
             cause = "it was killed, or lost its connection"

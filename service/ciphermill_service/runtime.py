@@ -39,8 +39,10 @@ class Runtime:
 
 
 @asynccontextmanager
-async def open_ledger(settings: Settings) -> AsyncIterator[Ledger]:
+async def open_ledger(settings: Settings, *, existing: bool = False) -> AsyncIterator[Ledger]:
     """The ledger, made if it is new and brought up to date."""
+    if existing and settings.ledger_url is None and not (settings.data_dir / LEDGER_FILE).exists():
+        raise StartupError(f"{settings.data_dir} has no ledger; give the service's --data-dir")
     with _explaining(f"the data directory {settings.data_dir}"):
         if settings.ledger_url is None:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import gc
 import logging
 import signal
 import socket
@@ -52,6 +53,7 @@ async def serve(settings: Settings) -> None:
         if runtime.embedded if settings.worker is None else settings.worker:
             worker = await stack.enter_async_context(_started_worker(runtime))
         async with listening(runtime, listener):
+            gc.freeze()  # or each full collection walks every imported module, for 100 ms
             await signals.stop.wait()
             log.info("stopping")
             if worker is not None:
@@ -70,6 +72,7 @@ async def work(settings: Settings) -> None:
         _housekeeping(runtime, Janitor(runtime)),
         _started_worker(runtime) as worker,
     ):
+        gc.freeze()
         await signals.stop.wait()
         log.info("stopping")
         await worker.drain(signals.hurry)

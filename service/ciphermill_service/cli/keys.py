@@ -39,7 +39,7 @@ def create(
         detail = "a tenant's name is 1 to 64 letters, digits, hyphens and underscores"
         raise InvalidInputError("invalid-request", detail)
     key_id, key = _in_ledger(
-        lambda db: create_key(db, tenant, label, operator), data_dir, ledger_url
+        lambda db: create_key(db, tenant, label, operator), data_dir, ledger_url, existing=False
     )
     show(as_json, {"id": key_id, "tenant": tenant, "key": key}, key)
 
@@ -82,12 +82,16 @@ def revoke(
 
 
 def _in_ledger(
-    change: Callable[["Connection"], T], data_dir: Path | None, ledger_url: str | None
+    change: Callable[["Connection"], T],
+    data_dir: Path | None,
+    ledger_url: str | None,
+    *,
+    existing: bool = True,
 ) -> T:
     from ciphermill_service.runtime import open_ledger
 
     async def apply(settings: "Settings") -> T:
-        async with open_ledger(settings) as ledger:
+        async with open_ledger(settings, existing=existing) as ledger:
             return await ledger.write(change)
 
     return run(apply, data_dir=data_dir, ledger_url=ledger_url)

@@ -9,7 +9,7 @@ from ciphermill_core.backends.interface import Backend
 from ciphermill_core.errors import UnavailableError, UnsupportedError
 from ciphermill_core.fv.known_answers import check_fv
 from ciphermill_core.integer.known_answers import check_integers
-from ciphermill_service.backends import NOT_STARTED, BackendName, BackendState
+from ciphermill_service.backends import NOT_OFFERED, NOT_STARTED, BackendName, BackendState
 
 log = logging.getLogger(__name__)
 
@@ -57,10 +57,10 @@ class Backends:
             self._bring_up(name, start=name in eager)
 
     def get(self, name: BackendName) -> Backend:
-        if self.states[name] == NOT_STARTED:
+        if self.states.get(name) == NOT_STARTED:
             self._bring_up(name, start=True)
         if name not in self._working:
-            raise UnavailableError(self.states[name].reason)
+            raise UnavailableError(self.states.get(name, NOT_OFFERED).reason)
         return self._working[name]
 
     def check(self, name: BackendName) -> None:

@@ -1,5 +1,6 @@
 """The child's entry point. It lives until its standard input closes."""
 
+import gc
 import mmap
 import os
 import queue
@@ -40,6 +41,7 @@ def _serve() -> None:
     setup = Setup.model_validate_json(lines.get())
     logs.configure(setup.log_level)
     runner = Runner(setup, Control(np.frombuffer(mmap.mmap(setup.control_fd, 0), np.uint32)))
+    gc.freeze()
     reply = Reply(outcome="done")
     while True:
         reply.backends = runner.backends.states

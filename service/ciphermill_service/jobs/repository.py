@@ -15,6 +15,7 @@ from ciphermill_service.objects import repository as objects
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.settings import Limits
 from ciphermill_service.tenants import repository as tenants
+from ciphermill_service.tenants.repository import Usage
 
 IDEMPOTENCY_S = 7 * 86_400
 
@@ -24,6 +25,7 @@ _OWNED = select(*_BRIEF).where(jobs.c.tenant_id == bindparam("tenant"))
 _THEIRS = jobs.c.tenant_id.concat("") == bindparam("tenant")
 _BY_ID = select(jobs).where(_THEIRS, jobs.c.id == bindparam("id"))
 _BY_IDS = select(jobs).where(_THEIRS, jobs.c.id.in_(bindparam("ids", expanding=True)))
+_STATE = _BY_ID.with_only_columns(jobs.c.id, jobs.c.status, jobs.c.progress)
 _STATES = _BY_IDS.with_only_columns(jobs.c.id, jobs.c.status, jobs.c.progress)
 _OF_BATCH = (
     select(jobs.c.id).where(_THEIRS, jobs.c.batch_id == bindparam("batch")).order_by(jobs.c.seq)
@@ -43,6 +45,22 @@ class Idempotency(NamedTuple):
     request_sha256: str
 
 
+class Entry(NamedTuple):
+    """The jobs of one request, by their ids."""
+
+    jobs: Mapping[str, Admitted]
+    batch_id: str | None
+    idempotency: Idempotency | None
+
+    @property
+    def target(self) -> str:
+        return self.batch_id or next(iter(self.jobs))
+
+    @property
+    def inputs(self) -> set[str]:
+        return {name for job in self.jobs.values() for name in job.inputs}
+
+
 def earlier_target(db: Connection, tenant: str, idempotency: Idempotency | None) -> str | None:
     """The job or batch that this key has already made."""
     if idempotency is None:
@@ -55,43 +73,59 @@ def earlier_target(db: Connection, tenant: str, idempotency: Idempotency | None)
 
 
 def add(
-    db: Connection,
-    tenant: str,
-    new: Mapping[str, Admitted],
-    batch_id: str | None,
-    idempotency: Idempotency | None,
-    limits: Limits,
-) -> str:
-    """Record jobs by their ids. Returns the job's or the batch's id, or an earlier request's."""
-    usage = tenants.charge(db, tenant, open_jobs=len(new))
-    if earlier := earlier_target(db, tenant, idempotency):
-        tenants.charge(db, tenant, open_jobs=-len(new))
-        return earlier
-    if usage.open_jobs > limits.max_open_jobs:
+    db: Connection, tenant: str, entries: Sequence[Entry], limits: Limits
+) -> list[str | ProblemError]:
+    """Record what several requests ask for, each wholly or not at all.
+
+    Each gets its own target back, or that of an earlier request with its key, or a refusal.
+    """
+    asked = sum(len(entry.jobs) for entry in entries)
+    stored_bytes, open_jobs = tenants.charge(db, tenant, open_jobs=asked)
+    before = open_jobs - asked
+    gone = objects.absent(db, list({name for entry in entries for name in entry.inputs}))
+    now, outcomes = time.time(), list[str | ProblemError]()
+    accepted: list[tuple[str | None, str, Admitted]] = []
+    for entry in entries:
+        try:
+            if not (earlier := earlier_target(db, tenant, entry.idempotency)):
+                _check(entry, gone, Usage(stored_bytes, before + len(accepted)), limits)
+                accepted += [(entry.batch_id, *item) for item in entry.jobs.items()]
+                if entry.idempotency:
+                    row = {"tenant_id": tenant, "target_id": entry.target, "created_at": now}
+                    db.execute(_INSERT_KEY, {**row, **entry.idempotency._asdict()})
+            outcomes.append(earlier or entry.target)
+        except ProblemError as error:
+            outcomes.append(error)
+    if len(accepted) < asked:
+        tenants.charge(db, tenant, open_jobs=len(accepted) - asked)
+    common = {"tenant_id": tenant, "created_at": now}
+    for statement, rows in (
+        (_INSERT_JOBS, [{**common, **_job_row(*each)} for each in accepted]),
+        (_INSERT_TASKS, [{"tenant_id": tenant, **_task_row(key, job)} for _, key, job in accepted]),
+        (_INSERT_INPUTS, [{"job_id": k, "object_id": o} for _, k, j in accepted for o in j.inputs]),
+    ):
+        if rows:
+            db.execute(statement, rows)
+    return outcomes
+
+
+def _check(entry: Entry, gone: set[str], usage: Usage, limits: Limits) -> None:
+    if usage.open_jobs + len(entry.jobs) > limits.max_open_jobs:
         detail = f"this would take you past {limits.max_open_jobs:,} queued or running jobs"
+        if len(entry.jobs) > limits.max_open_jobs:
+            raise ProblemError(413, "too-large", detail)
         raise ProblemError(429, "queue-full", detail, retry_after=1)
-    output_bytes = sum(job.plan.output_bytes for job in new.values())
+    output_bytes = sum(job.plan.output_bytes for job in entry.jobs.values())
     if usage.stored_bytes + output_bytes > limits.max_storage_bytes:
         raise objects.storage_quota_error(limits.max_storage_bytes)
-    if gone := objects.absent(db, list({name for job in new.values() for name in job.inputs})):
-        raise unknown_object(gone.pop())
-
-    now, target = time.time(), batch_id or next(iter(new))
-    common = {"tenant_id": tenant, "batch_id": batch_id, "created_at": now}
-    db.execute(_INSERT_JOBS, [{**common, **_job_row(*item)} for item in new.items()])
-    db.execute(_INSERT_TASKS, [{"tenant_id": tenant, **_task_row(*item)} for item in new.items()])
-    uses = [{"job_id": key, "object_id": name} for key, job in new.items() for name in job.inputs]
-    if uses:
-        db.execute(_INSERT_INPUTS, uses)
-    if idempotency:
-        row = {"tenant_id": tenant, "target_id": target, "created_at": now}
-        db.execute(_INSERT_KEY, {**row, **idempotency._asdict()})
-    return target
+    if missing := gone & entry.inputs:
+        raise unknown_object(missing.pop())
 
 
-def _job_row(job_id: str, job: Admitted) -> dict[str, Any]:
+def _job_row(batch_id: str | None, job_id: str, job: Admitted) -> dict[str, Any]:
     return {
         "id": job_id,
+        "batch_id": batch_id,
         "op": job.request.op,
         "status": "queued",
         "backend": job.request.backend,
@@ -136,6 +170,9 @@ def find(db: Connection, tenant: str, ids: Sequence[str]) -> list[Row[Any]]:
 
 def states(db: Connection, tenant: str, ids: Sequence[str]) -> dict[str, tuple[str, float]]:
     """The status and progress of each."""
+    if len(ids) == 1:
+        rows = db.execute(_STATE, {"tenant": tenant, "id": ids[0]})
+        return {row.id: (row.status, row.progress) for row in rows}
     return {
         row.id: (row.status, row.progress)
         for chunk in chunks(ids)

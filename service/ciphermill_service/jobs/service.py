@@ -1,9 +1,7 @@
 """Submits, shows, follows and cancels a tenant's jobs."""
 
-import math
 import time
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
 
 from sqlalchemy import Connection
 
@@ -11,7 +9,7 @@ from ciphermill_service.fleet.service import Fleet
 from ciphermill_service.ids import well_formed
 from ciphermill_service.jobs import repository, tasks, views
 from ciphermill_service.jobs.aftermath import follow_up
-from ciphermill_service.jobs.schemas import Batch, Job, JobPage
+from ciphermill_service.jobs.schemas import OPEN, Batch, Job, JobPage
 from ciphermill_service.jobs.submission import Submission
 from ciphermill_service.ledger.paging import PageRequest
 from ciphermill_service.problems import ProblemError, not_found
@@ -70,44 +68,44 @@ class JobService:
             raise ProblemError(409, "job-not-ended", "wait for the job to end, or cancel it first")
         await self._ledger.write(repository.remove_ended, tenant, job_id)
 
-    async def follow(
-        self, tenant: str, ids: Sequence[str], wait: float = math.inf, *, progress: bool = True
-    ) -> AsyncGenerator[list[Job], None]:
-        """Every job, then those that change, until all have ended or the time is up.
+    async def follow(self, tenant: str, ids: Sequence[str]) -> AsyncGenerator[list[Job], None]:
+        """Every job, then those that change, until all have ended.
 
-        It yields at least once a second, if only an empty list. Without `progress` it sleeps
-        through changes short of an end.
+        It yields about once a second at least, if only an empty list.
         """
-        deadline, watches = time.monotonic() + wait, self._runtime.queue.watches
+        watches = self._runtime.queue.watches
         with watches.watch(ids) as watch:
-            jobs = await self._read(tenant, ids)
-            yield jobs
-            pending = {job.id: _state(job) for job in jobs if not job.ended}
-            poll_at = min(time.monotonic() + _POLL_S, deadline)
+            pending: dict[str, tuple[str, float] | None] = dict.fromkeys(ids)
+            changed, poll_at = list(ids), time.monotonic() + _POLL_S
             while pending and not watches.closed:
-                news = await watch.news(poll_at - time.monotonic())
-                now, changed = time.monotonic(), []
-                if polling := now >= poll_at:
-                    states = await self._ledger.read(repository.states, tenant, list(pending))
+                before = {job_id: pending.pop(job_id) for job_id in changed}
+                jobs = await self._read(tenant, changed)
+                pending.update((job.id, _state(job)) for job in jobs if not job.ended)
+                yield [job for job in jobs if _state(job) != before[job.id]]
+                news = await watch.news(poll_at - time.monotonic()) if pending else {}
+                changed = [job_id for job_id in news if job_id in pending]
+                if time.monotonic() >= poll_at:
+                    states = await self._states(tenant, list(pending))
                     changed = [key for key, state in pending.items() if states.get(key) != state]
-                    poll_at = min(now + _POLL_S, deadline)
-                changed += [key for key in news if key in pending and (progress or news[key])]
-                if changed or polling:
-                    before = {key: pending.pop(key) for key in dict.fromkeys(changed)}
-                    jobs = await self._read(tenant, list(before))
-                    pending.update((job.id, _state(job)) for job in jobs if not job.ended)
-                    yield [job for job in jobs if _state(job) != before[job.id]]
-                if now >= deadline:
-                    return
+                    poll_at = time.monotonic() + _POLL_S
 
     async def _latest(self, tenant: str, ids: Sequence[str], wait: float) -> list[Job]:
-        if not wait:
-            return await self._read(tenant, ids)
-        latest: dict[str, Job] = {}
-        async with aclosing(self.follow(tenant, ids, wait, progress=False)) as updates:
-            async for jobs in updates:
-                latest.update((job.id, job) for job in jobs)
-        return list(latest.values())
+        """The jobs as soon as all have ended, or after `wait` seconds."""
+        watches, pending = self._runtime.queue.watches, set(ids)
+        deadline, poll_at = time.monotonic() + wait, 0.0
+        with watches.watch(ids) as watch:
+            while pending and not watches.closed and (now := time.monotonic()) < deadline:
+                if now >= poll_at:
+                    states = await self._states(tenant, list(pending))
+                    pending = {key for key, (status, _) in states.items() if status in OPEN}
+                    poll_at = now + _POLL_S
+                else:
+                    news = await watch.news(min(poll_at, deadline) - now)
+                    pending.difference_update(key for key, ended in news.items() if ended)
+        return await self._read(tenant, ids)
+
+    async def _states(self, tenant: str, ids: Sequence[str]) -> dict[str, tuple[str, float]]:
+        return await self._ledger.glance(len(ids), repository.states, tenant, ids)
 
     async def _read(self, tenant: str, ids: Sequence[str]) -> list[Job]:
         if not ids:

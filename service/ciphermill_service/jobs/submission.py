@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -17,7 +17,8 @@ from ciphermill_service.fleet.service import Fleet
 from ciphermill_service.ids import new_id
 from ciphermill_service.jobs import admission, repository
 from ciphermill_service.jobs.admission import Admission, Admitted
-from ciphermill_service.jobs.repository import Idempotency
+from ciphermill_service.jobs.recorder import Recorder
+from ciphermill_service.jobs.repository import Entry, Idempotency
 from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.objects import repository as objects
 from ciphermill_service.objects.service import erase
@@ -26,7 +27,6 @@ from ciphermill_service.operations.cache import Cache
 from ciphermill_service.operations.inputs import Inputs, NotCachedError, StoredObject
 from ciphermill_service.operations.interface import JobRequest, Reference
 from ciphermill_service.problems import ProblemError, too_large
-from ciphermill_service.queue.interface import Ticket
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.store.interface import Store
 from ciphermill_service.store.plain import put_plain
@@ -49,6 +49,7 @@ class Submission:
     def __init__(self, runtime: Runtime, fleet: Fleet) -> None:
         self._runtime = runtime
         self._fleet = fleet
+        self._recorder = Recorder(runtime)
         self._cache = Cache(_CACHE_BYTES)
         self._plain_writers = ThreadPoolExecutor(_PLAIN_WRITERS, "plain")
 
@@ -70,9 +71,8 @@ class Submission:
                 admitted = admit(None)
         admitted = admitted or await asyncio.to_thread(admit, self._runtime.store)
         new = {new_id("job"): job for job in admitted}
-        return await self._record(
-            tenant, new, new_id("batch") if batch else None, found.idempotency
-        )
+        batch_id = new_id("batch") if batch else None
+        return await self._record(tenant, Entry(new, batch_id, found.idempotency))
 
     def _admit(
         self,
@@ -101,33 +101,26 @@ class Submission:
                 raise too_large("the batch", settings.max_batch_outputs, "outputs")
         return admitted
 
-    async def _record(
-        self,
-        tenant: str,
-        new: Mapping[str, Admitted],
-        batch_id: str | None,
-        idempotency: Idempotency | None,
-    ) -> str:
-        runtime, recorded = self._runtime, False
+    async def _record(self, tenant: str, entry: Entry) -> str:
         try:
-            await self._keep_secrets(list(new.values()))
-            target = await runtime.ledger.write(
-                repository.add, tenant, new, batch_id, idempotency, runtime.settings
-            )
-            recorded = target == batch_id or target in new
+            await self._keep_secrets(list(entry.jobs.values()))
+            target = await self._recorder.record(tenant, entry)
         except LedgerUnavailableError:
-            recorded = True  # or not: the janitor will be able to tell
+            raise  # it may have been committed, so the bits stay until the janitor can tell
+        except Exception:
+            await self._erase_secrets(entry)
             raise
-        finally:
-            if not recorded:
-                blobs = [job.secret_blob for job in new.values() if job.secret_blob]
-                await erase(runtime.store, blobs)
-        if recorded:
-            await runtime.queue.offer({Ticket(job.lane, tenant) for job in new.values()})
-            for job_id, job in new.items():
-                telemetry.JOBS_ACCEPTED.labels(job.request.op).inc()
-                log.info("job accepted", extra={"job_id": job_id, "op": job.request.op})
+        if target != entry.target:
+            await self._erase_secrets(entry)
+            return target
+        for job_id, job in entry.jobs.items():
+            telemetry.JOBS_ACCEPTED.labels(job.request.op).inc()
+            log.info("job accepted", extra={"job_id": job_id, "op": job.request.op})
         return target
+
+    async def _erase_secrets(self, entry: Entry) -> None:
+        blobs = [job.secret_blob for job in entry.jobs.values() if job.secret_blob]
+        await erase(self._runtime.store, blobs)
 
     async def _keep_secrets(self, jobs: Sequence[Admitted]) -> None:
         def keep(job: Admitted, text: str) -> None:

@@ -200,7 +200,8 @@ def succeed(db: Connection, held: Claim, results: Mapping[str, Success], quota: 
     changes = _close(db, tenant, list(results), held.id, "succeeded")
     kept = [output for job_id in changes.ended for output in results[job_id].outputs]
     size = sum(object_repository.blob_sizes(kept).values())
-    if tenants.charge(db, tenant, stored_bytes=size, open_jobs=-len(changes.ended))[0] > quota:
+    usage = tenants.charge(db, tenant, stored_bytes=size, open_jobs=-len(changes.ended))
+    if size and usage.stored_bytes > quota:
         raise object_repository.storage_quota_error(quota)
     object_repository.insert_objects(db, tenant, kept)
     if changes.ended:
@@ -230,17 +231,18 @@ def _succeeded(job_id: str, result: Success, now: float) -> dict[str, Any]:
 
 
 def fail(db: Connection, held: Claim, problem: Problem) -> Changes:
-    return _give_up(db, held.ticket.tenant, held.job_ids, held.id, problem)
+    return give_up(db, held.ticket.tenant, held.job_ids, held.id, problem)
 
 
 def cancel(db: Connection, tenant: str, ids: Sequence[str]) -> Changes:
     """End those of the tenant's jobs that are open. The caller has checked whose they are."""
-    return _give_up(db, tenant, ids, None, None)
+    return give_up(db, tenant, ids, None, None)
 
 
-def _give_up(
+def give_up(
     db: Connection, tenant: str, ids: Sequence[str], claim_id: str | None, problem: Problem | None
 ) -> Changes:
+    """Fail the jobs, or with no problem cancel them. With a claim, only those that it holds."""
     status: Status = "failed" if problem else "cancelled"
     changes = _close(db, tenant, ids, claim_id, status)
     if changes.ended:
@@ -281,7 +283,7 @@ def release_crashed(db: Connection, tenant: str, claim_id: str, cause: str) -> C
     )
     detail = f"the job was tried {MAX_TRIES} times, and its worker died each time: {cause}"
     problem = ProblemError(500, "worker-crashed", detail).problem
-    changes = _give_up(db, tenant, list(db.scalars(spent)), claim_id, problem)
+    changes = give_up(db, tenant, list(db.scalars(spent)), claim_id, problem)
     changes.requeued = release(db, tenant, claim_id, crashes=tasks.c.crashes + 1).requeued
     return changes
 

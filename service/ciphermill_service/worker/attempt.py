@@ -74,6 +74,7 @@ class Attempt:
         wanted = PROCESSORS if self._asked == ANY_PROCESSOR else AUTO_ORDER
         names = [name for name in wanted if name in self._offered]
         names = [name for name in names if name != "fpga" or states[name].installed]
+        names = names or [wanted[-1]]
         backends = await self._timings.fastest_first(self._claim, units, names)
         if self._claim.tasks[0].crashes == tasks.MAX_TRIES - 1 and len(backends) > 1:
             reason = "the worker died in each earlier try"
@@ -140,7 +141,7 @@ class Attempt:
         only_a_board = self._asked == "auto" and not set(backends) & set(PROCESSORS)
         if len(self._claim.tasks) > 1:  # each runs alone, so that only the one at fault fails
             await self._release("split", batch_key=None)
-        elif only_a_board and problem.code.startswith("backend-"):
+        elif only_a_board and not self._runtime.embedded and problem.code.startswith("backend-"):
             lane = lane_name(ANY_PROCESSOR, lane_length(self._claim.ticket.lane))
             await self._release("rerouted", lane=lane)
         else:

@@ -64,7 +64,7 @@ class Child:
         )
         self._process: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
-        self._cancelled = False
+        self._busy = self._cancelled = False
         self._deadline: asyncio.TimerHandle | None = None
 
     async def start(self) -> None:
@@ -74,7 +74,7 @@ class Child:
     async def carry_out(self, order: Order) -> Reply:
         async with self._turn:
             self.control.words[:] = 0
-            self._cancelled = False
+            self._busy, self._cancelled = True, False
             try:
                 await self._start()
                 return await self._exchange(order)
@@ -83,15 +83,16 @@ class Child:
                     return Reply(outcome="cancelled")
                 raise
             finally:
+                self._busy = False
                 if self._deadline is not None:
                     self._deadline.cancel()
                     self._deadline = None
 
     def cancel(self) -> None:
         """Stop the order in hand, by force if it does not stop soon."""
-        self._cancelled = True
-        self.control.cancel()
-        if self._deadline is None:
+        if self._busy and not self._cancelled:
+            self._cancelled = True
+            self.control.cancel()
             self._deadline = asyncio.get_running_loop().call_later(_GRACE_S, self._kill)
 
     async def close(self) -> None:

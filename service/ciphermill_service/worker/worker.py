@@ -14,6 +14,7 @@ from contextlib import suppress
 from ciphermill_service.backends import (
     AUTO_ORDER,
     BACKENDS,
+    NOT_OFFERED,
     PROCESSORS,
     BackendName,
     BackendState,
@@ -35,7 +36,6 @@ log = logging.getLogger(__name__)
 _TAKE_S = 0.25
 _BACK_OFF_S = 0.25
 _IDLE_S = 0.1
-_NOT_OFFERED = BackendState(available=False, reason="CIPHERMILL_BACKENDS leaves it out")
 
 
 class Worker:
@@ -119,7 +119,10 @@ class Worker:
     async def _serve(
         self, child: Child, offered: Sequence[BackendName], lengths: Sequence[Length]
     ) -> None:
-        lanes = self._lanes([name for name in offered if child.states[name].available], lengths)
+        working = [name for name in offered if child.states[name].available]
+        # With no other worker to wait for, a job whose backend has gone is taken, to be failed.
+        alone = self._runtime.embedded and child is self._main
+        lanes = self._lanes(BACKENDS if alone else working, lengths)
         if self._draining or not lanes:
             await asyncio.sleep(_TAKE_S)
         elif ticket := await self._runtime.queue.take(lanes, _TAKE_S):
@@ -193,7 +196,7 @@ class Worker:
 
     async def _renew_lease(self) -> None:
         states = self._main.states
-        backends = {name: states.get(name, _NOT_OFFERED) for name in BACKENDS}
+        backends = {name: states.get(name, NOT_OFFERED) for name in BACKENDS}
         me = fleet.WorkerInfo(self._id, self._host, self._settings.memory_bytes, backends)
         await self._runtime.ledger.jot(fleet.renew_lease, me, self._settings.lease_s)
         self._published = states

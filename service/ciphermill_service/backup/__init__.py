@@ -1,0 +1,1 @@
+"""Backup and restore. A backup is an embedded data directory, whatever it was made from."""

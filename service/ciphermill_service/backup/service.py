@@ -1,0 +1,121 @@
+"""Copies a service's ledger and blobs to a folder, and back into an empty service."""
+
+import asyncio
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Row
+
+from ciphermill_service.backup import repository
+from ciphermill_service.ledger.database import Ledger
+from ciphermill_service.objects import repository as objects
+from ciphermill_service.runtime import LEDGER_FILE, open_ledger, open_store_of
+from ciphermill_service.settings import Settings, StartupError
+from ciphermill_service.store.interface import DamagedError, Store, disk_errors
+from ciphermill_service.store.packs import stream_object
+from ciphermill_service.tenants import repository as tenants
+
+_PIECE_BYTES = 16 << 20
+
+Progress = Callable[[float], None]
+
+
+@dataclass
+class Report:
+    """`damaged` names the objects that no longer match their checksums."""
+
+    objects: int = 0
+    bytes: int = 0
+    jobs_failed: int = 0
+    damaged: list[str] = field(default_factory=list)
+
+
+async def back_up(settings: Settings, folder: Path, progress: Progress) -> Report:
+    """The service may go on running. The folder appears only once the backup is whole."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise StartupError(f"{folder} is not empty; back up to a new folder")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as scratch:
+        draft = _embedded(settings, Path(scratch) / "backup")
+        async with open_ledger(settings, existing=True) as live, open_ledger(draft) as copy:
+            source, target = await open_store_of(settings, live), await open_store_of(draft, copy)
+            await copy.write(repository.copy_tables, live.engine)
+            report, absent = await _copy_blobs(copy, source, target, progress)
+            deleted = await live.read(objects.unknown_blobs, absent)
+            damaged = await copy.read(repository.objects_in, list(set(absent) - set(deleted)))
+            report.damaged += [row.id for row in damaged]
+            report.jobs_failed = await copy.write(repository.settle, deleted)
+        draft.data_dir.rename(folder)
+    return report
+
+
+async def restore(settings: Settings, folder: Path, progress: Progress) -> Report:
+    """The ledger is filled last and at once, so a restore that is cut off can be run again."""
+    if not (folder / LEDGER_FILE).is_file():
+        raise StartupError(f"{folder} is not a backup: it has no {LEDGER_FILE}")
+    with tempfile.TemporaryDirectory() as scratch:
+        # An older backup is brought up to date in a copy of its ledger, and stays as it is.
+        for path in folder.glob(f"{LEDGER_FILE}*"):
+            shutil.copyfile(path, Path(scratch) / path.name)
+        kept = _embedded(settings, Path(scratch), (folder.resolve() / "objects").as_uri())
+        async with open_ledger(kept) as backup, open_ledger(settings) as live:
+            await live.read(repository.check_empty)
+            source, target = await open_store_of(kept, backup), await open_store_of(settings, live)
+            report, absent = await _copy_blobs(backup, source, target, progress)
+            report.damaged += [row.id for row in await backup.read(repository.objects_in, absent)]
+            await live.write(repository.copy_tables, backup.engine)
+            report.jobs_failed = await live.write(repository.settle, [])
+    return report
+
+
+def _embedded(settings: Settings, data_dir: Path, store_url: str | None = None) -> Settings:
+    update = {"data_dir": data_dir, "ledger_url": None, "store_url": store_url}
+    return settings.model_copy(update=update)
+
+
+async def _copy_blobs(
+    ledger: Ledger, source: Store, target: Store, progress: Progress
+) -> tuple[Report, list[str]]:
+    """Copy and check each blob that the ledger names. Also returns those that are not there."""
+    report, absent, last = Report(), list[str](), ""
+    total = await ledger.read(tenants.stored_bytes)
+    while blobs := await ledger.read(repository.blobs_after, last):
+        for blob in blobs:
+            held = await ledger.read(repository.objects_in, [blob.name])
+            try:
+                report.damaged += await asyncio.to_thread(_copy_blob, source, target, blob, held)
+            except DamagedError:
+                absent.append(blob.name)
+            else:
+                report.objects += len(held)
+                report.bytes += blob.size
+            progress(report.bytes / max(total, 1))
+        last = blobs[-1].name
+    return report, absent
+
+
+def _copy_blob(source: Store, target: Store, blob: Row[Any], held: list[Row[Any]]) -> list[str]:
+    """Returns the ids of the objects in it that are damaged."""
+    target.check_room(blob.size)
+    staged = target.stage()
+    try:
+        with disk_errors(), staged.open("xb") as file:
+            for start in range(0, blob.size, _PIECE_BYTES):
+                file.write(source.read(blob.name, start, min(_PIECE_BYTES, blob.size - start)))
+        target.publish(staged, blob.name)
+    finally:
+        staged.unlink(missing_ok=True)
+    return [row.id for row in held if not _sound(target, row)]
+
+
+def _sound(store: Store, row: Row[Any]) -> bool:
+    try:
+        for _ in stream_object(store, objects.stored(row).location):
+            pass
+    except DamagedError:
+        return False
+    return True
