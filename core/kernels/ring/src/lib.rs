@@ -16,6 +16,8 @@ mod prime;
 mod product;
 mod rows;
 mod simd;
+#[cfg(test)]
+mod tests;
 pub mod wide;
 mod workers;
 
