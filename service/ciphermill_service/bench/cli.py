@@ -35,8 +35,9 @@ def bench(
 ) -> None:
     """Time every backend beside SEAL, gmpy2 and other libraries.
 
-    With no flags it runs the main cases in about a minute. Filters may be repeated. It exits with
-    1 if a case failed or gave a wrong result, but not for a missed target.
+    With no flags it runs the main cases in about a minute. Filters may be repeated.
+
+    It exits with 1 if a case fails or gives a wrong result, but not for a missed target.
     """
     from ciphermill_service.bench import runner, terminal
     from ciphermill_service.bench.competitors.install import install_all

@@ -7,12 +7,16 @@ from importlib import import_module
 from typing import NamedTuple
 
 from ciphermill_core.errors import BadInputError, UnavailableError
+from ciphermill_service.backends import BACKENDS
 from ciphermill_service.bench.cases import Case
+from ciphermill_service.bench.competitors.install import LIBRARIES
 from ciphermill_service.bench.context import Bench
 from ciphermill_service.bench.host import describe_host, own_versions
 from ciphermill_service.bench.measure import measure
 from ciphermill_service.bench.options import SUITES, Options
 from ciphermill_service.bench.report import CaseResult, Report
+
+_OPTIONAL = (*BACKENDS, "SEAL", "FLINT", *LIBRARIES, "Redis")
 
 
 class Chosen(NamedTuple):
@@ -28,6 +32,9 @@ class Chosen(NamedTuple):
 
 def choose(options: Options) -> list[Chosen]:
     """The cases that match every filter given. With no filter, the default ones."""
+    if unknown := {name.lower() for name in options.skip} - {name.lower() for name in _OPTIONAL}:
+        detail = f"cannot skip {min(unknown)!r}: it is not one of {', '.join(_OPTIONAL)}"
+        raise BadInputError("invalid-request", detail)
     chosen = [
         Chosen(suite, case)
         for suite in SUITES

@@ -25,7 +25,7 @@ def _load(
         note = f"times are for each job, with {clients} clients"
         return Contender(name, run, check, threads, note=note)
 
-    return bench.optional(_REDIS if workers else _EMBEDDED, make)
+    return bench.optional(_REDIS, make) if workers else [make()]
 
 
 def _short_jobs(bench: Bench) -> list[Contender]:
