@@ -36,7 +36,7 @@ lint: setup ## Every linter and type checker
 	ruff check
 	mypy
 	lint-imports
-	@$(MAKE) rust-lint lint-hdl lint-typescript
+	@$(MAKE) rust-lint lint-hdl lint-typescript lint-dashboard
 
 simon: .venv/.demo ## SIMON-64/128 on 2,048 encrypted blocks, all 44 rounds
 	scripts/with-service python examples/simon.py
@@ -74,7 +74,7 @@ INSTALL := uv pip install --quiet --python .venv/bin/python --reinstall-package 
 	scripts/system-packages
 	@mkdir -p .tools && touch $@
 
-NODE_LOCKS := $(addsuffix /package-lock.json,tests/seal/node clients/typescript)
+NODE_LOCKS := $(addsuffix /package-lock.json,tests/seal/node clients/typescript tests/dashboard)
 .tools/.node: $(NODE_LOCKS)
 	for folder in $(dir $(NODE_LOCKS)); do npm ci --silent --prefix $$folder; done
 	@mkdir -p .tools && touch $@

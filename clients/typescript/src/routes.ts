@@ -2,7 +2,7 @@
 
 import type { paths } from "./schema.js";
 
-type Method = "get" | "post";
+type Method = "get" | "post" | "delete";
 
 /** Such as "get /v1/jobs/{job_id}". */
 export type Route = {

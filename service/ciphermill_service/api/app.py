@@ -14,6 +14,7 @@ from ciphermill_service.api.context import Services
 from ciphermill_service.api.front import Front
 from ciphermill_service.api.replies import problem_reply
 from ciphermill_service.bench.runs import routes as benchmarks
+from ciphermill_service.dashboard import routes as dashboard
 from ciphermill_service.jobs import routes as jobs
 from ciphermill_service.objects import routes as objects
 from ciphermill_service.problems import ProblemError
@@ -28,6 +29,7 @@ ROUTERS: list[APIRouter] = [
     stats.router,
     benchmarks.router,
     system.router,
+    dashboard.router,
 ]
 
 

@@ -1,0 +1,1 @@
+"""The dashboard: the files in `static`, which need no build step, and their routes."""

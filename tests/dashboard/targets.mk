@@ -1,0 +1,5 @@
+.PHONY: lint-dashboard
+
+# `lint-typescript` runs the linter over the dashboard too.
+lint-dashboard:
+	clients/typescript/node_modules/.bin/tsc -p service/ciphermill_service/dashboard
