@@ -54,6 +54,7 @@ class Assembler:
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
+        self._key_part: int | None
         self._launches: list[Launch] = []
         self._all_constants: list[list[bytes | bytearray]] = []
         self._begin()
@@ -125,7 +126,7 @@ class Assembler:
         self._constants: list[bytes | bytearray] = []
         self._constant_rows: dict[bytes | int, int] = {}
         self._constant_bytes = self._serial_cycles = 0
-        self._key_part: int | None = None
+        self._key_part = None
         self._counts = [0] * len(Unit)
         # The lanes' steps up to the end of each of their instructions.
         self._steps = [0]

@@ -21,7 +21,7 @@ from ciphermill_core.errors import (
 from ciphermill_overlay import aes, isa, registers
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.memory import IMAGE_BYTES, Memory
-from ciphermill_overlay.profiles import PROFILES, Multiplier, Profile
+from ciphermill_overlay.profiles import PROFILES, Profile
 from ciphermill_overlay.registers import Register
 from ciphermill_overlay.routine import DeviceWords, Image, Launch, Routine, Stream
 
@@ -38,8 +38,8 @@ _NAP_SECONDS = 0.05
 class Counters:
     cycles: int = 0
     wait_cycles: int = 0
-    # The time spent waiting for the device, so that all other time is the host's.
-    device_seconds: float = 0.0
+    # The processor time spent in waiting for the device, which is all of a simulation's.
+    waiting_seconds: float = 0.0
 
 
 class Driver:
@@ -138,7 +138,7 @@ class Driver:
         self._write(registers.CONTROL, registers.CONTROL.pack(start=1))
 
     def _wait(self, launch: Launch, control: Control) -> None:
-        began, limit = time.perf_counter(), _PATIENCE * launch.serial_cycles + _MARGIN_CYCLES
+        began, limit = time.thread_time(), _PATIENCE * launch.serial_cycles + _MARGIN_CYCLES
         cycles, still, cancelled = 0, 0, False
         while not (status := registers.STATUS.unpack(self._read(registers.STATUS)))["done"]:
             cycles, before = self._read(registers.CYCLES), cycles
@@ -159,7 +159,7 @@ class Driver:
                     self._loop.run_until_complete(nap)
         self._counters.cycles += self._read(registers.CYCLES)
         self._counters.wait_cycles += self._read(registers.WAIT_CYCLES)
-        self._counters.device_seconds += time.perf_counter() - began
+        self._counters.waiting_seconds += time.thread_time() - began
         self._write(registers.CONTROL, registers.CONTROL.pack(acknowledge=1))
         if status["bus_error"] or status["bad_opcode"]:
             cause = "a bus error" if status["bus_error"] else "an unknown instruction"
@@ -189,7 +189,7 @@ class Driver:
         build = registers.BUILD.unpack(self._read(registers.BUILD))
         found = Profile(
             "custom",
-            multiplier=Multiplier(build.pop("multiplier")),
+            multiplier=isa.Multiplier(build.pop("multiplier")),
             **{name: 1 << logarithm for name, logarithm in shape.items()},
             **build,
         )

@@ -210,3 +210,8 @@ def decode(instruction: bytes) -> tuple[Opcode, dict[str, int]]:
     word = int.from_bytes(instruction, "little")
     opcode = Opcode(word % (1 << OPCODE_BITS))
     return opcode, FORMATS[opcode].unpack(word >> PAYLOAD_SHIFT) if opcode else {}
+
+
+def decode_waits(instruction: bytes) -> list[int]:
+    word = int.from_bytes(instruction, "little") >> OPCODE_BITS
+    return [word >> COUNT_BITS * unit & (1 << COUNT_BITS) - 1 for unit in Unit]

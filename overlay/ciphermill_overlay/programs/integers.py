@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs import tables
 from ciphermill_overlay.programs.machine import Machine
-from ciphermill_overlay.programs.places import Tile, Vector, Window, ceil_div, ceil_power
-from ciphermill_overlay.programs.products import Ring
+from ciphermill_overlay.programs.places import Tile, Vector, ceil_div, ceil_power
+from ciphermill_overlay.programs.products import Ring, storing
 from ciphermill_overlay.routine import Routine
 
 
@@ -29,11 +28,8 @@ def product(profile: Profile, a_rows: int, b_rows: int) -> Routine:
     [a], [b] = m.vectors(Space.INPUT, 1, a_rows), m.vectors(Space.INPUT, 1, b_rows)
     residues = m.vectors(Space.WORK, len(primes), rows)
 
-    def keep(residue: Vector, _: int, tile: Tile, window: Window) -> None:
-        m.store(tile, residue, window)
-
     for prime, residue in zip(primes, residues, strict=True):
-        Ring(m, prime, rows).sum_products([([a], [b])], partial(keep, residue))
+        Ring(m, prime, rows).sum_products([([a], [b])], storing(m, [residue]))
     piece = piece_rows(profile)
     for index in range(ceil_div(a_rows + b_rows, piece)):
         length = min(piece, a_rows + b_rows - index * piece)
@@ -46,21 +42,25 @@ def product(profile: Profile, a_rows: int, b_rows: int) -> Routine:
 def recombine(
     m: Machine, primes: Sequence[int], size: int, residues: Sequence[Vector], result: Vector
 ) -> None:
-    """Σ c_j·2^(j·word), from the residues of the c_j as transforms of `size` words leave them.
-
-    Garner's method writes each c_j as h_0 + p_0·(h_1 + p_1·(…)). That is linear, so it holds too
-    for the long integers whose words are the h_i, and Horner's rule runs on those.
-    """
+    """Σ c_j·2^(j·word), from the residues of the c_j as transforms of `size` words leave them."""
     tile = m.data.take(len(primes) * result.rows, 1)
-    planes = tile.split(len(primes))
-    for plane, residue in zip(planes, residues, strict=True):
-        m.load(plane, residue)
+    planes = [m.load(*pair) for pair in zip(tile.split(len(primes)), residues, strict=True)]
+    to_mixed_radix(m, primes, size, planes)
+    m.store(from_mixed_radix(m, primes, planes), result)
+    m.data.free(tile)
+
+
+def to_mixed_radix(m: Machine, primes: Sequence[int], size: int, planes: Sequence[Tile]) -> None:
+    """Garner's method: replace residues by the h_i in h_0 + p_0·(h_1 + p_1·(…))."""
     for j, prime in enumerate(primes):
         inverse = pow(math.prod(primes[:j]), -1, prime)
         weights = [-math.prod(primes[:i]) * inverse for i in range(j)]
         weights.append(m.profile.radix * pow(size, -1, prime) * inverse)
         m.combine(planes[j], planes[: j + 1], weights, prime)
+
+
+def from_mixed_radix(m: Machine, primes: Sequence[int], planes: Sequence[Tile]) -> Tile:
+    """Horner's rule, which is linear and so may run on long integers whose words are the h_i."""
     for j in reversed(range(len(primes) - 1)):
         m.carry(planes[j], planes[j : j + 2], [1, primes[j]])
-    m.store(planes[0], result)
-    m.data.free(tile)
+    return planes[0]

@@ -95,7 +95,7 @@ class Machine:
         self._transfer(Opcode.STORE, Rows(None, tile.row, rows, segments, rows), target)
 
     def table(self, tile: Tile, words: DeviceWords, repeat: bool = False) -> Tile:
-        """Load constants, whole rows of them. With `repeat`, they are one row that fills the tile."""
+        """Load whole rows of constants. With `repeat`, they are one row that fills the tile."""
         return self._load_constant(tile, words.astype(self.profile.word).tobytes(), repeat)
 
     def scalars(self, values: Sequence[int]) -> int:
@@ -130,7 +130,7 @@ class Machine:
         prime: int,
         addend: Tile | None = None,
     ) -> Tile:
-        """dst = addend + Σ source·weight mod prime. Sources hold any words, and are evenly spaced."""
+        """dst = addend + Σ source·weight mod prime. Sources are any words, evenly spaced."""
         words = [weight * self.profile.radix % prime for weight in weights]
         return self._dot(dst, sources, prime, self._scalar_rows(words), addend)
 
@@ -140,7 +140,7 @@ class Machine:
         return self._dot(dst, sources, 0, self._scalar_rows(words))
 
     def carry(self, dst: Tile, sources: Sequence[Tile], weights: Sequence[int]) -> Tile:
-        """dst = Σ source·weight, on tiles that are long integers. Each lane's sum fits two words."""
+        """dst = Σ source·weight, on tiles as long integers. Each lane's sum fits two words."""
         return self._dot(dst, sources, 0, self._scalar_rows(weights), carry=1)
 
     def multiply(

@@ -18,7 +18,7 @@ from ciphermill_overlay.programs.places import Tile, Vector, Window, ceil_power,
 
 
 class Mixture(NamedTuple):
-    """Coefficients that are Σ vector·weight."""
+    """Coefficients that are the first vector, plus each other one times its weight."""
 
     vectors: Sequence[Vector]
     weights: Sequence[int]
@@ -36,6 +36,10 @@ Coefficients: TypeAlias = Vector | Mixture | Tile
 Term: TypeAlias = tuple[Sequence[Coefficients], Sequence[Coefficients | Spectrum]]
 # Takes a window of one result. The tile is in the data half, and may be overwritten.
 Finish: TypeAlias = Callable[[int, Tile, Window], None]
+
+
+def storing(m: Machine, results: Sequence[Vector]) -> Finish:
+    return lambda index, tile, window: m.store(tile, results[index], window)
 
 
 @contextmanager
@@ -175,8 +179,7 @@ class Ring:
         # What the source lacks is zeros, and needs no arithmetic.
         stride = window.stride or window.rows
         used = tile.cut(0, min(rows, -(-source.vectors[0].rows // stride) * window.rows))
-        m.combine(used, [used], source.weights[:1], self._prime)
-        for vector, weight in zip(source.vectors[1:], source.weights[1:], strict=True):
+        for vector, weight in zip(source.vectors[1:], source.weights, strict=True):
             part = m.data.take(used.rows)
             m.load(part, vector, window._replace(segments=used.rows // window.rows))
             m.combine(used, [part], [weight], self._prime, used)

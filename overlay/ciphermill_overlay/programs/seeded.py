@@ -35,7 +35,7 @@ _CARRY_WORDS = 2
 
 @dataclass(frozen=True)
 class Plan:
-    """Lengths are in rows. INPUT is (batch, terms, `short`); OUTPUT (chunks, batch, blocks, size)."""
+    """In rows, INPUT is (batch, terms, short) and OUTPUT is (chunks, batch, blocks, size)."""
 
     profile: Profile
     bits: int

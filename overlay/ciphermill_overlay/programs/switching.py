@@ -157,4 +157,4 @@ def _mixed_radix(m: Machine, primes: Sequence[int], residues: Polynomial) -> Coe
         *planes, h = tile.split(3)
         m.store(m.combine(h, planes, [-inverse, inverse], primes[1]), high, window)
         m.data.free(tile)
-    return Mixture([residues[0], high], [1, primes[0]])
+    return Mixture([residues[0], high], primes[:1])

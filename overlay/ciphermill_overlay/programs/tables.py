@@ -1,6 +1,5 @@
 """The overlay's own primes, and tables of twiddles."""
 
-from collections.abc import Collection
 from functools import lru_cache
 
 import gmpy2
@@ -13,7 +12,8 @@ from ciphermill_overlay.isa import STEP_BITS
 from ciphermill_overlay.profiles import Profile
 
 
-def basis(profile: Profile, size: int, bound: int, avoid: Collection[int] = ()) -> tuple[int, ...]:
+@lru_cache(maxsize=256)
+def basis(profile: Profile, size: int, bound: int, avoid: tuple[int, ...] = ()) -> tuple[int, ...]:
     """The widest primes with transforms of `size` words, until their product exceeds `bound`."""
     order = max(2 * size, 1 << STEP_BITS)
     primes, product = [], 1

@@ -6,15 +6,14 @@ P·Q, and round(t·a·b′ / P) comes out modulo Q. Every constant factor is fol
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TypeAlias
 
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.programs import conversion, tables
 from ciphermill_overlay.programs.conversion import Basis
 from ciphermill_overlay.programs.machine import Machine
-from ciphermill_overlay.programs.places import Tile, Vector, Window, across
-from ciphermill_overlay.programs.products import Ring
+from ciphermill_overlay.programs.places import Vector, across
+from ciphermill_overlay.programs.products import Ring, storing
 
 # One vector for each prime.
 Polynomial: TypeAlias = Sequence[Vector]
@@ -30,7 +29,9 @@ class Tensor:
         self._m, self._t, self._rows, self._wide = m, t, rows, wide
         self._size = wide * m.profile.lanes
         self._q = Basis(primes)
-        self._p = Basis(tables.basis(m.profile, self._size, _MARGIN * self._q.product, primes))
+        self._p = Basis(
+            tables.basis(m.profile, self._size, _MARGIN * self._q.product, self._q.primes)
+        )
 
     def workspace(self, count: int) -> list[Vector]:
         """For each prime, room for four operands and then for the three parts that replace them."""
@@ -58,7 +59,7 @@ class Tensor:
             for basis, left, right, x in ((q, a, b_q, x_q), (p, a_p, b_p, x_p)):
                 for i, prime in enumerate(basis.primes):
                     term = [part[i] for part in left], [part[i] for part in right]
-                    finish = partial(self._store, [part[i] for part in x])
+                    finish = storing(m, [part[i] for part in x])
                     Ring(m, prime, self._wide).sum_products([term], finish)
             # The last part first, since relinearisation starts with it.
             for k in reversed(range(3)):
@@ -66,9 +67,6 @@ class Tensor:
 
     def _operands(self, slots: Sequence[Vector]) -> list[Polynomial]:
         return [[slot.cut(k * self._rows, self._rows) for slot in slots] for k in range(4)]
-
-    def _store(self, vectors: Sequence[Vector], index: int, tile: Tile, window: Window) -> None:
-        self._m.store(tile, vectors[index], window)
 
     def _undo_transforms(self, prime: int) -> int:
         """t, times what makes up for a product by transforms."""

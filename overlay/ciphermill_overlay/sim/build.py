@@ -34,7 +34,7 @@ def library(profile: Profile, sources: Sequence[Path] | None = None) -> Path:
     if reason := missing():
         raise UnavailableError(reason)
     sources = sources or hdl.sources()
-    compiler = (str(_compiler()), *_COMPILE)
+    compiler: tuple[str, ...] = (str(_compiler()), *_COMPILE)
     include = Path(_run("verilator", "--getenv", "VERILATOR_ROOT").strip(), "include")
     compiler += (f"-I{include}", f"-I{include / 'vltstd'}")
     versions = [_run("verilator", "--version"), _run(compiler[0], "--version"), *_COMPILE]

@@ -72,7 +72,7 @@ class _Board:
 
 
 class SimulatedDevice(pynq.Device):  # type: ignore[misc]
-    """A board with `profile` loaded. Each channel of its memory stalls `stall_percent` of cycles."""
+    """A board with `profile` loaded. Each memory channel stalls in `stall_percent` of cycles."""
 
     def __init__(
         self,
