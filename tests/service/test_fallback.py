@@ -111,3 +111,6 @@ def test_without_the_kernels_the_service_runs_on_gmpy2_and_says_so(tmp_path):
         for text in (fallback["reason"], service.http.get("/v1/backends").text, service.api.log):
             assert "Install Rust" in text
         assert service.http.get("/v1/stats").json()["total"]["fallbacks"] == 1
+        service.run(fv.request(backend="gmpy2"))
+        listed = service.http.get("/v1/jobs", params={"fell_back": True}).json()["items"]
+        assert [each["id"] for each in listed] == [job["id"]]

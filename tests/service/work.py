@@ -14,8 +14,8 @@ from tests.support.servers import wait_for
 class Fv:
     """A key set and two ciphertexts, stored through `http`."""
 
-    def __init__(self, http):
-        self.http, self.seal = http, session()
+    def __init__(self, http, seal=None):
+        self.http, self.seal = http, seal or session()
         self.x, self.y = self.seal.random_values(1), self.seal.random_values(2)
         self.params = http.upload(self.seal.params_bytes)
         self.relin_keys = http.upload(self.seal.relin_bytes)
@@ -60,9 +60,11 @@ class Cnt:
 
     def decrypt(self, job):
         assert job["status"] == "succeeded", job
-        p = cnt_keys()[2]
-        values = (_integer(self.http.download(output), "c") for output in job["outputs"])
-        return "".join(str(((c + p // 2) % p - p // 2) % 2) for c in values)
+        return decrypt_bits(map(self.http.download, job["outputs"]), cnt_keys()[2])
+
+
+def decrypt_bits(files, p):
+    return "".join(str(((_integer(file, "c") + p // 2) % p - p // 2) % 2) for file in files)
 
 
 def _integer(file, name):

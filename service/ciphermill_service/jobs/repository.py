@@ -136,7 +136,6 @@ def _job_row(batch_id: str | None, job_id: str, job: Admitted) -> dict[str, Any]
         "units": [],
         "warnings": [warning.model_dump() for warning in job.plan.warnings],
         "output_count": job.plan.outputs,
-        "fell_back": 0,
         "outputs": [],
     }
 
@@ -187,7 +186,7 @@ def ids_in_batch(db: Connection, tenant: str, batch_id: str) -> list[str]:
 def page(
     db: Connection,
     tenant: str,
-    filters: dict[str, str | None],
+    filters: paging.Filters,
     wanted: paging.PageRequest,
     most_outputs: int | None,
 ) -> tuple[Sequence[Row[Any]], str | None]:

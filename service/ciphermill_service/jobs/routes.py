@@ -64,11 +64,16 @@ async def list_jobs(
     op: OperationName | None = None,
     backend: BackendChoice | None = None,
     batch_id: Annotated[Identifier | None, Query()] = None,
+    fell_back: Annotated[bool, Query(description="Only those with fallbacks.")] = False,
     outputs: Annotated[bool, Query(description="If false, each `outputs` is empty.")] = True,
 ) -> Response:
     """List your jobs, newest first."""
     filters = {"status": status, "op": op, "backend": backend, "batch_id": batch_id}
-    return reply(await api.jobs.page(api.tenant, filters, paging, outputs=outputs))
+    return reply(
+        await api.jobs.page(
+            api.tenant, {**filters, "fell_back": fell_back}, paging, outputs=outputs
+        )
+    )
 
 
 @router.post("/jobs/{job_id}/cancel", response_model=Job)

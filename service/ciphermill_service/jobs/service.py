@@ -11,7 +11,7 @@ from ciphermill_service.jobs import repository, tasks, views
 from ciphermill_service.jobs.aftermath import follow_up
 from ciphermill_service.jobs.schemas import OPEN, Batch, Job, JobPage
 from ciphermill_service.jobs.submission import Submission
-from ciphermill_service.ledger.paging import PageRequest
+from ciphermill_service.ledger.paging import Filters, PageRequest
 from ciphermill_service.problems import ProblemError, not_found
 from ciphermill_service.runtime import Runtime
 
@@ -46,7 +46,7 @@ class JobService:
         raise not_found("batch", batch_id)
 
     async def page(
-        self, tenant: str, filters: dict[str, str | None], wanted: PageRequest, *, outputs: bool
+        self, tenant: str, filters: Filters, wanted: PageRequest, *, outputs: bool
     ) -> JobPage:
         def read(db: Connection) -> JobPage:
             most = _PAGE_OUTPUTS if outputs else None

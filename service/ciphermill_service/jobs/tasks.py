@@ -225,7 +225,7 @@ def _succeeded(job_id: str, result: Success, now: float) -> dict[str, Any]:
         "metrics": result.metrics,
         "warnings": result.warnings,
         "time_bin": time_bin(result.metrics["total_s"]),
-        "fell_back": int(bool(result.metrics["fallbacks"])),
+        "fell_back": bool(result.metrics["fallbacks"]) or None,
         "outputs": [output.id for output in result.outputs],
     }
 

@@ -1,7 +1,7 @@
 """Pages of a listing, newest first, at a cost that does not grow with the table."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -14,6 +14,10 @@ from ciphermill_service.problems import ProblemError
 CHORE_ROWS = 5000
 
 
+#: A value for each column that must have it. None and False filter nothing.
+Filters = Mapping[str, str | bool | None]
+
+
 class PageRequest(NamedTuple):
     limit: int
     cursor: str | None
@@ -23,7 +27,7 @@ def page(
     db: Connection,
     table: Table,
     owned: Select[Any],
-    filters: dict[str, str | None],
+    filters: Filters,
     wanted: PageRequest,
 ) -> tuple[Sequence[Row[Any]], str | None]:
     """The rows that match every filter that is set, and the cursor after them if there are more."""

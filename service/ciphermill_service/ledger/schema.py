@@ -114,13 +114,14 @@ jobs = Table(
     Column("error", _Json),
     Column("output_count", Integer, nullable=False),
     Column("time_bin", Integer),  # of a succeeded job's total time: see stats/bins.py
-    Column("fell_back", Integer, nullable=False),
+    Column("fell_back", Boolean),  # true, or else null
     Column("outputs", _Json, nullable=False),  # last, so that SQLite can read a row without it
     Index("jobs_by_tenant", "tenant_id", "seq"),
     Index("jobs_by_status", "tenant_id", "status", "seq"),
     Index("jobs_by_op", "tenant_id", "op", "seq"),
     Index("jobs_by_backend", "tenant_id", "backend", "seq"),
     Index("jobs_by_end", "tenant_id", "ended_at", "status", "backend", "time_bin", "fell_back"),
+    _sparse_index("jobs_by_fallback", "tenant_id", "fell_back"),
     _sparse_index("jobs_by_batch", "batch_id"),
     _sparse_index("jobs_by_expiry", "expires_at"),
 )

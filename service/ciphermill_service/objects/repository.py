@@ -92,7 +92,7 @@ def absent(db: Connection, ids: Sequence[str]) -> set[str]:
 
 
 def page(
-    db: Connection, tenant: str, filters: dict[str, str | None], wanted: paging.PageRequest
+    db: Connection, tenant: str, filters: paging.Filters, wanted: paging.PageRequest
 ) -> tuple[Sequence[Row[Any]], str | None]:
     return paging.page(db, objects, _OWNED.params(tenant=tenant), filters, wanted)
 

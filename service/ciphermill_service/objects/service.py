@@ -10,7 +10,7 @@ from sqlalchemy import Row
 from ciphermill_core.buffers import Buffer
 from ciphermill_service.ids import well_formed
 from ciphermill_service.ledger.database import LedgerUnavailableError
-from ciphermill_service.ledger.paging import PageRequest
+from ciphermill_service.ledger.paging import Filters, PageRequest
 from ciphermill_service.objects import repository
 from ciphermill_service.objects.intake import FRAME_HEADER, FramedIntake, Intake
 from ciphermill_service.objects.repository import NewObject
@@ -64,9 +64,7 @@ class ObjectService:
         (row,) = await self._rows(tenant, [object_id])
         return _info(row, repository.stored(row))
 
-    async def page(
-        self, tenant: str, filters: dict[str, str | None], wanted: PageRequest
-    ) -> ObjectPage:
+    async def page(self, tenant: str, filters: Filters, wanted: PageRequest) -> ObjectPage:
         rows, cursor = await self._ledger.read(repository.page, tenant, filters, wanted)
         return ObjectPage(items=[_info(row, repository.stored(row)) for row in rows], next=cursor)
 

@@ -47,9 +47,9 @@ class _Tally:
         self._bins: Counter[int] = Counter()
         self._fallbacks = 0
 
-    def add(self, status: str, time_bin: int | None, fell_back: int, jobs: int) -> None:
+    def add(self, status: str, time_bin: int | None, fell_back: bool | None, jobs: int) -> None:
         self._statuses[status] += jobs
-        self._fallbacks += fell_back * jobs
+        self._fallbacks += jobs if fell_back else 0
         if time_bin is not None:
             self._bins[time_bin] += jobs
 
