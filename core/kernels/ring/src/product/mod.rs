@@ -17,14 +17,16 @@ use residues::Splitter;
 
 const MAX_SIZE: usize = 1 << 22;
 const MAX_WORDS: usize = 64;
+/// Enough for the largest product: 2·4096 + 22 + 2 bits.
+const MAX_PRIMES: usize = 168;
 /// What the operands' residues may take at once.
 const BATCH_BYTES: usize = 512 << 20;
 /// Coefficients in one thread's task.
 const TILE: usize = 1024;
 
-/// Enough primes for the largest product, each with a root of unity of order 2·`MAX_SIZE`.
+/// Each with a root of unity of order 2·`MAX_SIZE`.
 static PRIMES: LazyLock<Vec<(Prime, u64)>> = LazyLock::new(|| {
-    let primes = Prime::below(Prime::NARROW_BITS, MAX_SIZE).take(170);
+    let primes = Prime::below(Prime::NARROW_BITS, MAX_SIZE).take(MAX_PRIMES);
     primes.map(|prime| (prime, prime.root(2 * MAX_SIZE))).collect()
 });
 

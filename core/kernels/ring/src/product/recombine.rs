@@ -3,10 +3,16 @@
 //! With yᵢ = x·(M/pᵢ)^−1 mod pᵢ, an x within M/4 of zero is Σ yᵢ·M/pᵢ − round(Σ yᵢ/pᵢ)·M. The
 //! weights are taken modulo q, so x itself is never formed.
 
+use std::iter::StepBy;
+use std::ops::RangeFrom;
+
 use num_bigint::BigUint;
 use num_traits::ToPrimitive;
 
+use super::{MAX_PRIMES, MAX_WORDS};
 use crate::Prime;
+
+type Columns = StepBy<RangeFrom<usize>>;
 
 /// One batch of primes. Its terms are the yᵢ, the rounded sum, and a quotient by q.
 pub(super) struct Recombiner {
@@ -48,34 +54,51 @@ impl Recombiner {
 
     /// Adds this batch's share of each column to a coefficient of `out`, keeping it below q.
     /// `turns` carries Σ yᵢ/pᵢ from batch to batch.
-    pub fn add(
+    pub fn add(&self, rows: &[&[u64]], columns: Columns, turns: &mut [f64], out: &mut [u64]) {
+        // Short loops cost more than their multiplications unless their lengths are constants.
+        macro_rules! with_constants {
+            ($($shape:tt),*) => {
+                match (rows.len(), self.q.len() - 1) {
+                    $($shape => self.add_shaped($shape, rows, columns, turns, out),)*
+                    shape => self.add_shaped(shape, rows, columns, turns, out),
+                }
+            };
+        }
+        with_constants!((1, 1), (2, 1), (3, 1), (4, 1), (4, 2), (5, 2), (6, 2));
+    }
+
+    #[inline(always)]
+    fn add_shaped(
         &self,
+        (primes, words): (usize, usize),
         rows: &[&[u64]],
-        columns: impl Iterator<Item = usize>,
+        columns: Columns,
         turns: &mut [f64],
         out: &mut [u64],
     ) {
-        let (primes, words) = (rows.len(), self.q.len() - 1);
-        let (mut terms, mut sum) = (vec![0; primes + 2], vec![0; words + 1]);
+        let (terms, sum) =
+            (&mut [0; MAX_PRIMES + 2][..primes + 2], &mut [0; MAX_WORDS + 1][..=words]);
+        let (rows, inverses, q) = (&rows[..primes], &self.inverses[..primes], &self.q[..=words]);
+        let weights = &self.weights[..(words + 1) * (primes + 2)];
         for ((column, turns), out) in columns.zip(turns).zip(out.chunks_exact_mut(words)) {
-            for ((term, row), inverse) in terms.iter_mut().zip(rows).zip(&self.inverses) {
-                *term = row[column];
-                *turns += *term as i64 as f64 * inverse;
+            for i in 0..primes {
+                terms[i] = rows[i][column];
+                *turns += terms[i] as i64 as f64 * inverses[i];
             }
             terms[primes] = if self.is_last { (*turns + 0.5) as i64 as u64 } else { 0 };
             // The terms sum to less than 2^57, so this is short of the quotient by at most one.
-            terms[primes + 1] = (dot(&terms, &self.fractions) >> 64) as u64;
+            terms[primes + 1] = (dot(terms, &self.fractions[..=primes]) >> 64) as u64;
 
             let mut carry = 0;
-            for (i, weights) in self.weights.chunks_exact(primes + 2).enumerate() {
-                carry += dot(&terms, weights) + u128::from(out.get(i).copied().unwrap_or(0));
+            for (i, weights) in weights.chunks_exact(primes + 2).enumerate() {
+                carry += dot(terms, weights) + u128::from(out.get(i).copied().unwrap_or(0));
                 sum[i] = carry as u64;
                 carry >>= 64;
             }
-            while sum.iter().rev().ge(self.q.iter().rev()) {
-                subtract(&mut sum, &self.q);
+            while sum.iter().rev().ge(q.iter().rev()) {
+                subtract(sum, q);
             }
-            out.iter_mut().zip(&sum).for_each(|(out, &word)| *out = word);
+            out.copy_from_slice(&sum[..words]);
         }
     }
 }

@@ -1,0 +1,173 @@
+"""The native FV engine against the gmpy2 one, on every path, with operands at their extremes."""
+
+import math
+import random
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ciphermill_core.backends.gmp.fv import GmpFvEngine
+from ciphermill_core.backends.native import _rns
+from ciphermill_core.backends.native.fv import NativeFvEngine
+from ciphermill_core.control import Control
+from ciphermill_core.fv import slots
+from ciphermill_core.fv.named import find_primes, named_params
+from ciphermill_core.fv.params import odd_ring_params, seal_params
+from ciphermill_core.fv.secret import SecretKey
+
+PATHS = _rns.instruction_sets()
+
+
+def parameters(n, widths, t=257):
+    unused = {bits: list(find_primes(bits, 2 * n, widths.count(bits))) for bits in widths}
+    return seal_params(n, tuple(unused[bits].pop() for bits in widths), t)
+
+
+SETS = {
+    "the smallest ring": parameters(16, [30, 30, 30]),
+    "the last narrow primes": parameters(64, [49, 49, 49, 49]),
+    "the first wide primes": parameters(128, [50, 50, 50]),
+    "a wide special prime": parameters(64, [49, 20, 60]),
+    "a small special prime": parameters(64, [60, 43, 44, 17]),
+    "many narrow primes": parameters(64, [49] * 26),
+    "the most primes": parameters(16, [60] * 64, t=2**60 - 1),
+    "several tiles": parameters(2048, [37, 60, 38]),
+    "an odd ring": named_params("hepcloud-toy"),
+    "an odd ring, direct": odd_ring_params(255, find_primes(30, 512, 3), 2, digit_primes=1),
+}
+
+
+def filled(kind, shape, primes, n, seed=0):
+    """Polynomials whose residues are all 0, all q − 1, on both sides of q/2, or random."""
+    rng, rows = np.random.default_rng(seed), []
+    for q in primes:
+        choices = {"zero": [0], "largest": [q - 1], "half": [q // 2, q // 2 + 1]}.get(kind)
+        size = (*shape, n)
+        rows.append(rng.choice(choices, size) if choices else rng.integers(0, q, size))
+    return np.ascontiguousarray(np.stack(rows, axis=-2), np.uint64)
+
+
+def exact_results(engine, kind, level):
+    """All that the interface fixes bit for bit."""
+    params, control = engine.params, Control()
+    primes, n = params.primes[:level], params.n
+    digits = len(params.digits(params.top_level))
+    key = engine.load_key(filled(kind, (digits, 2), params.key_primes, n))
+    two, three = (filled(kind, (parts,), primes, n, seed=parts) for parts in (2, 3))
+    plains = [engine.load_plain(filled(kind, (), [params.t], n)[0], level)]
+    results = {"relinearize": engine.relinearize([three], key, control)}
+    if params.negacyclic:
+        plains.append(engine.load_plain(filled(kind, (), primes, n), level))
+        for element in (3, 2 * n - 1):
+            results[f"galois {element}"] = engine.apply_galois([two], element, key, control)
+    for x in (two, three):
+        results[f"dot {len(x)}"] = engine.dot_plain([x] * len(plains), [plains], control)
+        results[f"add {len(x)}"] = [engine.add(x, two), engine.add(two, x)]
+        results[f"subtract {len(x)}"] = [engine.subtract(x, two), engine.subtract(two, x)]
+    for lower in {1, max(1, level - 1), level}:
+        results[f"switch {lower}"] = engine.switch_down(three, lower)
+    return results
+
+
+def check_exact(params, kind, level):
+    expected = exact_results(GmpFvEngine(params), kind, level)
+    for path in PATHS:
+        for name, result in exact_results(NativeFvEngine(params, 2, path), kind, level).items():
+            assert np.array_equal(result, expected[name]), f"{name} on {path}"
+
+
+def check_products(params, level, terms):
+    """Sums of products decrypt, with the noise of exact rounding to within two bits."""
+    reference = GmpFvEngine(params)
+    plains = filled("random", (2,), [params.t], params.n)[:, 0]
+    with mock.patch("os.urandom", random.Random(0).randbytes):
+        secret = SecretKey.generate(params)
+        a, b = (reference.switch_down(secret.encrypt(plain), level) for plain in plains)
+    sums = [[(a, b)] * terms, [(a, a)]]
+    expected = [secret.open(product) for product in reference.multiply(sums, None, Control())]
+    # The largest of a few noise coefficients varies more than the largest of thousands.
+    slack = 2 if params.n >= 1024 else 4
+    for path in PATHS:
+        engine = NativeFvEngine(params, 2, path)
+        products = engine.multiply(sums, None, Control())
+        for product, (plain, budget) in zip(products, expected, strict=True):
+            found, left = secret.open(product)
+            assert budget > slack
+            assert np.array_equal(found, plain)
+            assert left >= budget - slack
+        key = engine.load_key(filled("random", _key_shape(params), params.key_primes, params.n))
+        together = engine.multiply(sums, key, Control())
+        assert np.array_equal(together, engine.relinearize(products, key, Control()))
+
+
+def _key_shape(params):
+    return len(params.digits(params.top_level)), 2
+
+
+@pytest.mark.parametrize("kind", ["zero", "largest", "half", "random"])
+@pytest.mark.parametrize("name", [name for name in SETS if name != "the most primes"])
+def test_exact_operations(name, kind):
+    check_exact(SETS[name], kind, SETS[name].top_level)
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_exact_operations_at_a_lower_level(name):
+    check_exact(SETS[name], "random", SETS[name].top_level // 2)
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_products(name):
+    check_products(SETS[name], SETS[name].top_level, terms=3)
+
+
+@settings(max_examples=15)
+@given(
+    n=st.sampled_from([16, 32, 64, 256]),
+    widths=st.lists(st.sampled_from([20, 30, 37, 38, 43, 44, 49, 50, 60]), min_size=5, max_size=9),
+    dropped=st.integers(0, 1),
+)
+def test_any_primes(n, widths, dropped):
+    params = parameters(n, widths)
+    check_exact(params, "random", params.top_level - dropped)
+    check_products(params, params.top_level - dropped, terms=1)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_long_sums_of_plaintext_products(path):
+    params = parameters(64, [49, 60, 30])
+    engine, count = NativeFvEngine(params, 2, path), 70
+    x = filled("largest", (2,), params.primes, params.n)
+    factors = [engine.load_plain(filled("largest", (), params.primes, params.n), 2)] * count
+    control = Control()
+    control.begin(17)
+    results = engine.dot_plain([x] * count, [factors] * 17, control)
+    assert control.progress == 1
+    assert all(np.array_equal(result, np.full_like(x, count)) for result in results)
+
+
+def test_threads_and_callers_do_not_change_a_product():
+    params = parameters(8192, [60, 40, 40, 60], t=65537)
+    secret = SecretKey.generate(params)
+    x, words = secret.encrypt(slots.encode(params, [3, 4])), secret.relin_key()
+    results = []
+    for threads in (1, 3):
+        engine = NativeFvEngine(params, threads, PATHS[-1])
+        arguments = [[(x, x)]] * 2, engine.load_key(words), Control()
+        with ThreadPoolExecutor(3) as callers:
+            for call in [callers.submit(engine.multiply, *arguments) for _ in range(3)]:
+                results += call.result()
+    assert slots.decode(params, secret.decrypt(results[0]))[:3].tolist() == [9, 16, 0]
+    assert all(np.array_equal(result, results[0]) for result in results)
+
+
+def test_large_sums_and_switches_use_the_threads():
+    params = named_params("seal-16384")
+    engine, reference = NativeFvEngine(params, 2, PATHS[-1]), GmpFvEngine(params)
+    a, b = (filled("random", (2,), params.primes, params.n, seed) for seed in (0, 1))
+    assert math.prod(a.shape) > 2**17
+    assert np.array_equal(engine.subtract(a, b), reference.subtract(a, b))
+    assert np.array_equal(engine.switch_down(a, 6), reference.switch_down(a, 6))
