@@ -1,0 +1,4 @@
+.PHONY: soak
+
+soak: setup ## 10,000 jobs from 64 clients under every fault, on Redis, PostgreSQL and S3
+	python -m tests.faults.soak

@@ -1,0 +1,40 @@
+"""A store that is a directory, on a disk that really fills."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.faults.flight import Flight, hooks_environment
+from tests.faults.workload import Workload
+from tests.support.servers import wait_for
+from tests.support.service import Service
+
+
+@pytest.fixture
+def disk(tmp_path_factory):
+    """A file system in a mount namespace of its own, which goes when `cat` sees its input end."""
+    folder = tmp_path_factory.mktemp("disk")
+    script = 'mount -t tmpfs -o size=32m disk "$0" && echo mounted && cat'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"mounted\n"
+        yield Path(f"/proc/{holder.pid}/root{folder}")
+
+
+def test_jobs_wait_while_the_disk_is_full(tmp_path, disk):
+    settings = {"store_url": disk.as_uri(), "min_free_bytes": 0, "backends": "native"}
+    with Service(tmp_path, hooks_environment(tmp_path), threads=1, **settings) as service:
+        work = Workload([service.url])
+        with Flight(service, work, workers=1) as flight:
+            room = os.statvfs(disk)
+            (disk / "filler").write_bytes(bytes(room.f_bavail * room.f_frsize))
+        wait_for(lambda: service.api.logged("jobs put back"), "a job to be put back")
+        refused = service.http.post("/v1/objects", content=bytes(1 << 20))
+        assert (refused.status_code, refused.json()["code"]) == (507, "store-full")
+        assert int(refused.headers["retry-after"]) > 0
+
+        (disk / "filler").unlink()
+        flight.finish()
+        assert work.audit([service.api]) == {}
