@@ -4,8 +4,8 @@
 // results are congruent words, and are below q if u is. Inverse, for u and v below q: x = u + v
 // and y = (v − u)·w / R.
 //
-// Counting from u and v at cycle 0, with P = product_cycles: w comes at 2, `sum_o` shows at P + 3,
-// `carried_i` replaces u at P + 6, t is ready at T = P + 4 + 2·Steps, and x and y at T + 2. Each
+// Counting from u and v at cycle 0, with P = product_cycles: w comes at 2, `sum_o` shows at P + 4,
+// `carried_i` replaces u at P + 7, t is ready at T = P + 4 + 2·Steps, and x and y at T + 2. Each
 // control's comment is its cycle.
 module mill_lane
   import mill_pkg::*;
@@ -27,7 +27,7 @@ module mill_lane
     input  logic                           round_i,         // P + 2
     input  logic [ Steps-1:0][HighBits-1:0] modulus_high_i,  // P + 3, P + 5, …
     output logic [2*Bits-1:0]              sum_o,
-    input  logic                           carry_i,         // P + 6
+    input  logic                           carry_i,         // P + 7
     input  logic [  Bits-1:0]              carried_i,
     input  logic [  Bits-1:0]              modulus_t_i,     // T − 1
     input  logic                           pass_i,          // T: x = u and y = t
@@ -35,7 +35,8 @@ module mill_lane
     output logic [  Bits-1:0]              x_o,
     output logic [  Bits-1:0]              y_o
 );
-  localparam int Early = product_cycles(Bits) + 4;
+  localparam int Early = product_cycles(Bits) + 5;
+  localparam int Late = 2 * Steps - 3;
   typedef logic [Bits-1:0] word_t;
   typedef logic [Bits:0] wide_t;
 
@@ -52,7 +53,7 @@ module mill_lane
   word_t factor_q, t;
   logic [Early-1:0][Bits-1:0] early_q;
   word_t kept_q;
-  logic [2*Steps-3:0][Bits-1:0] late_q;
+  logic [Late-1:0][Bits-1:0] late_q;
 
   mill_montgomery #(
       .Multiplier(Multiplier),
@@ -76,10 +77,10 @@ module mill_lane
     factor_q <= fold_up(difference_in_q, modulus_in_i);
 
     early_q <= {early_q[Early-2:0], kept_q};
-    late_q <= {late_q[2*Steps-4:0], carry_i ? carried_i : early_q[Early-1]};
+    late_q <= $bits(late_q)'({late_q, carry_i ? carried_i : early_q[Early-1]});
 
-    sum_out_q <= wide_t'(late_q[2*Steps-3]) + (pass_i ? '0 : wide_t'(t));
-    difference_out_q <= pass_i ? wide_t'(t) : wide_t'(late_q[2*Steps-3]) - wide_t'(t);
+    sum_out_q <= wide_t'(late_q[Late-1]) + (pass_i ? '0 : wide_t'(t));
+    difference_out_q <= pass_i ? wide_t'(t) : wide_t'(late_q[Late-1]) - wide_t'(t);
     x_o <= fold_down(sum_out_q, modulus_out_i);
     y_o <= fold_up(difference_out_q, modulus_out_i);
   end

@@ -29,7 +29,7 @@ module mill_lanes
   localparam int Steps = reduction_steps(Multiplier, WordBits);
   localparam int LaneBits = $clog2(Lanes);
   localparam int In = 4;  // the cycle at which the lanes take u and v
-  localparam int Sum = In + product_cycles(Bits) + 3;  // the one at which their sums show
+  localparam int Sum = In + product_cycles(Bits) + 3;  // the one at which their reductions start
   localparam int Out = latency(Multiplier, WordBits) - 1;
   typedef logic [Bits-1:0] word_t;
 
@@ -138,7 +138,7 @@ module mill_lanes
         .round_i(round_q),
         .modulus_high_i(step_moduli),
         .sum_o(sums[i]),
-        .carry_i(step_q[Sum+3].carry),
+        .carry_i(step_q[Sum+4].carry),
         .carried_i(carried[i]),
         .modulus_t_i(modulus_t_q),
         .pass_i(pass),
@@ -154,8 +154,8 @@ module mill_lanes
         .Lanes(Lanes)
     ) u_carry (
         .clk_i,
-        .valid_i(step_q[Sum].carry && step_q[Sum].write[0]),
-        .first_i(step_q[Sum].first_row),
+        .valid_i(step_q[Sum+1].carry && step_q[Sum+1].write[0]),
+        .first_i(step_q[Sum+1].first_row),
         .sums_i (sums),
         .words_o(carried)
     );

@@ -1,7 +1,7 @@
 // Sums of products, divided by R = 2^(Step·Steps) modulo q = k·2^Step + 1.
 //
-// Takes any two values each cycle. With P = product_cycles, `sum_o` is the running sum P + 1
-// cycles later, and `result_o` its reduction 2·Steps + 1 cycles after that: in [0, q), given a sum
+// Takes any two values each cycle. With P = product_cycles, `sum_o` is the running sum P + 2
+// cycles later, and `result_o` its reduction 2·Steps cycles after that: in [0, q), given a sum
 // of at most 255 products that is below R·q.
 //
 // MulMontgomery has k = modulus_high, and multiplies by it. With modulus_high zero the result is
@@ -35,7 +35,10 @@ module mill_montgomery
   typedef logic [Bits-1:0] value_t;
 
   logic [2*Bits-1:0] product;
-  logic [SumBits-1:0] sum_q;
+  logic [SumBits-Bits-1:0] sum_high_q;
+  logic [SumBits-1:0] sum;
+  value_t sum_low_q, late_low_q, product_high_q;
+  logic carry_q, restart_q, round_q;
 
   mill_product #(
       .Bits(Bits)
@@ -46,26 +49,33 @@ module mill_montgomery
       .product_o(product)
   );
 
+  // The high half is added a cycle after the low. That halves the carry chain and costs no time,
+  // since the reduction starts from the lowest bits.
   always_ff @(posedge clk_i) begin
-    sum_q <= (restart_i ? SumBits'(round_i) << RadixBits - 1 : sum_q) + SumBits'(product);
+    {carry_q, sum_low_q} <= {1'b0, restart_i ? '0 : sum_low_q} + {1'b0, product[Bits-1:0]};
+    {restart_q, round_q, product_high_q} <= {restart_i, round_i, product[2*Bits-1:Bits]};
+    late_low_q <= sum_low_q;
+    sum_high_q <= (restart_q ? $bits(sum_high_q)'(round_q) << RadixBits - Bits - 1 : sum_high_q)
+        + $bits(sum_high_q)'(product_high_q) + $bits(sum_high_q)'(carry_q);
   end
-  assign sum_o = sum_q[2*Bits-1:0];
+  assign sum   = {sum_high_q, late_low_q};
+  assign sum_o = sum[2*Bits-1:0];
 
   // Since q is 1 modulo 2^Step, taking low·q from a number clears its low bits. Each step leaves a
   // two's-complement number above −q and Step bits shorter, and the last is below q.
   for (genvar step = 0; step < Steps; step++) begin : gen_steps
     localparam int Left = SumBits - Step * (step + 1);
     localparam int Width = (Left > Bits ? Left : Bits) + 1;
-    logic [Width-1:0] high, high_q, rest_q;
+    logic [Width-1:0] high, rest_q;
     logic [Step-1:0] low;
     value_t multiple_d, multiple_q;
 
     if (step == 0) begin : gen_first
-      assign high = Width'(sum_q[SumBits-1:Step]);
-      assign low  = sum_q[Step-1:0];
+      assign high = Width'(sum[SumBits-1:Step]);
+      assign low  = sum_low_q[Step-1:0];
     end else begin : gen_later
-      assign high = Width'($signed(gen_steps[step-1].rest_q) >>> Step);
-      assign low  = gen_steps[step-1].rest_q[Step-1:0];
+      always_ff @(posedge clk_i) high <= Width'($signed(gen_steps[step-1].rest_q) >>> Step);
+      assign low = gen_steps[step-1].rest_q[Step-1:0];
     end
 
     if (Multiplier == MulMontgomery) begin : gen_any
@@ -80,9 +90,8 @@ module mill_montgomery
     end
 
     always_ff @(posedge clk_i) begin
-      high_q <= high;
       multiple_q <= multiple_d;
-      rest_q <= high_q - Width'(multiple_q);
+      rest_q <= high - Width'(multiple_q);
     end
   end
 
