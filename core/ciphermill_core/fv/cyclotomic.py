@@ -22,7 +22,7 @@ def binomial_factors(m: int) -> list[tuple[int, int]]:
 def reduce(product: Words, m: int, q: Words) -> Words:
     """Bring residues of shape (primes, 2n) to (primes, n), where Φ_m has degree n.
 
-    Unless m = 2n, the primes are below 2^32, so that a running sum of n residues fits a word.
+    Unless m = 2n, the primes are below 2^32.
     """
     n = product.shape[-1] // 2
     low, high = product[:, :n], product[:, n:]
@@ -34,27 +34,28 @@ def reduce(product: Words, m: int, q: Words) -> Words:
 
 
 def _times_power(series: Words, m: int, exponent: int, q: Words) -> Words:
-    """series·Φ_m^exponent modulo x^n, for an exponent of ±1."""
-    n, modulus = series.shape[-1], q.view(np.int64)
-    factors = [(d, sign * exponent) for d, sign in binomial_factors(m) if d < n]
+    """series·Φ_m^exponent modulo x^n, for an exponent of ±1.
+
+    The magnitudes of that factor's coefficients sum to less than 2^31 in each of our rings. So the
+    result fits a signed word, and what overflows on the way does no harm.
+    """
+    factors = [(d, sign * exponent) for d, sign in binomial_factors(m) if d < series.shape[-1]]
     values = series.astype(np.int64)
-    # Each difference adds a bit and each running sum log2(n / d) bits, up to the 62 that fit.
-    room = spare = 62 - int(q.max()).bit_length()
-    for d, sign in factors:
-        growth = 1 if sign > 0 else (n // d + 1).bit_length()
-        if growth > room:
-            values %= modulus
-            room = spare
-        room -= growth
-        if sign > 0:
-            values[:, d:] -= values[:, :-d].copy()
-        else:
-            values = _running_sums(values, d)
+    for row in values:
+        for d, sign in factors:
+            if sign > 0:
+                row[d:] -= row[:-d].copy()
+            else:
+                _running_sums(row, d)
     return modular.from_signed(values, q)
 
 
-def _running_sums(values: NDArray[np.int64], stride: int) -> NDArray[np.int64]:
-    """values / (1 − x^stride), as a power series."""
-    rows, n = values.shape
-    padded = np.pad(values, ((0, 0), (0, -n % stride)))
-    return padded.reshape(rows, -1, stride).cumsum(axis=1).reshape(rows, -1)[:, :n]
+def _running_sums(row: NDArray[np.int64], stride: int) -> None:
+    """Divide a power series by 1 − x^stride, in as few steps as either direction allows."""
+    if stride * stride < len(row):
+        for first in range(stride):
+            row[first::stride] = row[first::stride].cumsum()
+    else:
+        for first in range(stride, len(row), stride):
+            block = row[first : first + stride]
+            block += row[first - stride :][: len(block)]

@@ -52,7 +52,11 @@ def multiply(a: Words, b: Words, q: Words) -> Words:
 
 def from_signed(values: NDArray[np.int64], q: Words) -> Words:
     """The residues of one polynomial with signed coefficients."""
-    residues: Words = (values % q.view(np.int64)).view(np.uint64)
+    # numpy has a vector loop for division by one number, and none for remainders.
+    modulus = q.view(np.int64)
+    multiples = values // modulus
+    multiples *= modulus
+    residues: Words = np.subtract(values, multiples, out=multiples).view(np.uint64)
     return residues
 
 

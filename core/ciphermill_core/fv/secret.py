@@ -11,12 +11,10 @@ from numpy.typing import NDArray
 
 from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import crt, cyclotomic, linear, modular, ntt, sampling
+from ciphermill_core.fv import crt, linear, modular, ntt, sampling
 from ciphermill_core.fv.params import FvParams
+from ciphermill_core.fv.ternary import Ternary
 
-# A limb times a ternary polynomial stays below 2^(20 + 15), and a transform of at most 2^16
-# doubles errs by less than 2^(35 − 53 + 8), so rounding gives the exact product.
-_LIMB_BITS = 20
 _MAX_NOISE_DEVIATIONS = 16
 
 
@@ -25,7 +23,7 @@ class SecretKey:
 
     def __init__(self, params: FvParams, coefficients: NDArray[np.int64]) -> None:
         self.params = params
-        self._coefficients = coefficients
+        self._ternary = Ternary(params, coefficients)
         self._q = modular.column(params.key_primes)
         self._residues = modular.from_signed(coefficients, self._q)
         self.words = _to_key_form(self._residues, params)
@@ -74,7 +72,7 @@ class SecretKey:
         params = self.params
         a, q = sampling.uniform(params.n, params.primes), modular.column(params.primes)
         noise = modular.from_signed(sampling.noise(params), q)
-        b = modular.subtract(noise, _times_ternary(a, self._coefficients, params), q)
+        b = modular.subtract(noise, self._ternary.times(a), q)
         return _with_message(np.stack([b, a]), plain, params)
 
     def decrypt(self, ciphertext: Words) -> Words:
@@ -89,7 +87,7 @@ class SecretKey:
         primes = params.primes[:level]
         phase = ciphertext[-1]
         for part in ciphertext[-2::-1]:
-            product = _times_ternary(phase, self._coefficients, params)
+            product = self._ternary.times(phase)
             phase = modular.add(product, part, modular.column(primes))
         q, t = mpz(params.modulus(level)), mpz(params.t)
         half = q // 2
@@ -102,7 +100,7 @@ class SecretKey:
         """Multiply a polynomial in the form of keys."""
         if self.params.negacyclic:
             return modular.multiply(polynomial, self.words, self._q)
-        return _times_ternary(polynomial, self._coefficients, self.params)
+        return self._ternary.times(polynomial)
 
     def _payload(self, element: int | None) -> Words:
         """P·s′ in the form of keys, where s′ is s² or the element's image of s."""
@@ -136,9 +134,9 @@ class PublicKey:
     def encrypt(self, plain: Words) -> Words:
         """Encrypt as SEAL does: a zero under every key prime, divided by the special one."""
         params, q = self.params, modular.column(self.params.key_primes)
-        mask = sampling.ternary(params.n)
+        mask = Ternary(params, sampling.ternary(params.n))
         noise = np.stack([modular.from_signed(sampling.noise(params), q) for _ in range(2)])
-        masked = np.stack([_times_ternary(part, mask, params) for part in self._residues])
+        masked = np.stack([mask.times(part) for part in self._residues])
         zero = linear.switch_down(modular.add(masked, noise, q), params.top_level, params)
         return _with_message(zero, plain, params)
 
@@ -153,16 +151,3 @@ def _to_key_form(residues: Words, params: FvParams) -> Words:
 
 def _from_key_form(words: Words, params: FvParams) -> Words:
     return ntt.inverse(words, params.key_primes) if params.negacyclic else words
-
-
-def _times_ternary(residues: Words, ternary: NDArray[np.int64], params: FvParams) -> Words:
-    """The ring product, in coefficient form, by floating-point convolution of each limb."""
-    primes, size = params.key_primes[: len(residues)], 2 * params.n
-    q, spectrum = modular.column(primes), np.fft.rfft(ternary, size)
-    total = np.zeros((len(primes), size), np.uint64)
-    for shift in range(0, max(primes).bit_length(), _LIMB_BITS):
-        limb = residues >> np.uint64(shift) & np.uint64(2**_LIMB_BITS - 1)
-        product = np.rint(np.fft.irfft(np.fft.rfft(limb, size) * spectrum, size))
-        reduced = modular.from_signed(product.astype(np.int64), q)
-        total = modular.add(total, modular.multiply(reduced, modular.column([1 << shift]), q), q)
-    return cyclotomic.reduce(total, params.m, q)
