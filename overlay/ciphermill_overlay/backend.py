@@ -1,7 +1,9 @@
 """The overlay as a backend, on a board or under Verilator. Importing this needs no pynq."""
 
+import fcntl
 import importlib.util
 import os
+import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +61,9 @@ class _OverlayBackend(Backend):
     def ring_product(self, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
         return polynomials.ring_product(self._sampled, a, b, size, q, control)
 
+    def reset(self) -> None:
+        self.driver.reset()
+
     def take_usage(self) -> DeviceUsage:
         counted = self.driver.take_counters()
         clock = self.driver.profile.clock_mhz
@@ -87,8 +92,17 @@ class FpgaBackend(_OverlayBackend):
     def __init__(self, *, check_every: int | None = None) -> None:
         if reason := self.missing():
             raise UnavailableError(reason)
+        bitstream = Path(os.environ[_BITSTREAM]).resolve()
         try:
-            super().__init__(Path(os.environ[_BITSTREAM]).resolve(), None, check_every)
+            # Loading it again would pull the device from under whoever is using it.
+            lock = os.open(bitstream, os.O_RDONLY)
+            weakref.finalize(self, os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            super().__init__(bitstream, None, check_every)
+        except BlockingIOError:
+            raise UnavailableError(
+                "another process is using the overlay: a board takes one worker"
+            ) from None
         except (OSError, RuntimeError) as error:
             raise UnavailableError(
                 f"pynq could not load the bitstream ({error}): run as root on a PYNQ board, with "

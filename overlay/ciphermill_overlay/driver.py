@@ -90,7 +90,10 @@ class Driver:
                 keys = int.from_bytes(aes.round_keys(stream.seed), "little")
                 self._write(registers.ROUND_KEYS, keys)
             self._run_launches(routine.launches, bases, key, control)
-        except BackendFaultError:
+        except (CancelledError, UnsupportedError):
+            raise
+        except BaseException:
+            # Whatever broke off the wait, the device may still be running.
             self.reset()
             raise
         buffers[Space.OUTPUT].invalidate()

@@ -39,6 +39,9 @@ from ciphermill_overlay.timing import Estimator
 # What to count, and a test of its result.
 Work: TypeAlias = tuple[Callable[[], Any], Callable[[Any], bool]]
 
+# Shorter work runs twice, so that the host's share leaves out the allocation of buffers.
+_WARM_UP_CYCLES = 5_000_000
+
 
 @dataclass(frozen=True)
 class Case:
@@ -174,6 +177,8 @@ def measure(case: Case, simulate: bool = True) -> Figures:
         return Figures(modelled)
 
     switch.runner = driver
+    if estimator.cycles < _WARM_UP_CYCLES:
+        work()
     driver.take_counters()
     began = time.thread_time()
     result = work()

@@ -22,6 +22,7 @@ from ciphermill_overlay.runner import Runner
 MAX_PRODUCT_BYTES = 4 << 20
 
 _product = lru_cache(32)(integers.product)
+_plan = lru_cache(16)(seeded.plan)
 _seeded = lru_cache(16)(seeded.routine)
 
 
@@ -47,7 +48,7 @@ class OverlayIntegerEngine(IntegerEngine):
         sums, reported = [], 0
         for index in range(batches):
             batch = rows[cuts[index] : cuts[index + 1]]
-            plan = seeded.plan(self._profile, terms.bits, len(batch), terms.count, longest)
+            plan = _plan(self._profile, terms.bits, len(batch), terms.count, longest)
             totals = [mpz(0)] * len(batch)
             for start in range(0, terms.count, plan.terms):
                 some = [row[start : start + plan.terms] for row in batch]

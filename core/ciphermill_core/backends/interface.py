@@ -50,6 +50,9 @@ class Backend(ABC):
         """
         raise UnsupportedError(f"{self.name} does not multiply polynomials")
 
+    def reset(self) -> None:  # noqa: B027
+        """Drop any state that a wrong result may have come from. Handles stay good."""
+
     def take_usage(self) -> DeviceUsage | None:
         """The cycles counted since the last call, or None for a CPU backend."""
         return None

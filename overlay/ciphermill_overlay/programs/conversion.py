@@ -3,7 +3,7 @@
 For a basis of primes q_i with product Q, the *cofactor form* of x is y_i = x·(Q/q_i)^−1 mod q_i.
 Then Σ y_i·Q/q_i − v·Q, with v = round(Σ y_i/q_i), is the representative of x nearest zero. The
 lanes find v in fixed point. Where they round the other way the representative is still one of x,
-at most 0.7·Q from zero, which is all that FV needs.
+at most 0.75·Q from zero, which is all that FV needs.
 """
 
 import math

@@ -98,7 +98,7 @@ class SimulatedDevice(pynq.Device):  # type: ignore[misc]
         self._board.call("mill_inject", fault, after_beats)
 
     def get_bitfile_metadata(self, bitfile_name: str) -> Any:
-        parser = RuntimeMetadataParser(Metadata(input=bitfile_name))
+        parser = RuntimeMetadataParser(Metadata(input=str(Path(bitfile_name).with_suffix(".hwh"))))
         parser.clock_dict = {}
         return parser
 

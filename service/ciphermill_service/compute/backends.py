@@ -63,10 +63,12 @@ class Backends:
             raise UnavailableError(self.states.get(name, NOT_OFFERED).reason)
         return self._working[name]
 
-    def check(self, name: BackendName) -> None:
+    def check(self, name: BackendName, *, after_fault: bool = False) -> None:
         """Withdraw the backend unless it gives the known answers."""
         backend = self._working[name]
         try:
+            if after_fault:
+                backend.reset()
             _check(backend)
         except BaseException as error:  # a panic in Rust is not an Exception
             log.exception("a backend failed its known-answer check", extra={"backend": name})

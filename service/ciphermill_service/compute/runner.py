@@ -124,7 +124,7 @@ class Runner:
             job_ids = [member.job_id for member in order.members]
             log.exception("a backend failed", extra={"backend": name, "job_ids": job_ids})
             self._cache.clear()
-            self.backends.check(name)
+            self.backends.check(name, after_fault=True)
             # Only a backend's own report is known to hold nothing of the job's data.
             cause = error if isinstance(error, BackendFaultError) else type(error).__name__
             raise _PassedOverError(500, "backend-fault", f"{name} failed: {cause}") from error

@@ -1,0 +1,7 @@
+.PHONY: overlay-figures overlay-generate
+
+overlay-figures: setup ## Simulate the overlay's cycle counts (half an hour; CASES='cnt-toy-*' picks some)
+	python -m ciphermill_overlay.figures '$(or $(CASES),*)'
+
+overlay-generate: setup ## Write the encoding and the register map into the HDL and the manual
+	python -m ciphermill_overlay.generate
