@@ -1,0 +1,6 @@
+"""The smallest builds of the coprocessor, which compile quickly."""
+
+from ciphermill_overlay.profiles import Profile
+
+NARROW = Profile("narrow", 32, 8, 1024, 64, 16, 32, 150)
+WIDE = Profile("wide", 64, 8, 1024, 128, 64, 40, 200)
