@@ -1,6 +1,7 @@
 """Named sets of the overlay's build parameters."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -45,8 +46,9 @@ class Profile:
         }
 
     @property
-    def word(self) -> np.dtype[np.uint32] | np.dtype[np.uint64]:
-        return np.dtype(np.uint32) if self.word_bits == 32 else np.dtype(np.uint64)
+    def word(self) -> np.dtype[np.unsignedinteger[Any]]:
+        """A word of 128 bits is two of these."""
+        return np.dtype(f"u{min(self.word_bits, 64) // 8}")
 
     @property
     def row_bytes(self) -> int:

@@ -1,0 +1,1 @@
+"""The published multipliers, as programs for the profiles that hold them."""
