@@ -1,5 +1,6 @@
 """The time of each operation on this host. On gmpy2, that is the base of every speedup."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from ciphermill_core.integer.squash import Squashed
 
 # Bits of expanded key that the timed part of a long sum covers: about 0.1 s on gmpy2.
 _PART_BITS = 1 << 28
+_LEAST_PART = 5
 
 
 def least_thread_time(work: Callable[[], object]) -> float:
@@ -37,17 +39,22 @@ class Timer:
     measure: Callable[[Callable[[], object]], float] = least_thread_time
     control: Control = field(default_factory=Control)
 
-    def cnt_encrypt(self, key: CntKey, *, low_weight: bool = False) -> float:
-        def work(terms: int) -> object:
-            return cnt.encrypt_pass(self.engine, key, [1], terms, low_weight, self.control)
+    def cnt_encrypt(self, key: CntKey, *, low_weight: bool = False, bits: int = 1) -> float:
+        """For this many bits in one pass over the key."""
 
-        return self._scaled(work, _PART_BITS // key.params.gamma, key.params.tau)
+        def work(terms: int) -> object:
+            return cnt.encrypt_pass(self.engine, key, [1] * bits, terms, low_weight, self.control)
+
+        part = _PART_BITS // key.params.gamma // math.isqrt(bits)
+        return self._scaled(work, max(_LEAST_PART, part), key.params.tau)
 
     def cmnt_encrypt(self, key: CmntKey) -> float:
         def work(rows: int) -> object:
             return cmnt.encrypt_rows(self.engine, key, 1, rows, self.control)
 
-        return self._scaled(work, max(4, _PART_BITS // 8 // key.params.gamma), key.params.beta)
+        return self._scaled(
+            work, max(_LEAST_PART, _PART_BITS // 8 // key.params.gamma), key.params.beta
+        )
 
     def xor(self, key: CntKey) -> float:
         a, b = _operands(key)

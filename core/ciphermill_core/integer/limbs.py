@@ -1,8 +1,7 @@
-"""Big integers as little-endian bytes, at the speed of a copy.
+"""Big integers as little-endian bytes, without copies.
 
 `mpz.from_bytes` and `to_bytes` move a byte at a time, which takes as long as a term of an
-encryption. These functions reach GMP's limbs through `xmpz` instead. Every supported host is
-little-endian.
+encryption. These functions reach GMP's limbs instead. Every supported host is little-endian.
 """
 
 import ctypes
@@ -16,6 +15,8 @@ from numpy.typing import NDArray
 Bytes: TypeAlias = NDArray[np.uint8]
 
 _LIMB_BYTES = mp_limbsize() // 8
+# In gmpy2's C API an mpz is an object header and GMP's own struct: two ints, then the limbs.
+_LIMBS_OFFSET = object.__basicsize__ + 2 * ctypes.sizeof(ctypes.c_int)
 
 
 class Blank:
@@ -24,13 +25,14 @@ class Blank:
     def __init__(self, size: int) -> None:
         self._value = xmpz()
         self._limbs = max(1, -(-size // _LIMB_BYTES))
-        whole = _window(self._value, self._value.limbs_write(self._limbs), self._limbs)
+        address = self._value.limbs_write(self._limbs)
+        whole = np.asarray(_Window(self._value, address, self._limbs * _LIMB_BYTES))
         whole[size:] = 0
-        self.bytes = whole[:size]
+        self.bytes: Bytes = whole[:size]
 
     def finish(self) -> mpz:
         self._value.limbs_finish(self._limbs)
-        value = mpz(self._value)
+        value = self._value.make_mpz()
         del self._value, self.bytes
         return value
 
@@ -42,9 +44,10 @@ def from_bytes(data: Bytes) -> mpz:
 
 
 def to_bytes(value: mpz) -> Bytes:
-    """The bytes of an integer's magnitude, with no leading zeros."""
-    copy = xmpz(value)
-    return _window(copy, copy.limbs_read(), copy.num_limbs())[: byte_length(value.bit_length())]
+    """A read-only view of an integer's magnitude, with no leading zeros."""
+    owner = value if type(value) is mpz else mpz(value)
+    address = ctypes.c_size_t.from_address(id(owner) + _LIMBS_OFFSET).value
+    return np.asarray(_Window(owner, address, byte_length(owner.bit_length())))
 
 
 def to_rows(values: list[int] | list[mpz], width: int) -> Bytes:
@@ -73,8 +76,15 @@ def cut_to_bits(numbers: Bytes, bits: int) -> None:
         numbers[..., -1:] &= np.uint8((1 << bits % 8) - 1)
 
 
-def _window(owner: xmpz, address: int, limbs: int) -> Bytes:
-    """An array over the limbs of `owner`, which it keeps alive."""
-    memory = (ctypes.c_uint8 * (limbs * _LIMB_BYTES)).from_address(address)
-    memory.owner = owner  # type: ignore[attr-defined]
-    return np.frombuffer(memoryview(memory), np.uint8)
+class _Window:
+    """What numpy needs for an array over the limbs of `owner`, which the array keeps alive."""
+
+    def __init__(self, owner: mpz | xmpz, address: int, size: int) -> None:
+        self._owner = owner
+        read_only = isinstance(owner, mpz)
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": "|u1",
+            "shape": (size,),
+            "data": (address, read_only),
+        }

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 # Each is a module of `suites` with a list called CASES.
-Suite = Literal["fv", "circuits", "poly", "service", "fleet"]
+Suite = Literal["fv", "integer", "circuits", "poly", "service", "fleet"]
 SUITES: tuple[Suite, ...] = get_args(Suite)
 
 DEFAULT_SECONDS = 1.0

@@ -140,11 +140,8 @@ class NativeIntegerEngine(IntegerEngine):
         return list(self._helpers.map(work, items))
 
     def _multiply(self, tasks: list[tuple[Transform, Pairs, Blank]], control: Control) -> None:
-        # One array for each object, so that the kernel sees squares and common factors.
-        factors = {id(factor): factor for _, pairs, _ in tasks for pair in pairs for factor in pair}
-        data = {key: limbs.to_bytes(factor) for key, factor in factors.items()}
         sums = [
-            (transform, [(data[id(a)], data[id(b)]) for a, b in pairs], _words(blank))
+            (transform, [(limbs.to_bytes(a), limbs.to_bytes(b)) for a, b in pairs], _words(blank))
             for transform, pairs, blank in tasks
         ]
         self._kernels.products(sums, control)

@@ -1,8 +1,9 @@
-//! The transform of C[x]/(x^n − i), for n = 2^a or 3·2^a, on independent lanes.
+//! The transform of C[x]/(x^n − i), for n = 2^a, 3·2^a or 9·2^a, on independent lanes.
 //!
 //! A pass splits each factor x^(r·m) − w^r into r factors of degree m, so a node has one root and
 //! no weights are needed. Spectra are in the order of [`Fft::exponents`].
 
+use crate::ahead::Ahead;
 use crate::complex::{Complex, ComplexOps, Point};
 use crate::roots::Roots;
 use crate::rounding;
@@ -27,8 +28,8 @@ struct Pass {
 /// The radices of a transform, outermost first.
 pub fn radices(n: usize) -> impl Iterator<Item = usize> {
     let twos = n.trailing_zeros() as usize;
-    assert!(matches!(n >> twos, 1 | 3), "no transform has {n} points");
-    let odd_ones = [(3, n.is_multiple_of(3)), (2, twos % 2 == 1)];
+    assert!(matches!(n >> twos, 1 | 3 | 9), "no transform has {n} points");
+    let odd_ones = [(3, n.is_multiple_of(3)), (3, n.is_multiple_of(9)), (2, twos % 2 == 1)];
     let first = odd_ones.into_iter().filter_map(|(radix, used)| used.then_some(radix));
     first.chain(std::iter::repeat_n(4, twos / 2))
 }
@@ -40,11 +41,12 @@ pub fn error(n: usize) -> f64 {
 
 /// The sizes from 2^low up to 2^high.
 pub fn sizes(low: u32, high: u32) -> impl Iterator<Item = usize> {
-    (low..high).flat_map(|log| [1 << log, 3 << (log - 1)]).chain([1 << high])
+    (low..high).flat_map(|log| [1 << log, 9 << (log - 3), 3 << (log - 1)]).chain([1 << high])
 }
 
 impl Fft {
     pub fn new(n: usize) -> Self {
+        assert!(n.is_multiple_of(4), "butterflies are taken four at a time");
         let circle = Roots::new(4 * n);
         let (mut passes, mut exponents, mut span) = (Vec::new(), vec![n], n);
         for radix in radices(n) {
@@ -62,49 +64,67 @@ impl Fft {
         &self.exponents
     }
 
-    pub fn forward<S: Simd>(&self, simd: S, data: &mut [Point<S>]) {
+    pub fn forward<S: Simd>(&self, simd: S, data: &mut [Point<S>], ahead: &mut Ahead) {
         debug_assert_eq!(data.len(), self.exponents.len());
-        forward_node(simd, &self.passes, 0, data);
+        forward_node(simd, &self.passes, 0, data, ahead);
     }
 
     /// n times the inverse.
-    pub fn backward<S: Simd>(&self, simd: S, data: &mut [Point<S>]) {
+    pub fn backward<S: Simd>(&self, simd: S, data: &mut [Point<S>], ahead: &mut Ahead) {
         debug_assert_eq!(data.len(), self.exponents.len());
-        backward_node(simd, &self.passes, 0, data);
+        backward_node(simd, &self.passes, 0, data, ahead);
     }
 }
 
 /// Transforms the node that starts `at` points into the whole.
-fn forward_node<S: Simd>(simd: S, passes: &[Pass], at: usize, data: &mut [Point<S>]) {
+fn forward_node<S: Simd>(
+    simd: S,
+    passes: &[Pass],
+    at: usize,
+    data: &mut [Point<S>],
+    ahead: &mut Ahead,
+) {
     if size_of_val(data) <= CACHED_BYTES {
-        return passes.iter().for_each(|pass| pass.run::<S, true>(simd, at, data));
+        return passes.iter().for_each(|pass| pass.run::<S, true>(simd, at, data, ahead));
     }
-    passes[0].run::<S, true>(simd, at, data);
+    passes[0].run::<S, true>(simd, at, data, ahead);
     for (k, child) in data.chunks_exact_mut(passes[1].span).enumerate() {
-        forward_node(simd, &passes[1..], at + k * child.len(), child);
+        forward_node(simd, &passes[1..], at + k * child.len(), child, ahead);
     }
 }
 
-fn backward_node<S: Simd>(simd: S, passes: &[Pass], at: usize, data: &mut [Point<S>]) {
+fn backward_node<S: Simd>(
+    simd: S,
+    passes: &[Pass],
+    at: usize,
+    data: &mut [Point<S>],
+    ahead: &mut Ahead,
+) {
     if size_of_val(data) <= CACHED_BYTES {
-        return passes.iter().rev().for_each(|pass| pass.run::<S, false>(simd, at, data));
+        return passes.iter().rev().for_each(|pass| pass.run::<S, false>(simd, at, data, ahead));
     }
     for (k, child) in data.chunks_exact_mut(passes[1].span).enumerate() {
-        backward_node(simd, &passes[1..], at + k * child.len(), child);
+        backward_node(simd, &passes[1..], at + k * child.len(), child, ahead);
     }
-    passes[0].run::<S, false>(simd, at, data);
+    passes[0].run::<S, false>(simd, at, data, ahead);
 }
 
 impl Pass {
-    fn run<S: Simd, const FORWARD: bool>(&self, simd: S, at: usize, data: &mut [Point<S>]) {
+    fn run<S: Simd, const FORWARD: bool>(
+        &self,
+        simd: S,
+        at: usize,
+        data: &mut [Point<S>],
+        ahead: &mut Ahead,
+    ) {
         let roots = &self.roots[at / self.span..];
         // Short nodes get loops of their own, with the span known to the compiler.
         match (self.radix, self.span) {
-            (2, span) => vectorized!(simd, nodes::<S, 2, FORWARD>(simd, span, roots, data)),
-            (3, span) => vectorized!(simd, nodes::<S, 3, FORWARD>(simd, span, roots, data)),
-            (_, 4) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, 4, roots, data)),
-            (_, 16) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, 16, roots, data)),
-            (_, span) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, span, roots, data)),
+            (2, span) => vectorized!(simd, nodes::<S, 2, FORWARD>(simd, span, roots, data, ahead)),
+            (3, span) => vectorized!(simd, nodes::<S, 3, FORWARD>(simd, span, roots, data, ahead)),
+            (_, 4) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, 4, roots, data, ahead)),
+            (_, 16) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, 16, roots, data, ahead)),
+            (_, span) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, span, roots, data, ahead)),
         }
     }
 }
@@ -115,23 +135,42 @@ fn nodes<S: Simd, const RADIX: usize, const FORWARD: bool>(
     span: usize,
     roots: &[[Complex<f64>; 3]],
     data: &mut [Point<S>],
+    ahead: &mut Ahead,
 ) {
-    let stride = span / RADIX;
+    let (stride, mut cursor) = (span / RADIX, *ahead);
     for (node, w) in data.chunks_exact_mut(span).zip(roots) {
         let w = [simd.c_splat(w[0]), simd.c_splat(w[1]), simd.c_splat(w[2])];
         let mut parts = node.chunks_exact_mut(stride);
-        let parts: [_; RADIX] = std::array::from_fn(|_| &mut parts.next().unwrap()[..stride]);
-        for j in 0..stride {
-            let mut a = [parts[0][j]; RADIX];
-            for k in 1..RADIX {
-                a[k] = if FORWARD { simd.c_mul(parts[k][j], w[k - 1]) } else { parts[k][j] };
-            }
-            dft::<S, FORWARD>(simd, &mut a);
-            parts[0][j] = a[0];
-            for k in 1..RADIX {
-                parts[k][j] = if FORWARD { a[k] } else { simd.c_mul_conj(a[k], w[k - 1]) };
+        let mut parts: [_; RADIX] = std::array::from_fn(|_| &mut parts.next().unwrap()[..stride]);
+        if stride == 1 {
+            butterfly::<S, RADIX, FORWARD>(simd, &w, &mut parts, 0);
+            continue;
+        }
+        for four in 0..stride / 4 {
+            cursor.tick(simd);
+            for j in 4 * four..4 * four + 4 {
+                butterfly::<S, RADIX, FORWARD>(simd, &w, &mut parts, j);
             }
         }
+    }
+    *ahead = cursor;
+}
+
+#[inline(always)]
+fn butterfly<S: Simd, const RADIX: usize, const FORWARD: bool>(
+    simd: S,
+    w: &[Point<S>; 3],
+    parts: &mut [&mut [Point<S>]; RADIX],
+    j: usize,
+) {
+    let mut a = [parts[0][j]; RADIX];
+    for k in 1..RADIX {
+        a[k] = if FORWARD { simd.c_mul(parts[k][j], w[k - 1]) } else { parts[k][j] };
+    }
+    dft::<S, FORWARD>(simd, &mut a);
+    parts[0][j] = a[0];
+    for k in 1..RADIX {
+        parts[k][j] = if FORWARD { a[k] } else { simd.c_mul_conj(a[k], w[k - 1]) };
     }
 }
 

@@ -9,6 +9,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("bytes are read as little-endian words");
 
+mod ahead;
 mod carry;
 mod complex;
 mod fft;

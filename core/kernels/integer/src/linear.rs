@@ -27,18 +27,23 @@ pub fn residue(number: &[u8], modulus: u64) -> u64 {
     }
     let times = |word: u64, k: usize| u128::from(word) * u128::from(powers[k]);
     let (runs, top) = number.as_chunks::<{ 8 * RUN_WORDS }>();
-    let start = (0..top.len().div_ceil(8))
-        .fold(0, |total, k| reduce(u128::from(total) + times(word_at(top, k), k)));
-    runs.iter().rev().fold(start, |above, run| {
-        let (mut low, mut high) = (times(above, RUN_WORDS), 0u64);
+    // `place` is 2^64 to the number of words so far.
+    let (mut total, mut place) = (0, powers[0]);
+    for run in runs {
+        let (mut low, mut high) = (0u128, 0u64);
         for first in (0..RUN_WORDS).step_by(UNCARRIED) {
             let part = (first..first + UNCARRIED).map(|k| times(word_at(run, k), k)).sum();
             let overflowed;
             (low, overflowed) = low.overflowing_add(part);
             high += u64::from(overflowed);
         }
-        reduce(u128::from(low as u64) + times((low >> 64) as u64, 1) + times(high, 2))
-    })
+        let own = reduce(u128::from(low as u64) + times((low >> 64) as u64, 1) + times(high, 2));
+        total = reduce(u128::from(total) + u128::from(own) * u128::from(place));
+        place = reduce(times(place, RUN_WORDS));
+    }
+    let own = (0..top.len().div_ceil(8))
+        .fold(0, |own, k| reduce(u128::from(own) + times(word_at(top, k), k)));
+    reduce(u128::from(total) + u128::from(own) * u128::from(place))
 }
 
 impl Kernels {

@@ -1,4 +1,5 @@
-//! Scratch memory. Fresh pages cost as much as a pass over them, so some are kept between calls.
+//! Scratch memory. Fresh pages cost as much as a pass over them, so they are kept between calls.
+//! The system may take the largest mappings back whenever it needs them.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -9,7 +10,10 @@ use memmap2::MmapMut;
 
 use crate::Error;
 
-const KEPT_BYTES: usize = 192 << 20;
+/// The most that stays unused while another mapping is made.
+const KEPT_BYTES: usize = 128 << 20;
+/// From this size up, a longer mapping will do.
+const LARGE_BYTES: usize = 8 << 20;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Locks a mutex whose contents stay usable after a panic.
@@ -22,26 +26,35 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub struct Stash(Mutex<Vec<MmapMut>>);
 
 impl Stash {
-    /// `len` page-aligned items, with whatever contents they last had.
+    /// `len` page-aligned items, to be written before they are read.
     pub fn take<T: Pod>(&self, len: usize) -> Result<Scratch<'_, T>, Error> {
         let bytes = len.saturating_mul(size_of::<T>());
-        let kept = {
-            let mut maps = lock(&self.0);
-            let size = mapped_size(bytes);
-            maps.iter().rposition(|map| map.len() == size).map(|index| maps.remove(index))
-        };
-        let map = kept.map_or_else(|| map(bytes), Ok)?;
+        let map = self.reuse(mapped_size(bytes)).map_or_else(|| map(bytes), Ok)?;
         Ok(Scratch { stash: self, map: Some(map), bytes, item: PhantomData })
     }
 
-    fn keep(&self, map: MmapMut) {
-        if map.len() <= KEPT_BYTES {
-            let mut maps = lock(&self.0);
-            maps.push(map);
-            while maps.iter().map(|map| map.len()).sum::<usize>() > KEPT_BYTES {
-                maps.remove(0);
-            }
+    /// If none fits, makes room for a new mapping: the process grows by no more than it must.
+    fn reuse(&self, size: usize) -> Option<MmapMut> {
+        let mut maps = lock(&self.0);
+        let fits = |len: usize| len == size || (len > size && size >= LARGE_BYTES);
+        let fitting = (0..maps.len()).rev().filter(|&index| fits(maps[index].len()));
+        if let Some(index) = fitting.min_by_key(|&index| maps[index].len()) {
+            return Some(maps.remove(index));
         }
+        while maps.iter().map(|map| map.len()).sum::<usize>() > KEPT_BYTES {
+            maps.remove(0);
+        }
+        None
+    }
+
+    fn keep(&self, map: MmapMut) {
+        #[cfg(target_os = "linux")]
+        if map.len() > KEPT_BYTES / 2 {
+            // SAFETY: this lets the system zero the pages until they are next written. Nothing
+            // borrows them now, and no kernel reads scratch memory that it has not written.
+            let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::Free) };
+        }
+        lock(&self.0).push(map);
     }
 }
 
@@ -103,6 +116,10 @@ unsafe impl<T: Send> Sync for Shared<'_, T> {}
 impl<'a, T> Shared<'a, T> {
     pub fn new(items: &'a mut [T]) -> Self {
         Self { start: items.as_mut_ptr(), len: items.len(), borrow: PhantomData }
+    }
+
+    pub fn as_ptr(&self) -> *const T {
+        self.start
     }
 
     pub fn len(&self) -> usize {

@@ -30,9 +30,10 @@ pub fn pass(radix: usize) -> f64 {
     let sums = match radix {
         2 => 1.0,
         4 => 2.0,
-        // An output is off by at most 4.6 times the 1-norm of the three inputs, so all three are
-        // off by at most 4.6·√3 of their own 2-norm.
-        3 => 8.0,
+        // Its three steps, (a1 ± a2), (a0 + s, a0 − s/2, d·√3/2) and (r ± i·d), are each unitary
+        // once their values are scaled, which gives 1 + 1.6 + 1 in the 2-norm. Along one input's
+        // paths to an output it is 3·(1/2) + 3.6·(√3/2).
+        3 => 4.62,
         _ => unreachable!("there is no butterfly of radix {radix}"),
     };
     ROOT + PRODUCT + sums

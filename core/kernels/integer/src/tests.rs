@@ -57,7 +57,7 @@ fn random_sums() {
     let mut rng = Rng::with_seed(1);
     for kernels in every_path() {
         for rows in [1, 2, 3, 8, 9, 65] {
-            for width in [1, 2, 9, 117, 320] {
+            for width in [1, 2, 9, 10, 117, 320] {
                 let (count, len) = (rng.usize(1..150 / rows), rng.usize(1..20_000));
                 let terms: Vec<_> = (0..count).map(|_| random_bytes(&mut rng, len)).collect();
                 check_sums(&kernels, &terms, &random_bytes(&mut rng, rows * count * width), width);
@@ -69,7 +69,8 @@ fn random_sums() {
 #[test]
 fn sums_of_extreme_digits_over_a_full_chunk() {
     for kernels in every_path() {
-        for (width, count) in [(117, 64), (320, 64), (MAX_MULTIPLIER_BYTES, 3)] {
+        for (width, count) in [(9, 256), (9, 257), (117, 64), (320, 64), (MAX_MULTIPLIER_BYTES, 3)]
+        {
             for long in edge_cycles(16) {
                 let terms = vec![pattern(12_000, 16, &long); count];
                 let rows = edge_cycles(16).into_iter().map(|short| pattern(width, 16, &short));
@@ -85,7 +86,8 @@ fn sums_of_extreme_digits_over_a_full_chunk() {
 fn sparse_sums_with_a_bit_at_each_edge_of_a_word() {
     let mut rng = Rng::with_seed(3);
     for kernels in every_path() {
-        for (width, len) in [(1, 1), (8, 4088), (9, 4096), (320, 9000), (MAX_MULTIPLIER_BYTES, 99)]
+        for (width, len) in
+            [(1, 1), (15, 4072), (16, 4096), (320, 9000), (MAX_MULTIPLIER_BYTES, 99)]
         {
             let terms = [vec![0xff; len], random_bytes(&mut rng, len), vec![0xff; len]];
             let places = [0, 1, 63, 64, 65, 8 * width - 1].map(|place| place % (8 * width));

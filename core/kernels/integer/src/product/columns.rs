@@ -5,6 +5,7 @@ use bytemuck::Zeroable;
 use super::Product;
 use super::plan::{MAX_WIDTH, PANEL};
 use crate::Error;
+use crate::ahead::Ahead;
 use crate::carry::{Packer, UNIT_SPACING, ripple, word_at};
 use crate::complex::{Complex, ComplexOps, Point};
 use crate::memory::{Scratch, Shared};
@@ -52,6 +53,10 @@ impl<'a, S: Simd> Product<'a, S> {
         PANEL / S::LANES * self.strip_stride()
     }
 
+    fn strip_after(&self, strip: &[Point<S>]) -> Ahead {
+        Ahead::run::<S>(strip.as_ptr().wrapping_add(self.strip_stride()), self.shape.rows)
+    }
+
     /// Where a panel's share of a row starts. Rows from `rows` up are the imaginary parts.
     fn first_word(&self, panel: usize, row: usize) -> usize {
         (row * self.shape.panels() + panel) * self.shape.width
@@ -91,7 +96,8 @@ impl<'a, S: Simd> Product<'a, S> {
                 }
                 neither.fill(Zeroable::zeroed());
             });
-            self.plan.down.forward(simd, points);
+            let mut ahead = self.strip_after(points);
+            self.plan.down.forward(simd, points, &mut ahead);
         }
         Ok(())
     }
@@ -107,11 +113,18 @@ impl<'a, S: Simd> Product<'a, S> {
         self.control.check()?;
         let (simd, shape, stride) = (self.simd, self.shape, self.strip_stride());
         for strip in panel.chunks_exact_mut(stride) {
-            self.plan.down.backward(simd, &mut strip[..shape.rows]);
+            let mut ahead = self.strip_after(strip);
+            self.plan.down.backward(simd, &mut strip[..shape.rows], &mut ahead);
         }
         vectorized!(simd, {
             let mut words = [Point::<S>::zeroed(); MAX_WIDTH + 1];
             for first_row in (0..shape.rows).step_by(S::LANES) {
+                for row in (first_row..first_row + S::LANES).flat_map(|r| [r, shape.rows + r]) {
+                    let start = out.as_ptr().wrapping_add(self.first_word(index, row + S::LANES));
+                    for word in [0, shape.width / 2, shape.width - 1] {
+                        simd.prefetch_far(start.wrapping_add(word).addr());
+                    }
+                }
                 self.pack_band(&panel[first_row..], &mut words);
                 let words: &[u64] = bytemuck::cast_slice(&words);
                 for place in 0..2 * S::LANES {

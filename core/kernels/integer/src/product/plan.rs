@@ -10,7 +10,7 @@ use crate::fft::{self, Fft};
 use crate::memory::lock;
 use crate::roots::Roots;
 use crate::rounding;
-use crate::simd::Simd;
+use crate::simd::{MAX_LANES, Simd};
 
 /// Columns in a panel. So many digits fill whole words, whatever their width.
 pub const PANEL: usize = 64;
@@ -38,6 +38,7 @@ impl Shape {
                 .map(move |columns| (rows, columns))
         };
         fft::sizes(4, 13)
+            .filter(|rows| rows.is_multiple_of(MAX_LANES))
             .flat_map(nearly_square)
             .filter_map(|(rows, columns)| {
                 let width = least_bits.div_ceil(2 * (rows * columns) as u64).max(8);

@@ -2,12 +2,13 @@
 
 use super::Product;
 use crate::Error;
+use crate::ahead::Ahead;
 use crate::complex::{ComplexOps, Point};
 use crate::memory::Shared;
 use crate::simd::{Simd, vectorized};
 
 /// Strips ahead of the one in hand whose piece of a band is fetched.
-const FETCH_AHEAD: usize = 8;
+const FETCH_AHEAD: usize = 4;
 
 /// A product's second factor.
 #[derive(Clone, Copy)]
@@ -29,7 +30,8 @@ impl<S: Simd> Product<'_, S> {
     ) -> Result<(), Error> {
         self.kernels.pool.try_for_each(self.bands(bands), |(band, out)| {
             self.control.check()?;
-            self.band_forward(band, |at| &strips[at..][..S::LANES], out);
+            let ahead = self.band_of(strips.as_ptr(), self.band_after(band));
+            self.band_forward(band, |at| &strips[at..][..S::LANES], out, ahead);
             Ok(())
         })
     }
@@ -103,6 +105,16 @@ impl<S: Simd> Product<'_, S> {
         points.chunks_exact_mut(self.shape.columns).take(self.shape.rows / S::LANES).enumerate()
     }
 
+    /// The band that this thread will most likely take next.
+    fn band_after(&self, band: usize) -> usize {
+        band + self.kernels.pool.threads()
+    }
+
+    fn band_of(&self, strips: *const Point<S>, band: usize) -> Ahead {
+        let first = strips.wrapping_add(band * S::LANES);
+        Ahead::pieces::<S>(first, self.strip_stride(), self.shape.columns / S::LANES)
+    }
+
     /// Calls `work` with one band of the spectrum of each factor.
     fn with_spectra<'p, T>(
         &self,
@@ -116,10 +128,14 @@ impl<S: Simd> Product<'_, S> {
         let columns = self.shape.columns;
         let mut scratch = self.kernels.memory.take::<Point<S>>(2 * columns)?;
         let (x, y) = scratch.split_at_mut(columns);
+        // The first piece of this band, counted back to the start of its strip.
+        let own = piece(band * S::LANES).as_ptr().wrapping_sub(band * S::LANES);
+        let mut gathered_first = own;
         if let Factor::Strips(strips) = factor {
-            self.band_forward(band, |at| &strips[at..][..S::LANES], y);
+            self.band_forward(band, |at| &strips[at..][..S::LANES], y, self.band_of(own, band));
+            gathered_first = strips.as_ptr();
         }
-        self.band_forward(band, piece, x);
+        self.band_forward(band, piece, x, self.band_of(gathered_first, self.band_after(band)));
         match factor {
             Factor::Bands(bands) => work(x, &bands[band * columns..][..columns], extra),
             Factor::Strips(_) => work(x, y, extra),
@@ -137,6 +153,7 @@ impl<S: Simd> Product<'_, S> {
         band: usize,
         piece: impl Fn(usize) -> &'p [Point<S>],
         out: &mut [Point<S>],
+        mut ahead: Ahead,
     ) {
         let (simd, stride, strips) = (self.simd, self.strip_stride(), out.len() / S::LANES);
         let (fine, coarse) = self.plan.twists::<S>(band);
@@ -155,7 +172,7 @@ impl<S: Simd> Product<'_, S> {
                 }
             }
         });
-        self.plan.across.forward(simd, out);
+        self.plan.across.forward(simd, out, &mut ahead);
     }
 
     /// Undoes [`Self::band_forward`], but for a factor of the band's length.
@@ -167,7 +184,7 @@ impl<S: Simd> Product<'_, S> {
     ) {
         let (simd, stride) = (self.simd, self.strip_stride());
         let (fine, coarse) = self.plan.twists::<S>(band);
-        self.plan.across.backward(simd, points);
+        self.plan.across.backward(simd, points, &mut Ahead::default());
         vectorized!(simd, {
             let mut at = band * S::LANES;
             for (run, coarse) in points.chunks_exact_mut(fine.len()).zip(coarse) {

@@ -10,7 +10,8 @@ mod x86;
 use bytemuck::Pod;
 use ciphermill_runtime::Isa;
 
-const CACHE_LINE: usize = 64;
+pub const MAX_LANES: usize = 8;
+pub const CACHE_LINE: usize = 64;
 
 /// Proof that the processor has an instruction set.
 pub trait Simd: Copy + Send + Sync {
@@ -34,6 +35,8 @@ pub trait Simd: Copy + Send + Sync {
     fn or(self, a: Self::V, b: Self::V) -> Self::V;
     fn xor(self, a: Self::V, b: Self::V) -> Self::V;
     fn wrapping_add(self, a: Self::V, b: Self::V) -> Self::V;
+    /// The products of the low 32 bits of each lane.
+    fn mul_halves(self, a: Self::V, b: Self::V) -> Self::V;
     /// Shifts each lane by its own count. A count of 64 or more gives 0.
     fn shl(self, a: Self::V, counts: Self::V) -> Self::V;
     fn shr(self, a: Self::V, counts: Self::V) -> Self::V;
@@ -43,6 +46,10 @@ pub trait Simd: Copy + Send + Sync {
     /// Hints that `value` will be read soon.
     #[inline(always)]
     fn prefetch<T>(self, _value: &T) {}
+
+    /// Hints that this address, valid or not, will be used after the step in hand.
+    #[inline(always)]
+    fn prefetch_far(self, _address: usize) {}
 
     #[inline(always)]
     fn prefetch_all<T>(self, values: &[T]) {

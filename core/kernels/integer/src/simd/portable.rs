@@ -68,6 +68,10 @@ impl<const N: usize> Simd for Portable<N> {
         on_bits(a, b, u64::wrapping_add)
     }
     #[inline(always)]
+    fn mul_halves(self, a: Self::V, b: Self::V) -> Self::V {
+        on_bits(a, b, |a, b| u64::from(a as u32) * u64::from(b as u32))
+    }
+    #[inline(always)]
     fn shl(self, a: Self::V, counts: Self::V) -> Self::V {
         on_bits(a, counts, |a, count| if count < 64 { a << count } else { 0 })
     }

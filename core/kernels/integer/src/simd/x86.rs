@@ -55,6 +55,12 @@ macro_rules! instruction_set {
                 unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) }
             }
 
+            #[inline(always)]
+            fn prefetch_far(self, address: usize) {
+                // SAFETY: every x86-64 processor has the instruction, and it cannot fault.
+                unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
+            }
+
             $($methods)+
         }
     };
@@ -71,6 +77,7 @@ instruction_set!(Avx2, "avx2,fma,bmi2", [__m256d; 4], {
         or(a, b) => _mm256_or_si256;
         xor(a, b) => _mm256_xor_si256;
         wrapping_add(a, b) => _mm256_add_epi64;
+        mul_halves(a, b) => _mm256_mul_epu32;
         shl(a, counts) => _mm256_sllv_epi64;
         shr(a, counts) => _mm256_srlv_epi64;
     }
@@ -102,6 +109,7 @@ instruction_set!(Avx512, "avx2,fma,bmi2,avx512f,avx512dq,avx512bw,avx512vl", [__
         or(a, b) => _mm512_or_si512;
         xor(a, b) => _mm512_xor_si512;
         wrapping_add(a, b) => _mm512_add_epi64;
+        mul_halves(a, b) => _mm512_mul_epu32;
         shl(a, counts) => _mm512_sllv_epi64;
         shr(a, counts) => _mm512_srlv_epi64;
     }

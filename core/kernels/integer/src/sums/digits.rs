@@ -82,10 +82,11 @@ pub fn pack_blocks<S: Simd>(simd: S, layout: Layout, points: &[Point<S>], words:
 }
 
 /// Adds the packed blocks, one after another, to `out`. Takes and returns a signed carry.
+#[inline(always)]
 pub fn add_blocks(lanes: usize, packed: &[u64], out: &mut [u64], mut carry: i64) -> i64 {
     let stride = packed.len() / lanes - 1;
     for (lane, out) in out.chunks_mut(stride).enumerate() {
-        let words = packed.chunks_exact(lanes).map(|vector| vector[lane]);
+        let words = (0..out.len()).map(|index| packed[index * lanes + lane]);
         carry = add_words(out, words, carry) + packed[stride * lanes + lane] as i64;
     }
     carry

@@ -1,5 +1,6 @@
 //! How a sum is cut into blocks and chunks.
 
+use crate::simd::MAX_LANES;
 use crate::{fft, rounding};
 
 pub const DIGIT_BITS: usize = 16;
@@ -34,6 +35,7 @@ impl Layout {
             Some(Self { points, overlap, chunk: (1..=MAX_CHUNK).take_while(exact).last()? })
         };
         fft::sizes(6, 14)
+            .filter(|points| points.is_multiple_of(DIGITS_PER_WORD * MAX_LANES))
             .filter_map(with_points)
             .filter(|layout| layout.block_words() > overlap)
             .min_by_key(|layout| layout.cost(words, rows, lanes) as u64)

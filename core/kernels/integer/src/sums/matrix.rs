@@ -6,11 +6,14 @@ use std::ops::Range;
 
 use super::{Sum, Tile};
 use crate::Error;
+use crate::ahead::Ahead;
 use crate::complex::{ComplexOps, Point, Square};
 use crate::simd::{Simd, vectorized};
 
 /// Blocks in a tile. Each read of the multipliers' spectra from memory serves this many.
 pub const TILE_BLOCKS: usize = 16;
+/// Terms of a dot product for each point that it fetches ahead.
+const SHARES: usize = 4;
 
 impl<S: Simd> Sum<'_, S> {
     pub(super) fn matrix_chunk(&self, terms: Range<usize>, tiles: &[Tile]) -> Result<(), Error> {
@@ -21,15 +24,40 @@ impl<S: Simd> Sum<'_, S> {
         let mut factors = memory.take::<Point<S>>(rows.div_ceil(S::LANES) * band_len)?;
         pool.try_for_each(factors.chunks_exact_mut(band_len).enumerate(), |(band, factors)| {
             self.control.check()?;
-            let mut spectra = memory.take::<Point<S>>(points)?;
-            for (index, term) in terms.clone().enumerate() {
+            self.fill_matrix(terms.clone(), factors, |term, spectra, ahead| {
                 let places = (band * S::LANES..rows).map(|row| (row, term));
-                self.transform_multipliers(places, &mut spectra);
-                scatter(self.simd, &spectra, factors, index);
-            }
-            Ok::<_, Error>(())
+                self.transform_multipliers(places, spectra, ahead);
+            })
         })?;
         pool.try_for_each(tiles, |tile| self.matrix_tile(terms.clone(), &factors, tile))
+    }
+
+    /// Makes each term's spectra a column of a matrix with a row for each frequency.
+    fn fill_matrix(
+        &self,
+        terms: Range<usize>,
+        matrix: &mut [Point<S>],
+        mut transform: impl FnMut(usize, &mut [Point<S>], &mut Ahead),
+    ) -> Result<(), Error> {
+        let (points, stride) = (self.layout.points, odd(terms.len()));
+        let mut spectra = self.kernels.memory.take::<Point<S>>(S::LANES * odd(points))?;
+        // Several columns at once, since memory is slow to take one line here and one there.
+        for column in (0..terms.len()).step_by(S::LANES) {
+            let count = S::LANES.min(terms.len() - column);
+            let mut ahead = Ahead::pieces::<S>(&matrix[column], stride, points).slowed(3);
+            for (k, spectra) in spectra.chunks_exact_mut(odd(points)).take(count).enumerate() {
+                transform(terms.start + column + k, &mut spectra[..points], &mut ahead);
+            }
+            let spectra = &*spectra;
+            vectorized!(self.simd, {
+                for (frequency, row) in matrix.chunks_exact_mut(stride).enumerate() {
+                    for (k, point) in row[column..][..count].iter_mut().enumerate() {
+                        *point = spectra[k * odd(points) + frequency];
+                    }
+                }
+            });
+        }
+        Ok(())
     }
 
     fn matrix_tile(
@@ -43,14 +71,12 @@ impl<S: Simd> Sum<'_, S> {
         let (groups, count) = (tile.groups.len(), terms.len());
         let band_len = points * odd(count);
         let mut words = self.word_scratch()?;
-        let mut spectra = memory.take::<Point<S>>(points)?;
         // Indexed by group, frequency and term.
         let mut blocks = memory.take::<Point<S>>(TILE_BLOCKS / S::LANES * band_len)?;
         for (group, blocks) in tile.groups.clone().zip(blocks.chunks_exact_mut(band_len)) {
-            for (index, term) in terms.clone().enumerate() {
-                self.transform_term(term, group, &mut words, &mut spectra);
-                scatter(simd, &spectra, blocks, index);
-            }
+            self.fill_matrix(terms.clone(), blocks, |term, spectra, ahead| {
+                self.transform_term(term, group, &mut words, spectra, ahead);
+            })?;
         }
         // Indexed by group, row and frequency.
         let rows = factors.len() / band_len * S::LANES;
@@ -72,19 +98,6 @@ fn odd(length: usize) -> usize {
     length | 1
 }
 
-/// Makes `spectra` a column of a matrix with a row for each frequency.
-fn scatter<S: Simd>(simd: S, spectra: &[Point<S>], matrix: &mut [Point<S>], column: usize) {
-    let stride = matrix.len() / spectra.len();
-    vectorized!(simd, {
-        for (frequency, point) in spectra.iter().enumerate() {
-            if let Some(ahead) = matrix.get((frequency + 16) * stride + column) {
-                simd.prefetch_all(std::slice::from_ref(ahead));
-            }
-            matrix[frequency * stride + column] = *point;
-        }
-    });
-}
-
 /// One frequency at a time, so that its blocks stay in the cache while the factors stream past.
 #[inline(always)]
 fn multiply<S: Simd>(
@@ -98,22 +111,23 @@ fn multiply<S: Simd>(
     let (bands, groups) = (factors.len() / band_len, blocks.len() / band_len);
     let start = |part: usize, frequency: usize| part * band_len + frequency * odd(count);
     for frequency in 0..points {
-        let next = (frequency + 1).min(points - 1);
-        let mut unfetched = 0..groups;
         for band in 0..bands {
             let following =
-                if band + 1 < bands { start(band + 1, frequency) } else { start(0, next) };
+                if band + 1 < bands { start(band + 1, frequency) } else { start(0, frequency + 1) };
             for group in 0..groups {
-                let ahead = match (group > 0).then(|| unfetched.next()).flatten() {
-                    Some(group) => &blocks[start(group, next)..],
-                    None => &factors[following..],
-                };
+                // Each dot fetches a share of the next band's factors and the next blocks.
+                let turn = band * groups + group;
+                let next_blocks = start((turn / SHARES).min(groups - 1), frequency + 1);
+                let ahead = [
+                    factors.as_ptr().wrapping_add(following + group % SHARES * count / SHARES),
+                    blocks.as_ptr().wrapping_add(next_blocks + turn % SHARES * count / SHARES),
+                ];
                 let first = (group * bands + band) * S::LANES * odd(points) + frequency;
                 for lane in 0..S::LANES {
                     simd.prefetch(&sums[first + lane * odd(points)]);
                 }
                 let here = &factors[start(band, frequency)..][..count];
-                let square = dot(simd, here, &blocks[start(group, frequency)..], ahead);
+                let square = dot(simd, here, &blocks[start(group, frequency)..][..count], ahead);
                 for lane in 0..S::LANES {
                     sums[first + lane * odd(points)] = square.get(lane);
                 }
@@ -128,14 +142,25 @@ fn dot<S: Simd>(
     simd: S,
     factors: &[Point<S>],
     blocks: &[Point<S>],
-    ahead: &[Point<S>],
+    ahead: [*const Point<S>; 2],
 ) -> Square<S> {
     let mut sums = Square::zeros();
-    for ((factor, x), ahead) in factors.iter().zip(blocks).zip(ahead) {
-        simd.prefetch(ahead);
+    let (factors, blocks) = (factors.as_chunks::<SHARES>(), blocks.as_chunks::<SHARES>());
+    for (step, (factors, blocks)) in factors.0.iter().zip(blocks.0).enumerate() {
+        for ahead in ahead {
+            simd.prefetch_far(ahead.wrapping_add(step).addr());
+        }
+        add_products(simd, factors, blocks, &mut sums);
+    }
+    add_products(simd, factors.1, blocks.1, &mut sums);
+    sums
+}
+
+#[inline(always)]
+fn add_products<S: Simd>(simd: S, factors: &[Point<S>], blocks: &[Point<S>], sums: &mut Square<S>) {
+    for (factor, x) in factors.iter().zip(blocks) {
         for lane in 0..S::LANES {
             sums.set(lane, simd.c_mul_add(*x, simd.c_splat(factor.lane(lane)), sums.get(lane)));
         }
     }
-    sums
 }

@@ -3,11 +3,13 @@
 //! Terms are cut into overlapping blocks, a vector's worth of which is a *group*. Each block is
 //! transformed once for all rows. Products are summed in the frequency domain over a *chunk* of
 //! terms, as many as the rounding bound allows, and each row is transformed back once a chunk.
-//! A task is one chunk over one *tile* of groups. Multipliers with few bits set need no transform.
+//! A task is one chunk over one *tile* of groups. Narrow and sparse multipliers need no transform.
 
+mod cipher;
 mod digits;
 mod layout;
 mod matrix;
+mod narrow;
 mod sparse;
 mod stream;
 mod terms;
@@ -20,6 +22,7 @@ use ciphermill_runtime::Control;
 pub use layout::{Layout, MAX_MULTIPLIER_BYTES};
 pub use terms::{Corrected, Pieces, Seeded, Terms};
 
+use crate::ahead::Ahead;
 use crate::carry::ripple;
 use crate::complex::Point;
 use crate::fft::Fft;
@@ -72,6 +75,9 @@ impl Kernels {
             control.advance(units);
             return Ok(());
         }
+        if narrow::is_quicker(multipliers) {
+            return self.narrow_sums(terms, multipliers, outs, control, units);
+        }
         if sparse::is_quicker(multipliers) {
             return self.sparse_sums(terms, multipliers, outs, control, units);
         }
@@ -94,6 +100,21 @@ impl Kernels {
 fn share(index: usize, parts: usize, total: usize) -> Range<usize> {
     let cut = |index: usize| (index as u64 * total as u64 / parts as u64) as usize;
     cut(index)..cut(index + 1)
+}
+
+/// For each run of so many words, each row's share of it, with a carry of zero.
+fn cut_into_tiles<'a, Carry: Default>(
+    outs: &'a mut [&mut [u64]],
+    words: usize,
+) -> Vec<Vec<(&'a mut [u64], Carry)>> {
+    let (rows, count) = (outs.len(), outs[0].len().div_ceil(words));
+    let mut tiles: Vec<_> = (0..count).map(|_| Vec::with_capacity(rows)).collect();
+    for out in outs {
+        for (tile, out) in tiles.iter_mut().zip(out.chunks_mut(words)) {
+            tile.push((out, Carry::default()));
+        }
+    }
+    tiles
 }
 
 /// The words of each row's sum that belong to some groups.
@@ -183,7 +204,14 @@ impl<'a, S: Simd> Sum<'a, S> {
     }
 
     /// The spectra of one group of a term's blocks.
-    fn transform_term(&self, term: usize, group: usize, words: &mut [u64], out: &mut [Point<S>]) {
+    fn transform_term(
+        &self,
+        term: usize,
+        group: usize,
+        words: &mut [u64],
+        out: &mut [Point<S>],
+        ahead: &mut Ahead,
+    ) {
         let (start, overlap) = (group * self.group_words(), self.layout.overlap);
         // The lowest blocks begin below the term's first word.
         let (below, within) = words.split_at_mut(overlap.saturating_sub(start));
@@ -192,7 +220,7 @@ impl<'a, S: Simd> Sum<'a, S> {
         let within = &mut within[..length];
         self.terms.fill(term, start.saturating_sub(overlap), within);
         vectorized!(self.simd, digits::read_blocks(self.simd, self.layout.stride(), words, out));
-        self.fft.forward(self.simd, out);
+        self.fft.forward(self.simd, out, ahead);
     }
 
     /// The spectra of these multipliers, one to a lane. Other lanes are zero.
@@ -200,12 +228,13 @@ impl<'a, S: Simd> Sum<'a, S> {
         &self,
         places: impl Iterator<Item = (usize, usize)>,
         out: &mut [Point<S>],
+        ahead: &mut Ahead,
     ) {
         out.fill(Zeroable::zeroed());
         for (lane, (row, term)) in places.take(S::LANES).enumerate() {
             digits::read_multiplier::<S>(self.multipliers.get(row, term), lane, out);
         }
-        self.fft.forward(self.simd, out);
+        self.fft.forward(self.simd, out, ahead);
     }
 
     /// Transforms back the `index`-th group of a tile, and adds it to that row's words.
@@ -215,13 +244,15 @@ impl<'a, S: Simd> Sum<'a, S> {
         spectra: &mut [Point<S>],
         words: &mut [u64],
     ) {
-        self.fft.backward(self.simd, spectra);
-        let packed = &mut words[..S::LANES * (self.layout.stride() + 1)];
-        let vectors = bytemuck::cast_slice_mut(packed);
-        vectorized!(self.simd, digits::pack_blocks(self.simd, self.layout, spectra, vectors));
         let (out, carry_out) = &mut *lock(&tile.rows[row]);
         let rest = &mut out[index * self.group_words()..];
         let (here, above) = rest.split_at_mut(rest.len().min(self.group_words()));
+        self.simd.prefetch_all(here);
+        let mut ahead = Ahead::run::<S>(spectra.as_ptr_range().end, spectra.len());
+        self.fft.backward(self.simd, spectra, &mut ahead);
+        let packed = &mut words[..S::LANES * (self.layout.stride() + 1)];
+        let vectors = bytemuck::cast_slice_mut(packed);
+        vectorized!(self.simd, digits::pack_blocks(self.simd, self.layout, spectra, vectors));
         *carry_out += ripple(above, digits::add_blocks(S::LANES, packed, here, 0));
     }
 }

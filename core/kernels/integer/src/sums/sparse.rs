@@ -3,7 +3,7 @@
 use bytemuck::Zeroable;
 use ciphermill_runtime::Control;
 
-use super::{Multipliers, Terms, share};
+use super::{Multipliers, Terms, cut_into_tiles, share};
 use crate::carry::{ripple, word_at};
 use crate::simd::{Simd, on_path, vectorized};
 use crate::{Error, Kernels};
@@ -14,7 +14,7 @@ const TILE_WORDS: usize = 512;
 const HELD: usize = 4;
 
 /// A term's transform takes as long as this many shifted additions, and each row's share as this.
-const TRANSFORM_ADDITIONS: usize = 24;
+const TRANSFORM_ADDITIONS: usize = 16;
 const ROW_ADDITIONS: usize = 3;
 
 pub fn is_quicker(multipliers: Multipliers) -> bool {
@@ -46,11 +46,8 @@ impl Kernels {
     ) -> Result<(), Error> {
         let places = places(multipliers);
         let below = (multipliers.width / 8 + 1).next_multiple_of(2);
-        let (rows, count) = (outs.len(), outs[0].len().div_ceil(TILE_WORDS));
-        let mut tiles: Vec<Vec<_>> = (0..count).map(|_| Vec::with_capacity(rows)).collect();
-        for out in outs {
-            tiles.iter_mut().zip(out.chunks_mut(TILE_WORDS)).for_each(|(t, out)| t.push((out, 0)));
-        }
+        let mut tiles = cut_into_tiles(outs, TILE_WORDS);
+        let count = tiles.len();
         self.pool.try_for_each(tiles.iter_mut().enumerate(), |(index, tile)| {
             control.check()?;
             let span = (index * TILE_WORDS, below);
@@ -58,7 +55,7 @@ impl Kernels {
             control.advance(share(index, count, units as usize).len() as u32);
             Ok::<_, Error>(())
         })?;
-        for row in 0..rows {
+        for row in 0..multipliers.rows() {
             tiles.iter_mut().fold(0, |carry, tile| ripple(tile[row].0, carry) + tile[row].1);
         }
         Ok(())

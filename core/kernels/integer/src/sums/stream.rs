@@ -6,6 +6,7 @@ use bytemuck::Zeroable;
 
 use super::{Sum, Tile};
 use crate::Error;
+use crate::ahead::Ahead;
 use crate::complex::{Complex, ComplexOps, Point};
 use crate::simd::{Simd, vectorized};
 
@@ -18,7 +19,7 @@ impl<S: Simd> Sum<'_, S> {
         let mut spectra = memory.take::<Point<S>>(points)?;
         let mut places = terms.clone().flat_map(|term| (0..rows).map(move |row| (row, term)));
         for factors in factors.chunks_mut(S::LANES * points) {
-            self.transform_multipliers(places.by_ref(), &mut spectra);
+            self.transform_multipliers(places.by_ref(), &mut spectra, &mut Ahead::default());
             for (lane, factor) in factors.chunks_exact_mut(points).enumerate() {
                 factor.iter_mut().zip(&*spectra).for_each(|(out, point)| *out = point.lane(lane));
             }
@@ -42,7 +43,13 @@ impl<S: Simd> Sum<'_, S> {
         let mut words = self.word_scratch()?;
         sums.fill(Zeroable::zeroed());
         for (term, factors) in terms.zip(factors.chunks_exact(sums.len())) {
-            self.transform_term(term, tile.groups.start, &mut words, spectra);
+            self.transform_term(
+                term,
+                tile.groups.start,
+                &mut words,
+                spectra,
+                &mut Ahead::default(),
+            );
             for (sum, factor) in sums.chunks_exact_mut(points).zip(factors.chunks_exact(points)) {
                 vectorized!(simd, {
                     for ((sum, x), b) in sum.iter_mut().zip(&*spectra).zip(factor) {

@@ -1,12 +1,6 @@
 //! The long factors of a sum, produced a piece at a time.
 
-use aes::Aes128Enc;
-use aes::cipher::consts::U16;
-use aes::cipher::typenum::Unsigned;
-use aes::cipher::{
-    Array, BlockCipherEncBackend, BlockCipherEncClosure, BlockCipherEncrypt, BlockSizeUser, KeyInit,
-};
-
+use super::cipher::Cipher;
 use crate::carry::word_at;
 
 pub trait Terms: Sync {
@@ -26,14 +20,14 @@ impl Terms for Vec<Vec<u64>> {
 
 /// Term i is χ_(first + i): `bits` bits of AES-128-CTR, as `SeededIntegers` defines them.
 pub struct Seeded {
-    cipher: Aes128Enc,
+    cipher: Cipher,
     bits: usize,
     first: u64,
 }
 
 impl Seeded {
     pub fn new(seed: [u8; 16], bits: usize, first: u64) -> Self {
-        Self { cipher: Aes128Enc::new(&seed.into()), bits, first }
+        Self { cipher: Cipher::new(seed), bits, first }
     }
 }
 
@@ -41,45 +35,11 @@ impl Terms for Seeded {
     fn fill(&self, term: usize, start: usize, out: &mut [u64]) {
         let bits = self.bits.saturating_sub(64 * start).min(64 * out.len());
         let blocks = &mut out.as_chunks_mut().0[..bits.div_ceil(128)];
-        let counter = [self.first + term as u64, start as u64 / 2];
-        self.cipher.encrypt_with_backend(KeyStream { counter, blocks });
+        self.cipher.fill(self.first + term as u64, start as u64 / 2, blocks);
         if let [last, beyond @ ..] = &mut out[bits / 64..] {
             *last &= (1 << (bits % 64)) - 1;
             beyond.fill(0);
         }
-    }
-}
-
-/// Counter mode inside the cipher's own dispatch, where the counters get its vector instructions.
-struct KeyStream<'a> {
-    counter: [u64; 2],
-    blocks: &'a mut [[u64; 2]],
-}
-
-impl BlockSizeUser for KeyStream<'_> {
-    type BlockSize = U16;
-}
-
-impl BlockCipherEncClosure for KeyStream<'_> {
-    #[inline(always)]
-    fn call<B: BlockCipherEncBackend<BlockSize = U16>>(self, backend: &B) {
-        let mut counter = self.counter;
-        for block in self.blocks.iter_mut() {
-            *block = [counter[0].swap_bytes(), counter[1].swap_bytes()];
-            counter[1] += 1;
-        }
-        let blocks = Array::slice_as_chunks_mut(bytemuck::cast_slice_mut(self.blocks)).0;
-        let (batches, rest) = Array::<_, B::ParBlocksSize>::slice_as_chunks_mut(blocks);
-        for batch in batches {
-            backend.encrypt_par_blocks_inplace(batch);
-        }
-        if 3 * rest.len() < B::ParBlocksSize::USIZE {
-            return backend.encrypt_tail_blocks_inplace(rest);
-        }
-        let mut batch = Array::<_, B::ParBlocksSize>::default();
-        batch[..rest.len()].copy_from_slice(rest);
-        backend.encrypt_par_blocks_inplace(&mut batch);
-        rest.copy_from_slice(&batch[..rest.len()]);
     }
 }
 
