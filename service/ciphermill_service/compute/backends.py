@@ -9,6 +9,7 @@ from ciphermill_core.backends.interface import Backend
 from ciphermill_core.errors import UnavailableError, UnsupportedError
 from ciphermill_core.fv.known_answers import check_fv
 from ciphermill_core.integer.known_answers import check_integers
+from ciphermill_core.poly.known_answers import check_poly
 from ciphermill_service.backends import NOT_OFFERED, NOT_STARTED, BackendName, BackendState
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,8 @@ def _check(backend: Backend) -> None:
         check_fv(backend)
     with suppress(UnsupportedError):
         check_integers(backend.integers())
+    with suppress(UnsupportedError):
+        check_poly(backend)
     backend.take_usage()
 
 
