@@ -3,12 +3,14 @@
 import json
 import logging
 import sys
+from collections.abc import Sequence
 from contextvars import ContextVar
 from datetime import datetime, timezone
 from typing import Any
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
+_MOST_LINES = 256
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
@@ -38,6 +40,15 @@ class _TextFormatter(logging.Formatter):
         # Values may come from a client, so they are quoted: no escape code reaches the terminal.
         fields = "".join(f" {name}={value!r}" for name, value in _fields(record).items())
         return f"{self.formatTime(record, '%H:%M:%S')} {record.message}{fields}"
+
+
+def log_jobs(log: logging.Logger, message: str, job_ids: Sequence[str], **fields: Any) -> None:
+    """A line for each job, or one line for all of a large batch."""
+    if len(job_ids) > _MOST_LINES:
+        log.info(message, extra={"job_ids": job_ids, **fields})
+    else:
+        for job_id in job_ids:
+            log.info(message, extra={"job_id": job_id, **fields})
 
 
 def configure(level: str) -> None:

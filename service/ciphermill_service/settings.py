@@ -24,6 +24,7 @@ class Limits(BaseModel):
 
     max_object_bytes: PositiveInt = MAX_OBJECT_BYTES
     max_request_bytes: PositiveInt = Field(32 * MIB, description="Of a JSON body.")
+    max_request_values: PositiveInt = Field(1_000_000, description="In a JSON body.")
     max_request_objects: PositiveInt = Field(65_536, description="Moved by one request.")
     max_batch_jobs: PositiveInt = 10_000
     max_batch_outputs: PositiveInt = 1 << 20

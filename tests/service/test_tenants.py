@@ -163,6 +163,7 @@ def test_each_limit_has_its_answer(tmp_path):
     limits = {
         "max_object_bytes": 1_000_000,
         "max_request_bytes": 20_000,
+        "max_request_values": 1000,
         "max_request_objects": 2,
         "max_batch_jobs": 3,
         "max_batch_outputs": 8,
@@ -184,6 +185,7 @@ def test_each_limit_has_its_answer(tmp_path):
 
         problem(post("/v1/objects", content=iter([bytes(1_000_001)])), 413, "too-large")
         problem(post("/v1/jobs", content=iter([bytes(20_001)])), 413, "too-large")
+        problem(post("/v1/jobs", json=[0] * 1001), 413, "too-large")
         problem(post("/v1/objects/delete", json={"ids": ["a", "b", "c"]}), 413, "too-large")
         problem(post("/v1/batches", json={"jobs": [cnt.request("1")] * 4}), 413, "too-large")
         problem(post("/v1/batches", json={"jobs": [cnt.request("111")] * 3}), 413, "too-large")

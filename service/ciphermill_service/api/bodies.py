@@ -68,6 +68,9 @@ async def read(request: Request, settings: Settings, parse: Callable[[bytes], T]
         body += chunk
         if len(body) > limit:
             raise too_large("the request", limit, "bytes")
+    # A parsed value takes hundreds of bytes. Each but the outermost follows one of these marks.
+    if sum(map(body.count, b"[{,")) > settings.max_request_values:
+        raise too_large("the request", settings.max_request_values, "JSON values")
     text = bytes(body.removeprefix(codecs.BOM_UTF8))
     return parse(text) if len(text) <= _INLINE_BYTES else await asyncio.to_thread(parse, text)
 

@@ -1,6 +1,7 @@
 """Copies a service's ledger and blobs to a folder, and back into an empty service."""
 
 import asyncio
+import hashlib
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from ciphermill_service.store.packs import stream_object
 from ciphermill_service.tenants import repository as tenants
 
 _PIECE_BYTES = 16 << 20
+_CHECKSUM_FILE = "ledger.sha256"
 
 Progress = Callable[[float], None]
 
@@ -49,6 +51,7 @@ async def back_up(settings: Settings, folder: Path, progress: Progress) -> Repor
             damaged = await copy.read(repository.objects_in, list(set(absent) - set(deleted)))
             report.damaged += [row.id for row in damaged]
             report.jobs_failed = await copy.write(repository.settle, deleted)
+        (draft.data_dir / _CHECKSUM_FILE).write_text(_ledger_checksum(draft.data_dir))
         draft.data_dir.rename(folder)
     return report
 
@@ -57,6 +60,12 @@ async def restore(settings: Settings, folder: Path, progress: Progress) -> Repor
     """The ledger is filled last and at once, so a restore that is cut off can be run again."""
     if not (folder / LEDGER_FILE).is_file():
         raise StartupError(f"{folder} is not a backup: it has no {LEDGER_FILE}")
+    stated = folder / _CHECKSUM_FILE  # a copy of a data directory has none
+    if stated.exists() and stated.read_bytes() != _ledger_checksum(folder).encode():
+        raise StartupError(
+            f"{folder / LEDGER_FILE} is damaged, or has been used since the backup; to restore it "
+            f"as it is, remove {stated}"
+        )
     with tempfile.TemporaryDirectory() as scratch:
         # An older backup is brought up to date in a copy of its ledger, and stays as it is.
         for path in folder.glob(f"{LEDGER_FILE}*"):
@@ -70,6 +79,15 @@ async def restore(settings: Settings, folder: Path, progress: Progress) -> Repor
             await live.write(repository.copy_tables, backup.engine)
             report.jobs_failed = await live.write(repository.settle, [])
     return report
+
+
+def _ledger_checksum(folder: Path) -> str:
+    """As `sha256sum` writes it. SQLite reads many a damaged file without complaint."""
+    digest = hashlib.sha256()
+    with (folder / LEDGER_FILE).open("rb") as file:
+        while piece := file.read(_PIECE_BYTES):
+            digest.update(piece)
+    return f"{digest.hexdigest()}  {LEDGER_FILE}\n"
 
 
 def _embedded(settings: Settings, data_dir: Path, store_url: str | None = None) -> Settings:

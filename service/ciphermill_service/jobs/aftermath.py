@@ -4,6 +4,7 @@ import logging
 
 from ciphermill_service import telemetry
 from ciphermill_service.jobs.tasks import Changes
+from ciphermill_service.logs import log_jobs
 from ciphermill_service.objects.service import erase
 from ciphermill_service.runtime import Runtime
 
@@ -15,9 +16,10 @@ async def follow_up(runtime: Runtime, changes: Changes, *, backend: str, cause: 
     await erase(runtime.store, changes.condemned)
     if changes.ended:
         await runtime.queue.announce(list(changes.ended), ended=True)
-    for job_id, (op, status) in changes.ended.items():
-        telemetry.JOBS_ENDED.labels(op, backend, status).inc()
-        log.info(f"job {status}", extra={"job_id": job_id, "op": op, "backend": backend})
+    for op, status in set(changes.ended.values()):
+        job_ids = [job_id for job_id, end in changes.ended.items() if end == (op, status)]
+        telemetry.JOBS_ENDED.labels(op, backend, status).inc(len(job_ids))
+        log_jobs(log, f"job {status}", job_ids, op=op, backend=backend, code=changes.code)
     if changes.requeued:
         await runtime.queue.offer(set(changes.requeued.values()))
         await runtime.queue.announce(list(changes.requeued), ended=False)

@@ -20,6 +20,7 @@ from ciphermill_service.jobs.admission import Admission, Admitted
 from ciphermill_service.jobs.recorder import Recorder
 from ciphermill_service.jobs.repository import Entry, Idempotency
 from ciphermill_service.ledger.database import LedgerUnavailableError
+from ciphermill_service.logs import log_jobs
 from ciphermill_service.objects import repository as objects
 from ciphermill_service.objects.service import erase
 from ciphermill_service.operations import OPERATIONS
@@ -113,9 +114,10 @@ class Submission:
         if target != entry.target:
             await self._erase_secrets(entry)
             return target
-        for job_id, job in entry.jobs.items():
-            telemetry.JOBS_ACCEPTED.labels(job.request.op).inc()
-            log.info("job accepted", extra={"job_id": job_id, "op": job.request.op})
+        for op in {job.request.op for job in entry.jobs.values()}:
+            job_ids = [job_id for job_id, job in entry.jobs.items() if job.request.op == op]
+            telemetry.JOBS_ACCEPTED.labels(op).inc(len(job_ids))
+            log_jobs(log, "job accepted", job_ids, op=op, batch_id=entry.batch_id)
         return target
 
     async def _erase_secrets(self, entry: Entry) -> None:

@@ -78,11 +78,11 @@ _CLOSE = delete(tasks).where(tasks.c.job_id.in_(_IDS))
 _CLOSED = (tasks.c.job_id, tasks.c.op, tasks.c.secret_blob)
 _CLOSE_ANY = _CLOSE.returning(*_CLOSED)
 _CLOSE_CLAIMED = _CLOSE.where(tasks.c.claim == bindparam("held")).returning(*_CLOSED)
-_END = (
-    update(jobs)
-    .where(jobs.c.id == bindparam("job_id"))
-    .values(ended_at=bindparam("now"), expires_at=jobs.c.expires_in + bindparam("now"))
+_END = update(jobs).values(
+    ended_at=bindparam("now"), expires_at=jobs.c.expires_in + bindparam("now")
 )
+_END_EACH = _END.where(jobs.c.id == bindparam("job_id"))
+_END_ALIKE = _END.where(jobs.c.id.in_(_IDS))
 
 
 class Task(NamedTuple):
@@ -134,6 +134,7 @@ class Changes:
     ended: dict[str, tuple[str, Status]] = field(default_factory=dict)  # the op and the status
     condemned: list[str] = field(default_factory=list)
     requeued: dict[str, Ticket] = field(default_factory=dict)
+    code: str | None = None  # of the problem, if the jobs failed
 
 
 def claim(db: Connection, ticket: Ticket, claim_id: str, worker: str, memory_bytes: int) -> Offer:
@@ -205,7 +206,9 @@ def succeed(db: Connection, held: Claim, results: Mapping[str, Success], quota: 
         raise object_repository.storage_quota_error(quota)
     object_repository.insert_objects(db, tenant, kept)
     if changes.ended:
-        db.execute(_END, [_succeeded(job_id, results[job_id], now) for job_id in changes.ended])
+        db.execute(
+            _END_EACH, [_succeeded(job_id, results[job_id], now) for job_id in changes.ended]
+        )
     if len(changes.ended) < len(results):
         written = {new.stored.location.blob for each in results.values() for new in each.outputs}
         unused = object_repository.unknown_blobs(db, list(written))
@@ -246,9 +249,11 @@ def give_up(
     status: Status = "failed" if problem else "cancelled"
     changes = _close(db, tenant, ids, claim_id, status)
     if changes.ended:
+        changes.code = problem.code if problem else None
         tenants.charge(db, tenant, open_jobs=-len(changes.ended))
         values = {"now": time.time(), "status": status, "error": problem and problem.model_dump()}
-        db.execute(_END, [{"job_id": job_id, **values} for job_id in changes.ended])
+        for chunk in chunks(list(changes.ended)):
+            db.execute(_END_ALIKE, {"ids": chunk, **values})
     return changes
 
 
