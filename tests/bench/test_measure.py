@@ -44,13 +44,22 @@ def clock():
 def test_contenders_take_turns_and_a_slow_one_is_spread_over_the_run(clock):
     clock.measure(clock.contender("quick", 0.01), clock.contender("slow", 0.5))
     turns = [name for name, _ in groupby(clock.calls)]
-    assert turns == ["quick", "slow"] * 4 + ["quick"]
+    assert turns[:8] == ["quick", "slow"] * 4
 
 
 def test_the_figure_is_the_median_of_one_operation_between_its_quartiles(clock):
-    [figure] = clock.measure(clock.contender("a", 0.001, 0.002, 0.003, 0.004, 0.02, operations=10))
+    durations = (0.001, 0.002, 0.003, 0.004, 0.02)
+    [figure] = clock.measure(clock.contender("a", *durations, operations=10, latency=True))
     assert (figure.low, figure.median, figure.high) == pytest.approx((0.0002, 0.0003, 0.0004))
     assert (figure.basis, figure.checked) == ("measured", True)
+
+
+def test_interruptions_do_not_flatter_the_shorter_contender(clock):
+    """On a host that takes 3 ms away after every 3 ms, the work differs by six times."""
+    quick, slow = clock.measure(
+        clock.contender("quick", 0.001, 0.001, 0.004), clock.contender("slow", 0.012)
+    )
+    assert slow.median / quick.median == pytest.approx(6, rel=0.05)
 
 
 def test_a_short_first_run_only_warms_up(clock):
@@ -68,7 +77,7 @@ def test_a_contender_always_has_a_sample_and_a_bounded_cost(duration, seconds):
     clock = Clock()
     [figure] = clock.measure(clock.contender("a", duration), seconds=seconds)
     assert figure.median == pytest.approx(duration)
-    assert clock.now <= 5 * seconds + 2.001 * duration
+    assert clock.now <= 5 * seconds + 0.04 + 2.001 * duration
 
 
 @pytest.mark.parametrize(

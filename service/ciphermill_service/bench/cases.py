@@ -35,7 +35,7 @@ class Contender:
     """`run` does the work once, and `check` says whether what it returned is right.
 
     The time of a run is divided by `operations`. Only work that is cut short and scaled, and so
-    has no result, goes without a check.
+    has no result, goes without a check. With `latency`, each run is a sample however short it is.
     """
 
     name: str
@@ -45,6 +45,7 @@ class Contender:
     operations: float = 1
     basis: Basis = "measured"
     note: str | None = None
+    latency: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from ciphermill_service.bench.report import Basis, Figure, Unit
 
 _ROUNDS = 12
 _LEAST_SAMPLES = 3
+# A short run mostly escapes the interruptions that a long one always meets, and a median of single
+# runs would flatter it. So a sample lasts for several of the scheduler's time slices.
+_LEAST_SAMPLE_S = 0.04
 # Filling caches takes a negligible part of a run this long, so it counts even when it is the first.
 _LONG_RUN_S = 2.0
 # Past this many times its allowance, a contender stops however few samples it has.
@@ -30,24 +34,32 @@ class _Record:
         self._unchecked: Sample | None = None
 
     def warm_up(self) -> None:
-        self.run()
+        self.take_sample(0)
         self.check()
         if self.spent < _LONG_RUN_S:
             self.spent, self.samples = 0, 0
             self._values.clear()
 
-    def run(self) -> None:
+    def take_sample(self, least_s: float) -> None:
+        """The mean of as many runs as fill `least_s`."""
+        until, runs = self.spent + least_s, [self._run()]
+        while self.spent < until and not self.contender.latency:
+            runs.append(self._run())
+        for alike in zip(*runs, strict=True):
+            kind = (alike[0].quantity, alike[0].unit, alike[0].basis)
+            self._values[kind].append(fmean(reading.value for reading in alike))
+        self.samples += 1
+
+    def _run(self) -> list[Reading]:
         self._unchecked = None
         start = time.perf_counter()
         result = self.contender.run()
         elapsed = time.perf_counter() - start
+        self.spent += elapsed
         sample = self._unchecked = result if isinstance(result, Sample) else Sample(result)
         seconds = elapsed if sample.seconds is None else sample.seconds
         own = Reading("time", seconds / self.contender.operations, "s", self.contender.basis)
-        for reading in (own, *sample.readings):
-            self._values[reading.quantity, reading.unit, reading.basis].append(reading.value)
-        self.spent += elapsed
-        self.samples += 1
+        return [own, *sample.readings]
 
     def check(self) -> None:
         sample, self._unchecked = self._unchecked, None
@@ -86,7 +98,7 @@ def measure(contenders: Sequence[Contender], seconds: float) -> list[Figure]:
             while record.spent < seconds * share or (
                 record.samples < _LEAST_SAMPLES * share and record.spent < seconds * _MOST_OVERRUN
             ):
-                record.run()
+                record.take_sample(min(_LEAST_SAMPLE_S, seconds))
     for record in records:
         record.check()
     return [figure for record in records for figure in record.figures()]

@@ -27,7 +27,7 @@ def _block(name: str, report: Report) -> str:
     if name == "host":
         return _host(report)
     if name == "targets":
-        return _targets(report.cases)
+        return "\n\n".join([*wording.cautions(report.host), _targets(report.cases)])
     cases = [case for case in report.cases if case.suite == name]
     if name in _LISTED:
         return _list(cases, times=True)
@@ -35,7 +35,7 @@ def _block(name: str, report: Report) -> str:
 
 
 def _host(report: Report) -> str:
-    taken = f"{report.started_at:%Y-%m-%d}, in {report.seconds / 60:.0f} minutes"
+    taken = f"{report.started_at:%Y-%m-%d}, in {report.seconds:,.0f} s"
     facts = {
         "Host": wording.machine(report.host),
         "Taken": f"{taken}, from a load average of {report.host.load:.1f}",

@@ -32,8 +32,8 @@ class Chosen(NamedTuple):
 
 def choose(options: Options) -> list[Chosen]:
     """The cases that match every filter given. With no filter, the default ones."""
-    if unknown := {name.lower() for name in options.skip} - {name.lower() for name in _OPTIONAL}:
-        detail = f"cannot skip {min(unknown)!r}: it is not one of {', '.join(_OPTIONAL)}"
+    if strange := {name.lower() for name in options.skip} - {name.lower() for name in _OPTIONAL}:
+        detail = f"cannot skip {min(strange)!r}: it is not one of {', '.join(_OPTIONAL)}"
         raise BadInputError("invalid-request", detail)
     chosen = [
         Chosen(suite, case)

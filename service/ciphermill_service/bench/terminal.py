@@ -8,8 +8,6 @@ from ciphermill_service.bench import wording
 from ciphermill_service.bench.report import CaseResult, Figure, Report
 
 _COLOURS = {True: "green", False: "red", None: "yellow"}
-# Above this load average for each core, other work takes a visible part of every time.
-_BUSY = 0.5
 
 
 def print_case(console: Console, case: CaseResult) -> None:
@@ -37,13 +35,12 @@ def print_summary(console: Console, report: Report) -> None:
         *(f"  {name}: {version}" for name, version in report.versions.items()),
         *(f"Not here: {name}: {reason}" for name, reason in report.missing.items()),
     ]
-    if report.host.load > _BUSY * report.host.cores:
-        lines.append(f"The load average was {report.host.load:.1f}: other work slowed this run.")
+    lines += wording.cautions(report.host)
     console.print(Text("\n".join(lines)), soft_wrap=True)
 
 
 def _figures(figures: list[Figure]) -> Table:
-    numbers = ("median", "spread", "runs", "vs first")
+    numbers = ("median", "spread", "samples", "vs first")
     columns = [Column(name, justify="right", no_wrap=True) for name in numbers]
     table = Table("", *columns, "basis", box=None, header_style="dim")
     for figure in figures:

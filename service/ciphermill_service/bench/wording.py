@@ -7,6 +7,8 @@ _SCALES = {
     "s": ((1, "s"), (1e-3, "ms"), (1e-6, "µs")),
     "bytes": ((1e9, "GB"), (1e6, "MB"), (1e3, "kB")),
 }
+# Above this load average for each core, other work takes a visible part of every time.
+_BUSY = 0.75
 
 
 def amount(value: float, unit: str) -> str:
@@ -26,7 +28,7 @@ def subject(figure: Figure) -> str:
 
 def spread(figure: Figure) -> str:
     """Half the distance between the quartiles, as a share of the median."""
-    if figure.samples < 2 or figure.median <= 0:
+    if figure.low == figure.high or figure.median <= 0:
         return ""
     return f"±{(figure.high - figure.low) / 2 / figure.median:.0%}"
 
@@ -37,6 +39,11 @@ def goal(verdict: Verdict) -> str:
 
 def outcome(verdict: Verdict) -> str:
     return {True: "met", False: "missed", None: "not measured"}[verdict.met]
+
+
+def cautions(host: Host) -> list[str]:
+    busy = f"The load average was {host.load:.1f}: other work distorted these figures."
+    return [busy] if host.load > _BUSY * host.cores else []
 
 
 def machine(host: Host) -> str:

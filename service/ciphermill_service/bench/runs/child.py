@@ -1,7 +1,7 @@
-"""One stored run. It reads `Options` from its first line, and prints a `Report` after each case.
+"""One stored run. Given `Options` and a temporary folder, it prints a `Report` after each case.
 
-It leads a process group, and its temporary folder is its own. When its input closes, the API has
-gone, and it removes both.
+It leads a process group, and the folder is its own. When its input closes, the API has gone, and
+it removes both.
 """
 
 import os
@@ -24,9 +24,8 @@ def _follow_parent(scratch: Path) -> None:
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
-def main(scratch: Path) -> None:
+def main(options: Options, scratch: Path) -> None:
     os.nice(_NICENESS)
-    options = Options.model_validate_json(sys.stdin.readline())
     threading.Thread(target=_follow_parent, args=[scratch], daemon=True).start()
     # Whatever a library prints goes to the log, and not among the reports.
     with os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8") as reports:
@@ -36,4 +35,4 @@ def main(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Options.model_validate_json(sys.argv[1]), Path(sys.argv[2]))

@@ -66,7 +66,8 @@ async def _supervise(ledger: Ledger, run_id: str, options: Options) -> None:
 async def _child(options: Options) -> AsyncIterator[asyncio.subprocess.Process]:
     with tempfile.TemporaryDirectory("-ciphermill", ignore_cleanup_errors=True) as scratch:
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "ciphermill_service.bench.runs.child", scratch),
+            *(sys.executable, "-m", "ciphermill_service.bench.runs.child"),
+            *(options.model_dump_json(), scratch),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             cwd=scratch,
@@ -75,8 +76,6 @@ async def _child(options: Options) -> AsyncIterator[asyncio.subprocess.Process]:
             limit=_MOST_REPORT_BYTES,
         )
         try:
-            assert process.stdin
-            process.stdin.write(options.model_dump_json().encode() + b"\n")
             yield process
         finally:
             with suppress(ProcessLookupError):

@@ -25,7 +25,8 @@ _MEMORY_POLL_S = 0.02
 
 
 def _job(jobs: FvJobs, pairs: int, threads: int) -> Contender:
-    return Contender("service", partial(jobs.one, pairs), partial(jobs.are_right, pairs), threads)
+    run, check = partial(jobs.one, pairs), partial(jobs.are_right, pairs)
+    return Contender("service", run, check, threads, latency=True)
 
 
 def _one_pair(bench: Bench) -> list[Contender]:

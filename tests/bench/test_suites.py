@@ -1,0 +1,66 @@
+"""Cases prepare, run, and pass their own checks. CI takes the cheap ones of each kind."""
+
+import psutil
+import pytest
+
+from ciphermill_service.bench import runner
+from ciphermill_service.bench.competitors.drivers import prime_sizes
+from ciphermill_service.bench.context import Bench
+from ciphermill_service.bench.fv_inputs import WIDE, fv_inputs
+from ciphermill_service.bench.fv_jobs import FvJobs
+from ciphermill_service.bench.measure import measure
+from ciphermill_service.bench.options import Options
+from ciphermill_service.bench.published import PUBLISHED
+from ciphermill_service.bench.stack import Stack
+
+CASES = {one.blank().title: one.case for one in runner.choose(Options(all=True))}
+QUICK = ("dot product", "64 pairs by HTTP", "4096x32, dense f", "16384x128, x^n + 1")
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        pytest.param(title, marks=() if title.endswith(QUICK) else pytest.mark.long)
+        for title in CASES
+    ],
+)
+def test_each_target_has_its_figures(title):
+    bench = Bench()
+    with bench.cleanup:
+        figures = measure(CASES[title].prepare(bench), 0.001)
+    assert figures
+    assert all(figure.checked or figure.basis == "scaled" for figure in figures)
+    assert all(target.judge(figures).met is not None for target in CASES[title].targets)
+
+
+def test_a_stack_on_redis_ignores_the_operators_settings_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("CIPHERMILL_LEDGER_URL", f"sqlite:///{tmp_path}/theirs.sqlite3")
+    bench = Bench()
+    with bench.cleanup:
+        stack = Stack(bench, threads=1, workers=1)
+        jobs = FvJobs(stack, fv_inputs("seal-4096"), 2)
+        ended = jobs.many(2, clients=2, each=3).result
+        assert len({job.id for job in ended}) == 6
+        assert jobs.are_right(2, ended)
+        assert not jobs.are_right(
+            2, [ended[0].model_copy(update={"outputs": ended[0].outputs[::-1]})]
+        )
+        processes = stack.processes()
+    _, alive = psutil.wait_procs(processes, timeout=5)
+    assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+    assert not stack.folder.exists()
+    assert not list(tmp_path.iterdir())
+
+
+def test_names_are_unique_and_published_figures_belong_to_cases():
+    names = {(case.operation, case.size, case.variant) for case in CASES.values()}
+    assert len(names) == len(runner.choose(Options(all=True)))
+    assert {(p.operation, p.size, p.variant) for p in PUBLISHED} <= names
+
+
+@pytest.mark.parametrize(
+    ("size", "bits"),
+    [("seal-8192", [58] * 3), (WIDE, [46, 47, 47]), ("seal-32768", [58] + [59] * 13)],
+)
+def test_other_libraries_get_the_same_q_in_the_fewest_primes(size, bits):
+    assert prime_sizes(fv_inputs(size).params) == bits
