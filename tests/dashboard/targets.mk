@@ -2,4 +2,4 @@
 
 # `lint-typescript` runs the linter over the dashboard too.
 lint-dashboard:
-	clients/typescript/node_modules/.bin/tsc -p service/ciphermill_service/dashboard
+	clients/typescript/node_modules/.bin/tsc -p tests/dashboard

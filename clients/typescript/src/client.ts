@@ -3,7 +3,7 @@ import type { Backend, Bytes, Job, Schemas, Source } from "./models.js";
 import { Objects } from "./objects.js";
 import { type Abortable, type ClientOptions, Transport } from "./transport.js";
 
-// What `multiply` cannot remove, because it was cut short, goes by itself after this long.
+// If `multiply` is cut short before it can tidy up, its operands expire by themselves.
 const SCRATCH_S = 86_400;
 
 export interface Multiplication extends Pick<Schemas["FvMultiplyRequest"], "backend" | "format"> {
@@ -44,7 +44,7 @@ export class Client {
     const operands = [...new Set(pairs.flat())];
     const stored = await this.objects.uploadMany(operands, { expiresIn: SCRATCH_S, signal });
     const ids = new Map(stored.map(({ id }, index) => [operands[index], id]));
-    let outputs: string[] = [];
+    let downloaded: string[] = [];
     try {
       const job = await this.jobs.run(
         {
@@ -52,17 +52,17 @@ export class Client {
           params: storedParams.id,
           relin_keys: storedKeys.id,
           pairs: pairs.map((pair) => pair.map((each) => ids.get(each)) as [string, string]),
-          expires_in: SCRATCH_S,
           backend,
           format,
         },
         options,
       );
-      outputs = job.outputs;
-      return { products: await this.objects.downloadMany(outputs, { signal }), job };
+      const products = await this.objects.downloadMany(job.outputs, { signal });
+      downloaded = job.outputs;
+      return { products, job };
     } finally {
       // A failure to tidy up must not cost the caller the products, or hide the first error.
-      await this.objects.delete([...stored, ...outputs], { signal }).catch(() => {});
+      await this.objects.delete([...stored, ...downloaded], { signal }).catch(() => {});
     }
   }
 }

@@ -102,7 +102,7 @@ export function literal(text) {
 }
 
 /**
- * A log axis that holds these times, with at most so many ticks, each at a power of ten.
+ * A log axis that holds these times, with at most so many ticks.
  * @param {number[]} times
  * @param {number} mostTicks
  * @returns {Partial<Plotly.LayoutAxis>}
@@ -114,7 +114,9 @@ export function timeAxis(times, mostTicks) {
   const high = Math.max(low + 1, ...exponents) + 0.2;
   const step = Math.ceil((high - low) / Math.max(2, mostTicks));
   const count = Math.floor((high - low) / step) + 1;
-  const tickvals = Array.from({ length: count }, (_, index) => 10 ** (low + index * step));
+  const powers = Array.from({ length: count }, (_, index) => 10 ** (low + index * step));
+  const multiples = 3 * (high - low) <= mostTicks ? [1, 2, 5] : [1];
+  const tickvals = powers.flatMap((power) => multiples.map((multiple) => multiple * power));
   return { type: "log", range: [low, high], tickvals, ticktext: tickvals.map(seconds) };
 }
 

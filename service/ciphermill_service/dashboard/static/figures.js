@@ -31,7 +31,7 @@ export function subject(figure) {
 }
 
 /**
- * @param {Schemas["CaseResult"][]} cases
+ * @param {(CaseName & { figures: Figure[] })[]} cases
  * @param {Schemas["Published"][]} published
  * @param {Schemas["CaseResult"][]} otherCases
  * @returns {Group[]}
@@ -58,9 +58,14 @@ export function gather(cases, published, otherCases) {
 
 /** The papers' figures alone. @param {Schemas["Published"][]} published @returns {Group[]} */
 export function gatherPapers(published) {
-  return [...Map.groupBy(published, caseTitle).values()].flatMap((rows) =>
-    rows[0] ? [{ ...rows[0], rows }] : [],
-  );
+  const names = new Map(published.map((each) => [caseTitle(each), each]));
+  const cases = [...names.values()].map(({ operation, size, variant }) => ({
+    operation,
+    size,
+    variant,
+    figures: [],
+  }));
+  return gather(cases, published, []);
 }
 
 /** @param {Figure} figure */

@@ -38,6 +38,12 @@ export function seconds(value) {
   return amount(value, "s");
 }
 
+/** In the shortest unit of time that holds one. @param {number} perSecond */
+export function rate(perSecond) {
+  if (perSecond >= 1 || perSecond === 0) return `${digits(perSecond)}/s`;
+  return perSecond >= 1 / 60 ? `${digits(60 * perSecond)}/min` : `${digits(3600 * perSecond)}/h`;
+}
+
 /** @param {number} share */
 export function percent(share) {
   return share > 0 && share < 0.005 ? "<1%" : `${WHOLE.format(100 * share)}%`;

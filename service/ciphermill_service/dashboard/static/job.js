@@ -68,9 +68,9 @@ function phases({ queue_s, load_s, compute_s, store_s, total_s, ran_with, backen
   const rest = Math.max(0, total_s - queue_s - load_s - compute_s - store_s);
   const steps = /** @type {const} */ ([
     ["Queued", queue_s, "other"],
-    ["Loading inputs", load_s, "other"],
+    ["Loading", load_s, "other"],
     ["Computing", compute_s, backend],
-    ["Storing outputs", store_s, "other"],
+    ["Storing", store_s, "other"],
     ["The rest", rest, "other"],
   ]);
   let end = 0;
@@ -79,11 +79,14 @@ function phases({ queue_s, load_s, compute_s, store_s, total_s, ran_with, backen
     const text = `${seconds(value)} · ${percent(value / total_s)}`;
     return { name, value, tone, text, start: end - value };
   });
-  const others = ran_with > 1 ? `the shares of ${plural(ran_with - 1, "job")} run with it, ` : "";
+  const others =
+    ran_with > 1 ? `the shares of ${plural(ran_with - 1, "job")} run with it, and ` : "";
   return card(
     "Where its time went",
     barChart(parts),
-    note(`The rest is ${others}the hand-over between processes, and any start of a backend.`),
+    note(
+      `Loading includes any start of a backend. The rest is ${others}the hand-over between processes.`,
+    ),
   );
 }
 
@@ -93,20 +96,22 @@ function speedup({ backend, compute_s, baseline_s, projected_s, clock_mhz }) {
   if (baseline_s === null) {
     return card(title, note("A worker times gmpy2 on this kind of work when it is next idle."));
   }
-  /** @param {string} name @param {number} value @param {string} tone @param {string} [basis] */
-  const bar = (name, value, tone, basis) => {
-    const text = seconds(value) + (basis ? ` · ${basis}` : "");
-    return { name, value, tone, text, hatched: Boolean(basis) };
-  };
-  const projection = projected_s !== null && `At ${clock_mhz} MHz`;
+  // Beside the simulator's own time, the other two would be too small to see.
+  const ours =
+    projected_s === null
+      ? { name: backend, value: compute_s, text: seconds(compute_s) }
+      : {
+          name: `At ${clock_mhz} MHz`,
+          value: projected_s,
+          text: `${seconds(projected_s)} · projected`,
+        };
   return card(
     title,
     barChart([
-      bar("This job", compute_s, backend, backend === "fpga-sim" ? "simulated" : undefined),
-      ...(projection ? [bar(projection, projected_s, backend, "projected")] : []),
-      bar("gmpy2", baseline_s, "gmpy2"),
+      { ...ours, tone: backend, hatched: projected_s !== null },
+      { name: "Baseline", value: baseline_s, text: seconds(baseline_s), tone: "gmpy2" },
     ]),
-    note("Computing alone. gmpy2’s time is summed from measurements on the same host."),
+    note("Computing alone. The baseline is summed from gmpy2’s times on the same host."),
   );
 }
 

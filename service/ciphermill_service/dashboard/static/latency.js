@@ -17,9 +17,9 @@ const NARROW_PX = 460;
 const BASES = {
   measured: { symbol: "circle", dash: "solid", meaning: "on this host" },
   scaled: { symbol: "circle-open", dash: "solid", meaning: "from a measured part" },
-  simulated: { symbol: "diamond", dash: "dot", meaning: "the simulator’s own time" },
-  projected: { symbol: "diamond-open", dash: "dot", meaning: "from simulated cycles" },
-  published: { symbol: "square-open", dash: "dash", meaning: "on a paper’s machine" },
+  simulated: { symbol: "diamond", dash: "dot", meaning: "in Verilator" },
+  projected: { symbol: "diamond-open", dash: "dot", meaning: "from its cycles" },
+  published: { symbol: "square-open", dash: "dash", meaning: "in a paper" },
 };
 const TONES = new Map([
   ["native", "native"],
@@ -76,15 +76,15 @@ function drawing(groups) {
   ]);
   return (width) => {
     const narrow = width < NARROW_PX;
-    const axis = timeAxis(times, Math.floor((width - (narrow ? 170 : 300)) / 50));
+    const axis = timeAxis(times, Math.floor((width - (narrow ? 150 : 270)) / 52));
     const origin = 10 ** axis.range?.[0];
     const labels = lines.map((line) => ("figure" in line ? rowLabels(line, narrow) : ["", ""]));
     const kinds = Map.groupBy(rows, ({ figure }) => `${figure.basis} ${tone(figure)}`);
     return {
       data: [...[...kinds.values()].flatMap((kind) => traces(kind, origin)), otherRun(rows)],
       layout: {
-        height: lines.length * (narrow ? 30 : 21) + 28,
-        margin: { l: narrow ? 80 : 136, r: narrow ? 72 : 140, t: 0, b: 28, pad: 6 },
+        height: lines.length * (narrow ? 36 : 21) + 28,
+        margin: { l: 64, r: 64, t: 0, b: 28, pad: 6 },
         hovermode: "closest",
         xaxis: { ...axis, tickangle: 0 },
         ...labelledRows(

@@ -4,7 +4,7 @@ import { api } from "./api.js";
 import { backendTable } from "./backends.js";
 import { Chart, timeAxis } from "./chart.js";
 import { card, checkbox, h, heading, note, prose, refresh, select, tiles } from "./dom.js";
-import { digits, plural, seconds } from "./format.js";
+import { digits, plural, rate, seconds } from "./format.js";
 import { colour } from "./theme.js";
 import { link } from "./visit.js";
 
@@ -76,7 +76,7 @@ function summary({ total, queued, running, workers }) {
   const jobs = (id, count, filter) =>
     count ? h("a", { id, href: link("jobs", filter) }, digits(count)) : "0";
   return tiles([
-    ["Throughput", `${digits(total.jobs_per_s)}/s`, `${plural(total.succeeded, "job")} succeeded`],
+    ["Throughput", rate(total.jobs_per_s), `${plural(total.succeeded, "job")} succeeded`],
     ["p50", seconds(total.p50_s)],
     ["p95", seconds(total.p95_s)],
     ["p99", seconds(total.p99_s)],
@@ -87,11 +87,7 @@ function summary({ total, queued, running, workers }) {
       jobs("failed", total.failed, { status: "failed" }),
       `${digits(total.cancelled)} cancelled`,
     ],
-    [
-      "Fallbacks",
-      jobs("fallbacks", total.fallbacks, { fell_back: "true" }),
-      "passed over a backend",
-    ],
+    ["Fallbacks", jobs("fallbacks", total.fallbacks, { fell_back: "true" }), "to another backend"],
   ]);
 }
 
@@ -136,7 +132,7 @@ function throughputDrawing(stats) {
 function latencyDrawing(stats) {
   const times = stats.series.flatMap((step) => [step.p50_s ?? 0, step.p99_s ?? 0]);
   return (width) => ({
-    data: PERCENTILES.map(([name, field, tone, dash]) => ({
+    data: PERCENTILES.map(([name, field, tone, dash], index) => ({
       type: "scatter",
       mode: "lines+markers",
       name,
@@ -144,7 +140,8 @@ function latencyDrawing(stats) {
       y: stats.series.map((step) => step[field]),
       text: stats.series.map((step) => seconds(step[field])),
       line: { color: colour(tone), width: 1.5, dash },
-      marker: { size: 4 },
+      // Where they coincide, each shows around the next.
+      marker: { size: 8 - 2.5 * index },
       hovertemplate: "%{text}",
     })),
     layout: { ...overTime(stats, width), yaxis: timeAxis(times, 7) },

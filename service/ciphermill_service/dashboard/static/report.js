@@ -56,7 +56,7 @@ function change(now, before) {
   const repeated = now.unit === "cycles" || Math.min(now.samples, before.samples) > 1;
   if (!repeated || (now.low <= before.high && before.low <= now.high)) return text;
   const better = share > 0 === (now.unit === "jobs/s");
-  return badge(`${text} ${better ? "better" : "worse"}`, better ? "good" : "bad");
+  return badge(`${text}, ${better ? "better" : "worse"}`, better ? "good" : "bad");
 }
 
 /** @param {Report} report */
