@@ -41,6 +41,9 @@ module prove_registers
       assert (addresses_q == 2'(s_b_valid_o) && words_q == addresses_q);
       assert (reads_q == 2'(s_r_valid_o) && (s_ar_ready_o || s_r_valid_o));
       assert (stalled_q < 3);
+      // What makes those inductive.
+      assert (!(s_aw_ready_o && s_b_valid_o) && !(stalled_q != '0 && s_b_valid_o));
+      if (stalled_q == 2) assert (s_aw_ready_o);
     end
   end
 endmodule

@@ -10,6 +10,12 @@ from hdl.tb.runner import edited
 FOLDER = Path(__file__).parent
 _NEED = "the proofs need Yosys 0.69 or later"
 _DEPTH = 3
+_TO_GATES = """
+    proc; flatten; opt_clean; memory -nomap -nordff; memory_map; async2sync; chformal -lower
+    select -assert-min 1 t:$assert
+    setundef -undriven -anyseq; delete -output; opt_clean; simplemap; opt_clean
+    dffunmap; formalff -clk2ff; techmap; aigmap; opt_clean; write_aiger -I -B -zinit model.aig
+""".strip().replace("\n", ";")
 _SHARED = [FOLDER / f"{name}.sv" for name in ("first_cycle", "handshake", "legal_burst")]
 
 
@@ -24,30 +30,9 @@ def proves(name, parameters=None, *, edit=None):
         files = [*edited(sources, edit, folder), *_SHARED, properties]
         for number, path in enumerate(files):
             (folder / f"{number}.sv").symlink_to(path)
-        script = [
-            f"read_slang --top prove_{name} {options} "
-            + " ".join(f"{number}.sv" for number in range(len(files))),
-            *(
-                "proc",
-                "flatten",
-                "opt_clean",
-                "memory -nomap -nordff",
-                "memory_map",
-                "async2sync",
-                "chformal -lower",
-            ),
-            "select -assert-min 1 t:$assert",
-            *(
-                "setundef -undriven -anyseq",
-                "delete -output",
-                "opt_clean",
-                "simplemap",
-                "opt_clean",
-            ),
-            *("dffunmap", "formalff -clk2ff", "techmap", "aigmap", "opt_clean"),
-            "write_aiger -I -B -zinit model.aig",
-        ]
-        tools.run("yosys", "-q", "-p", "; ".join(script), need=_NEED, folder=folder)
+        names = " ".join(f"{number}.sv" for number in range(len(files)))
+        script = f"read_slang --top prove_{name} {options} {names}; {_TO_GATES}"
+        tools.run("yosys", "-q", "-p", script, need=_NEED, folder=folder)
 
         def abc(engine):
             script = f"read model.aig; fold; strash; orpos; scleanup; {engine}"
@@ -56,6 +41,6 @@ def proves(name, parameters=None, *, edit=None):
         verdict = abc(f"bmc3 -F {_DEPTH + 1}; ind -F {_DEPTH}")
         if "No output asserted" in verdict and "Networks are equivalent" in verdict:
             return True
-        if "was asserted in frame" in verdict + abc("bmc3 -F 100 -T 120"):
+        if "was asserted in frame" in verdict + abc("bmc3 -F 40"):
             return False
-    raise RuntimeError(f"{name} is not inductive, and no short trace breaks it")
+    raise RuntimeError(f"{name} is not inductive, and no short trace breaks it:\n{verdict}")
