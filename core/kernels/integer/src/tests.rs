@@ -6,8 +6,8 @@ use num_bigint::{BigInt, BigUint};
 
 use crate::linear::{MAX_MODULUS_BITS, residue};
 use crate::product::{Shape, Task, whole_bits};
-use crate::simd::Path;
 use crate::simd::portable::Portable;
+use crate::simd::{Path, Simd, on_path};
 use crate::sums::{Layout, MAX_MULTIPLIER_BYTES, Multipliers, Seeded, Terms};
 use crate::{Error, Kernels, rounding};
 
@@ -66,17 +66,26 @@ fn random_sums() {
     }
 }
 
+fn lanes<S: Simd>(_: S) -> usize {
+    S::LANES
+}
+
 #[test]
 fn sums_of_extreme_digits_over_a_full_chunk() {
+    const LEN: usize = 6000;
     for kernels in every_path() {
-        for (width, count) in [(9, 256), (9, 257), (117, 64), (320, 64), (MAX_MULTIPLIER_BYTES, 3)]
-        {
-            for long in edge_cycles(16) {
-                let terms = vec![pattern(12_000, 16, &long); count];
-                let rows = edge_cycles(16).into_iter().map(|short| pattern(width, 16, &short));
-                let rows: Vec<_> = rows.map(|short| short.repeat(count)).collect();
-                check_sums(&kernels, &terms, &rows.concat(), width);
-                check_sums(&kernels, &terms, &rows[2], width);
+        let lanes = on_path!(kernels.path, simd => lanes(simd));
+        let chunk = |width, rows| Layout::choose(width, (LEN + width) / 8 + 2, rows, lanes).chunk;
+        let mut cases = vec![(9, 256, 5), (9, 257, 1)];
+        for (width, rows) in [(117, 1), (185, 5), (320, 1), (320, 5), (MAX_MULTIPLIER_BYTES, 5)] {
+            cases.push((width, chunk(width, rows), rows));
+        }
+        for (width, count, rows) in cases {
+            // The largest digits come first, for the cases with one row.
+            let shorts = edge_cycles(16).into_iter().cycle().skip(2).take(rows);
+            let bytes: Vec<_> = shorts.flat_map(|s| pattern(width, 16, &s).repeat(count)).collect();
+            for long in [vec![0], vec![0xffff], vec![0, 0xffff]] {
+                check_sums(&kernels, &vec![pattern(LEN, 16, &long); count], &bytes, width);
             }
         }
     }

@@ -98,9 +98,14 @@ pub struct Plan {
 }
 
 /// Aligned for the widest vector.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Line([f64; 8]);
+
+// SAFETY: eight doubles may be all zeros.
+unsafe impl Zeroable for Line {}
+// SAFETY: eight doubles fill its 64 bytes, and have no invalid bits.
+unsafe impl Pod for Line {}
 
 impl Plan {
     fn new(shape: Shape, lanes: usize) -> Self {

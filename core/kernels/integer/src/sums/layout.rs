@@ -8,7 +8,7 @@ pub const DIGITS_PER_WORD: usize = 64 / DIGIT_BITS;
 /// The longest multiplier. At this length the rounding bound still allows one term a chunk.
 pub const MAX_MULTIPLIER_BYTES: usize = 8192;
 /// More terms in a chunk would push its spectra out of the cache.
-const MAX_CHUNK: usize = 64;
+const MAX_CHUNK: usize = 96;
 
 /// A block is 2n digits of a term. Its first `overlap` words repeat the block before, and the
 /// wrap-around spoils only their share of the product (overlap-save).
