@@ -1,6 +1,7 @@
 //! The operations that need no ring product.
 
-use ciphermill_ring::{Factor, Prime, Result, Rows, Workers, pointwise};
+use bytemuck::{cast_slice, cast_slice_mut};
+use ciphermill_ring::{Path, Prime, Result, Rows, Workers, pointwise};
 
 use crate::Ciphertext;
 use crate::ring::Ring;
@@ -25,13 +26,6 @@ pub(crate) fn combine(
     })
 }
 
-/// Division by a prime D, modulo a prime before it.
-struct Division {
-    inverse: Factor,
-    /// A multiple of the modulus that is at least D.
-    offset: u64,
-}
-
 /// Divides by the last prime, rounding to nearest, until `level` are left.
 pub(crate) fn switch_down(
     workers: Workers,
@@ -41,35 +35,71 @@ pub(crate) fn switch_down(
     out: &mut [u64],
 ) -> Result<()> {
     let primes = ring.primes(ciphertext.level);
-    let by = |last: usize| {
-        let divisor = primes[last].value();
-        let division = |q: &Prime| Division {
-            inverse: q.factor(q.inverse(divisor)),
-            offset: divisor.next_multiple_of(q.value()),
-        };
-        primes[..last].iter().map(division).collect()
-    };
-    let divisions: Vec<Vec<_>> = (level..primes.len()).map(by).collect();
+    let inverses_of =
+        |last: usize| primes[..last].iter().map(|q| q.inverse(primes[last].value())).collect();
+    let inverses = (level..primes.len()).map(inverses_of).collect();
+    let descent = Descent { path: ring.path, primes, inverses };
     for (part, out) in out.chunks_mut(level * ring.n).enumerate() {
         let (from, mut to) = (ciphertext.rows(part), Vec::from_iter(out.chunks_mut(ring.n)));
-        workers.for_each_tile(&mut to, TILE, |start, kept| {
-            let width = kept[0].len();
-            let dropped = &mut Rows::scratch(1, divisions.len() * width)?[0];
-            let rows = kept.iter_mut().map(|row| &mut **row).chain(dropped.chunks_mut(width));
-            rows.zip(&from).for_each(|(row, from)| row.copy_from_slice(&from[start..][..width]));
-            for (i, divisions) in divisions.iter().enumerate().rev() {
-                let (others, rest) = dropped.split_at_mut(i * width);
-                let remainders = &mut rest[..width];
-                remainders.iter_mut().for_each(|r| *r = primes[level + i].centre(*r) as u64);
-                let rows = kept.iter_mut().map(|row| &mut **row).chain(others.chunks_mut(width));
-                for (row, &Division { inverse, offset }) in rows.zip(divisions) {
-                    for (x, &r) in row.iter_mut().zip(&*remainders) {
-                        *x = inverse.times((*x + offset).wrapping_sub(r));
-                    }
-                }
+        workers.for_each_tile(&mut to, TILE, |start, to| {
+            let width = to[0].len();
+            let from = from.iter().map(|row| &row[start..][..width]);
+            let tile = &mut Rows::<f64>::scratch(1, primes.len() * width)?[0];
+            if primes.iter().all(|prime| prime.is_narrow()) {
+                descent.in_doubles(from, tile);
+            } else {
+                descent.in_words(from, cast_slice_mut(tile));
             }
+            let rows = cast_slice(tile).chunks(width);
+            to.iter_mut().zip(rows).for_each(|(to, row)| to.copy_from_slice(row));
             Ok(())
         })?;
     }
     Ok(())
+}
+
+/// Each method fills a tile with a row for each prime, and leaves the result's words in the first.
+struct Descent<'a> {
+    path: Path,
+    primes: &'a [Prime],
+    /// For each prime that goes, its inverse modulo each of those before it.
+    inverses: Vec<Vec<u64>>,
+}
+
+impl Descent<'_> {
+    fn in_doubles<'a>(&self, from: impl Iterator<Item = &'a [u64]>, tile: &mut [f64]) {
+        let (path, primes, width) = (self.path, self.primes, tile.len() / self.primes.len());
+        for ((row, words), &prime) in tile.chunks_mut(width).zip(from).zip(primes) {
+            pointwise::lift(path, prime, words, prime, row);
+        }
+        for inverses in self.inverses.iter().rev() {
+            let (rows, rest) = tile.split_at_mut(inverses.len() * width);
+            let centred = &mut rest[..width];
+            pointwise::scale(path, primes[inverses.len()], 1, centred);
+            for ((row, &prime), &inverse) in rows.chunks_mut(width).zip(primes).zip(inverses) {
+                pointwise::subtract_and_scale_lazy(path, prime, centred, inverse, row);
+            }
+        }
+        for (row, &prime) in tile.chunks_mut(width).zip(&primes[..self.inverses[0].len()]) {
+            pointwise::to_words(path, prime, row);
+        }
+    }
+
+    fn in_words<'a>(&self, from: impl Iterator<Item = &'a [u64]>, tile: &mut [u64]) {
+        let (primes, width) = (self.primes, tile.len() / self.primes.len());
+        tile.chunks_mut(width).zip(from).for_each(|(row, words)| row.copy_from_slice(words));
+        for inverses in self.inverses.iter().rev() {
+            let (rows, rest) = tile.split_at_mut(inverses.len() * width);
+            let (divisor, centred) = (primes[inverses.len()], &mut rest[..width]);
+            centred.iter_mut().for_each(|r| *r = divisor.centre(*r) as u64);
+            for ((row, &prime), &inverse) in rows.chunks_mut(width).zip(primes).zip(inverses) {
+                // A multiple of the prime that keeps each difference positive.
+                let offset = divisor.value().next_multiple_of(prime.value());
+                let inverse = prime.factor(inverse);
+                for (x, &r) in row.iter_mut().zip(&*centred) {
+                    *x = inverse.times((*x + offset).wrapping_sub(r));
+                }
+            }
+        }
+    }
 }

@@ -3,7 +3,7 @@
 //! Rows of doubles are aligned to a cache line. Rows of words need not be.
 
 use crate::Prime;
-use crate::modular::{LIMB_BITS, Modulus, Scale, SplitSum, from_words, limbs};
+use crate::modular::{LIMB_BITS, Modulus, Multiplier, Scale, SplitSum, from_words, limbs};
 use crate::simd::{Pack, Vector, kernel, vectors, vectors_mut};
 
 /// How many values ahead of its use a row in main memory is asked for.
@@ -56,6 +56,17 @@ kernel! {
         let (p, factor) = (Modulus::new(prime), constant(prime, factor));
         for x in vectors_mut::<V>(row) {
             *x = p.reduce(p.mul_lazy(*x, factor));
+        }
+    }
+}
+
+kernel! {
+    /// row = (row − other)·factor, from both within 2^50 of zero to within p.
+    pub fn subtract_and_scale_lazy<V>(prime: Prime, other: &[f64], factor: u64, row: &mut [f64]) {
+        let p = Modulus::new(prime);
+        let factor = p.prepare(constant(prime, factor));
+        for (x, &y) in vectors_mut::<V>(row).iter_mut().zip(vectors::<V>(other)) {
+            *x = factor.times_lazy(*x - y, p);
         }
     }
 }

@@ -112,6 +112,24 @@ fn division_rounds_to_nearest_on_both_sides_of_a_half() {
 }
 
 #[test]
+fn differences_of_the_largest_values_scale() {
+    on_each_path(LEN, |path, _, rng| {
+        for prime in narrow_primes(LEN) {
+            let x = signed(rng, 1 << 50, LEN);
+            let other = floats(&[x.iter().map(|x| -x).collect::<Vec<_>>()]);
+            for factor in words(rng, prime, 6) {
+                let mut row = floats(&[&x]);
+                pointwise::subtract_and_scale_lazy(path, prime, &other[0], factor, &mut row[0]);
+                for i in 0..LEN {
+                    let expected = prime.mul(residue(2 * x[i], prime), factor);
+                    assert_eq!(checked(row[0][i], prime.value(), prime), expected);
+                }
+            }
+        }
+    });
+}
+
+#[test]
 fn tensors_of_the_largest_values() {
     on_each_path(LEN, |path, _, rng| {
         for prime in narrow_primes(LEN) {
