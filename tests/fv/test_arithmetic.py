@@ -84,5 +84,5 @@ def test_named_sets_are_seals_defaults(n):
 
 def test_only_sets_below_the_standard_warn():
     weak = {name for name in NAMES if security_warning(named_params(name))}
-    assert weak == {"heat", "hepcloud", "hepcloud-deep", "hepcloud-toy"}
+    assert weak == {"heat", "hepcloud", "hepcloud-toy"}
     assert security_bits(named_params("hepcloud")) == 85
