@@ -8,7 +8,9 @@ import sys
 import tarfile
 from pathlib import Path
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
+import httpx
 import kubernetes_validate
 import pytest
 import yaml
@@ -18,6 +20,7 @@ from ciphermill_service.api.app import bare_app
 from ciphermill_service.settings import Settings
 from tests.deploy.clean_root import build_context
 from tests.deploy.smoke import API_KEY, CHECKOUT
+from tests.support.servers import S3
 
 DEPLOY = CHECKOUT / "deploy"
 IMAGE = DockerfileParser(str(CHECKOUT / "Dockerfile"))
@@ -112,3 +115,22 @@ def test_the_systemd_unit(validate, tmp_path):
     settings = settings_from(variables)
     assert settings.queue_url is not None
     assert int(re.search(r"TimeoutStopSec=(\d+)", unit)[1]) > settings.drain_s
+
+
+def test_the_s3_server_of_compose_takes_its_key_and_no_other(validate, monkeypatch):
+    stack = validate(*COMPOSE, "--format=json", **dict.fromkeys(SECRETS, "test"))
+    service = json.loads(stack)["services"]["s3"]
+    for name, value in service["environment"].items():
+        monkeypatch.setenv(name, value.replace("ciphermill", "test"))
+
+    class AsInCompose(S3):
+        def command(self):
+            """Later flags win, and move it to free ports on loopback and a folder of its own."""
+            program, *flags = super().command()
+            place = [flag for flag in flags if re.search(r"-dir=|\.port|Socket=", flag)]
+            return [program, *service["command"], *place, "-s3.ip.bind=127.0.0.1"]
+
+    with AsInCompose() as s3, httpx.Client(trust_env=False, timeout=60) as http:
+        url = s3.environment["AWS_ENDPOINT"]
+        assert http.get(url + urlsplit(service["healthcheck"]["test"][-1]).path).is_success
+        assert http.get(f"{url}/ciphermill/ready").status_code == 403
