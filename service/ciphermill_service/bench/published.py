@@ -32,7 +32,7 @@ _HEPCLOUD = (
     "HEPCloud: An FPGA-based Multicore Processor for FV Somewhat Homomorphic Function Evaluation"
 )
 _HEAT = "Sinha Roy and others, HPCA 2019"
-_BLOCKS = "The block multiplier: a software and hardware co-design for polynomial products"
+_BLOCKS = "The extended version of a paper on modular polynomial multipliers at IEEE DDECS 2017"
 
 _INTEGERS = ("toy", "small", "medium", "large")
 _POLYNOMIALS = ("4096x32", "8192x64", "16384x128")
