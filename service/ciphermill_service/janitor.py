@@ -12,8 +12,8 @@ from ciphermill_service import telemetry
 from ciphermill_service.backends import BACKENDS
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.fleet.service import offering
+from ciphermill_service.jobs import endings, tasks
 from ciphermill_service.jobs import repository as jobs
-from ciphermill_service.jobs import tasks
 from ciphermill_service.jobs.aftermath import follow_up
 from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.objects import repository as objects
@@ -83,7 +83,7 @@ class Janitor:
             await self._ledger.write(fleet.remove_lapsed)
         for tenant, claim_id in await self._ledger.read(tasks.abandoned_claims):
             cause = "it was killed, or lost its connection"
-            changes = await self._ledger.write(tasks.release_crashed, tenant, claim_id, cause)
+            changes = await self._ledger.write(endings.release_crashed, tenant, claim_id, cause)
             await follow_up(self._runtime, changes, backend="none", cause="worker-lost")
 
     async def _expire(self) -> None:

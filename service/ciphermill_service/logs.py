@@ -54,5 +54,7 @@ def log_jobs(log: logging.Logger, message: str, job_ids: Sequence[str], **fields
 def configure(level: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_TextFormatter() if sys.stderr.isatty() else _JsonFormatter())
+    if sys.stderr.isatty() and level != "debug":  # an open dashboard would fill the screen
+        handler.addFilter(lambda record: getattr(record, "status", 400) >= 400)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("ciphermill_service").setLevel(level.upper())

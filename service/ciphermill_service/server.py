@@ -49,6 +49,7 @@ async def serve(settings: Settings) -> None:
             await janitor.recover()
         await stack.enter_async_context(_housekeeping(runtime, janitor))
         await stack.enter_async_context(_running(janitor.keep_gauges()))
+        await stack.enter_async_context(_running(runtime.queue.listen()))
         worker = None
         if runtime.embedded if settings.worker is None else settings.worker:
             worker = await stack.enter_async_context(_started_worker(runtime))
@@ -130,7 +131,7 @@ async def _housekeeping(runtime: Runtime, janitor: Janitor) -> AsyncIterator[Non
         except OSError as error:
             reason = f"cannot serve metrics on port {settings.metrics_port}: {error.strerror}"
             raise StartupError(reason) from error
-    async with _running(janitor.run()), _running(runtime.queue.listen()):
+    async with _running(janitor.run()):
         yield
 
 

@@ -22,7 +22,7 @@ class StartupError(Exception):
 class Limits(BaseModel):
     """What one request, job or tenant may ask for."""
 
-    max_object_bytes: PositiveInt = MAX_OBJECT_BYTES
+    max_object_bytes: PositiveInt = Field(MAX_OBJECT_BYTES, le=MAX_OBJECT_BYTES)
     max_request_bytes: PositiveInt = Field(32 * MIB, description="Of a JSON body.")
     max_request_values: PositiveInt = Field(1_000_000, description="In a JSON body.")
     max_request_objects: PositiveInt = Field(65_536, description="Moved by one request.")

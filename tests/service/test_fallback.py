@@ -13,7 +13,8 @@ from ciphermill_service.operations.inputs import stored_object
 from ciphermill_service.store import open_store
 from ciphermill_service.store.interface import StoreConfig
 from ciphermill_service.store.packs import PackWriter, read_object
-from tests.service.work import Fv
+from tests.service.work import Cnt, Fv, patched_python
+from tests.support.servers import Redis, wait_for
 from tests.support.service import Service
 
 BOTH = ["native", "gmpy2"]
@@ -101,8 +102,7 @@ def test_a_backend_that_gives_wrong_answers_is_never_used(tmp_path, monkeypatch)
 
 def test_without_the_kernels_the_service_runs_on_gmpy2_and_says_so(tmp_path):
     hidden = "import sys; sys.modules['ciphermill_core.backends.native._rns'] = None"
-    (tmp_path / "sitecustomize.py").write_text(hidden)
-    with Service(tmp_path, environment={"PYTHONPATH": str(tmp_path)}) as service:
+    with Service(tmp_path, environment=patched_python(tmp_path, hidden)) as service:
         fv = Fv(service)
         job = service.run(fv.request())
         fv.check(job)
@@ -114,3 +114,33 @@ def test_without_the_kernels_the_service_runs_on_gmpy2_and_says_so(tmp_path):
         service.run(fv.request(backend="gmpy2"))
         listed = service.http.get("/v1/jobs", params={"fell_back": True}).json()["items"]
         assert [each["id"] for each in listed] == [job["id"]]
+
+
+# Stands in for a board that multiplies integers and takes no FV.
+BOARD = """
+import ciphermill_overlay.backend
+from ciphermill_core.backends.gmp import GmpBackend
+from ciphermill_core.backends.interface import Backend
+
+class Board(GmpBackend):
+    name, fv, missing = "fpga", Backend.fv, staticmethod(lambda: None)
+
+ciphermill_overlay.backend.FpgaBackend = Board
+"""
+
+
+def test_a_boards_worker_hands_on_what_auto_could_run_elsewhere(tmp_path):
+    environment = patched_python(tmp_path, BOARD)
+    with Redis() as redis, Service(tmp_path, environment, queue_url=redis.url) as service:
+        fv, cnt = Fv(service), Cnt(service)
+        service.add_worker(backends="fpga")
+        bits = service.run(cnt.request("10"))
+        assert (bits["backend"], cnt.decrypt(bits)) == ("fpga", "10")
+        named = service.wait(service.submit(fv.request(backend="fpga")))
+        assert named["error"]["code"] == "backend-unsupported"
+
+        job = service.submit(fv.request())
+        wait_for(lambda: (now := service.job(job))["attempts"] and now["status"] == "queued")
+        service.add_worker(backends="native")
+        fv.check(service.wait(job))
+        assert service.job(job)["attempts"] == 2

@@ -10,7 +10,7 @@ from ciphermill_service.backup import service as backup
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.fleet.service import Fleet
 from ciphermill_service.janitor import Janitor
-from ciphermill_service.jobs import tasks
+from ciphermill_service.jobs import endings, tasks
 from ciphermill_service.jobs.admission import unit_key
 from ciphermill_service.jobs.parsing import parse_job
 from ciphermill_service.jobs.service import JobService
@@ -62,7 +62,7 @@ class Parts:
         )
         times = dict.fromkeys(("queue_s", "load_s", "compute_s", "store_s", "total_s"), 1)
         metrics = {"backend": "native", "fallbacks": [], "threads": 1, "ran_with": 1, **times}
-        return {claim.job_ids[0]: tasks.Success([output], metrics, [], "host", [])}
+        return {claim.job_ids[0]: endings.Success([output], metrics, [], "host", [])}
 
     def blobs(self):
         return set(self.runtime.settings.data_dir.glob("objects/*/??/*"))
@@ -86,15 +86,15 @@ async def test_only_the_latest_attempt_commits_and_only_once(parts):
     job_id = await parts.submit()
     stale = await parts.claim("stale")
     assert await parts.claim("rival") is None
-    await parts.ledger.write(tasks.release_crashed, TENANT, "stale", "presumed dead")
+    await parts.ledger.write(endings.release_crashed, TENANT, "stale", "presumed dead")
     latest = await parts.claim("latest")
 
-    refused = await parts.ledger.write(tasks.succeed, stale, parts.result(stale, b"old"), 100)
+    refused = await parts.ledger.write(endings.succeed, stale, parts.result(stale, b"old"), 100)
     assert (refused.ended, len(refused.condemned)) == ({}, 1)
     result = parts.result(latest, b"new")
-    assert list((await parts.ledger.write(tasks.succeed, latest, result, 100)).ended) == [job_id]
+    assert list((await parts.ledger.write(endings.succeed, latest, result, 100)).ended) == [job_id]
     # As when the reply to the commit is lost, and the tenant has since gone past its quota.
-    assert await parts.ledger.write(tasks.succeed, latest, result, 0) == tasks.Changes()
+    assert await parts.ledger.write(endings.succeed, latest, result, 0) == endings.Changes()
     job = await parts.jobs.get(TENANT, job_id)
     assert (job.status, job.outputs, job.attempts) == ("succeeded", ["obj_latest"], 2)
 
@@ -103,7 +103,7 @@ async def test_only_the_latest_attempt_commits_and_only_once(parts):
 async def test_outputs_past_the_quota_are_not_recorded(parts):
     job_id, claim = await parts.submit(), await parts.claim("claim")
     with pytest.raises(ProblemError, match="past 10 bytes"):
-        await parts.ledger.write(tasks.succeed, claim, parts.result(claim, bytes(10)), 10)
+        await parts.ledger.write(endings.succeed, claim, parts.result(claim, bytes(10)), 10)
     assert (await parts.jobs.get(TENANT, job_id)).status == "running"
 
 

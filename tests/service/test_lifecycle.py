@@ -7,7 +7,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from tests.service.work import Cnt, Fv, problem, stored_files, under_way
+from tests.service.work import Cnt, Fv, cancel, patched_python, problem, stored_files, under_way
 from tests.support.servers import free_port, wait_for
 from tests.support.service import Service
 
@@ -42,20 +42,37 @@ def test_acknowledged_jobs_survive_kill_9_and_sigterm(tmp_path):
         wait_for(lambda: not stored_files(service, "plain"))
 
 
-def test_a_job_that_kills_its_child_three_times_fails_and_the_service_goes_on(tmp_path):
-    with Service(tmp_path) as service:
+# The native kernel, made to die on three pairs and to hang on five.
+UNSOUND = """
+import os, time
+from ciphermill_core.backends.native.fv import NativeFvEngine as Engine
+
+def multiply(self, sums, key, control, real=Engine.multiply):
+    if len(sums) == 3:
+        os.kill(os.getpid(), 9)
+    if len(sums) == 5:
+        control.advance()
+        time.sleep(3600)
+    return real(self, sums, key, control)
+
+Engine.multiply = multiply
+"""
+
+
+def test_arithmetic_that_crashes_or_hangs_does_not_take_the_service_down(tmp_path):
+    with Service(tmp_path, environment=patched_python(tmp_path, UNSOUND), threads=1) as service:
         fv = Fv(service)
-        job = service.submit(fv.endless())
-        for attempt in (1, 2, 3):
-            wait_for(
-                lambda n=attempt: (now := service.job(job))["attempts"] == n and now["progress"]
-            )
-            for child in service.api.children():
-                child.kill()
-        job = service.wait(job)
-        assert (job["status"], job["attempts"]) == ("failed", 3)
-        assert job["error"]["code"] == "worker-crashed"
-        fv.check(service.run(fv.request()))
+        named = service.wait(service.submit(fv.request(3, backend="native")))
+        assert (named["error"]["code"], named["attempts"]) == ("worker-crashed", 3)
+
+        auto = service.run(fv.request(3))
+        fv.check(auto)
+        assert (auto["backend"], auto["attempts"]) == ("gmpy2", 3)
+        assert [each["backend"] for each in auto["metrics"]["fallbacks"]] == ["native"]
+
+        cancel(service, under_way(service, service.submit(fv.request(5))))
+        after = service.run(fv.request())
+        assert (after["backend"], after["attempts"]) == ("native", 1)
 
 
 def test_the_first_key_closes_an_open_service(tmp_path):

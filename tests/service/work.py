@@ -100,3 +100,9 @@ def run_batch(http, requests):
 
 def stored_files(service, folder="[0-9a-f][0-9a-f]"):
     return set(service.data_dir.glob(f"objects/*/{folder}/*"))
+
+
+def patched_python(folder, code):
+    """The variables under which every Python process first runs this code."""
+    (folder / "sitecustomize.py").write_text(code)
+    return {"PYTHONPATH": str(folder)}

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, delete, func, insert, select
 
-from ciphermill_service.jobs import tasks
+from ciphermill_service.jobs import endings, tasks
 from ciphermill_service.ledger import schema
 from ciphermill_service.ledger.database import chunks
 from ciphermill_service.objects import repository as objects
@@ -63,7 +63,7 @@ def settle(db: Connection, deleted_blobs: Collection[str]) -> int:
     Returns how many open jobs failed, for want of such an object or of their plain bits.
     """
     for tenant, claim_id in tasks.abandoned_claims(db):
-        tasks.release(db, tenant, claim_id)
+        endings.release(db, tenant, claim_id)
     deleted = objects_in(db, list(deleted_blobs))
     open_jobs, uses = schema.tasks.c, schema.task_inputs.c
     owners = select(open_jobs.job_id, open_jobs.tenant_id)
@@ -74,7 +74,7 @@ def settle(db: Connection, deleted_blobs: Collection[str]) -> int:
     detail = "the service was restored from a backup, which lacks this job's input; submit it again"
     problem = ProblemError(500, "lost-in-backup", detail).problem
     for job_id, tenant in lost:
-        tasks.give_up(db, tenant, [job_id], None, problem)
+        endings.give_up(db, tenant, [job_id], None, problem)
     for tenant in {row.tenant_id for row in deleted}:
         objects.remove(db, tenant, [row.id for row in deleted])
     return len(lost)

@@ -3,7 +3,7 @@
 import logging
 
 from ciphermill_service import telemetry
-from ciphermill_service.jobs.tasks import Changes
+from ciphermill_service.jobs.endings import Changes
 from ciphermill_service.logs import log_jobs
 from ciphermill_service.objects.service import erase
 from ciphermill_service.runtime import Runtime

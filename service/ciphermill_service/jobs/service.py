@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from ciphermill_service.fleet.service import Fleet
 from ciphermill_service.ids import well_formed
-from ciphermill_service.jobs import repository, tasks, views
+from ciphermill_service.jobs import endings, repository, views
 from ciphermill_service.jobs.aftermath import follow_up
 from ciphermill_service.jobs.schemas import OPEN, Batch, Job, JobPage
 from ciphermill_service.jobs.submission import Submission
@@ -115,7 +115,7 @@ class JobService:
         )
 
     async def _cancel(self, tenant: str, ids: Sequence[str]) -> None:
-        changes = await self._ledger.write(tasks.cancel, tenant, ids)
+        changes = await self._ledger.write(endings.cancel, tenant, ids)
         await follow_up(self._runtime, changes, backend="none")
 
 

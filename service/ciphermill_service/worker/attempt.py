@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -9,9 +10,10 @@ from typing import Any
 
 from ciphermill_service.backends import AUTO_ORDER, BACKENDS, PROCESSORS, BackendName, Fallback
 from ciphermill_service.compute.messages import Member, Order, Reply, Result
-from ciphermill_service.jobs import tasks
+from ciphermill_service.jobs import endings, tasks
 from ciphermill_service.jobs.aftermath import follow_up
-from ciphermill_service.jobs.tasks import Changes, Claim
+from ciphermill_service.jobs.endings import Changes
+from ciphermill_service.jobs.tasks import Claim
 from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.objects.service import erase
 from ciphermill_service.problems import Problem, ProblemError
@@ -23,7 +25,8 @@ from ciphermill_service.worker.timings import Timings
 
 log = logging.getLogger(__name__)
 
-_PROGRESS_S = 0.3
+_WATCH_S = 0.25
+_RAREST_S = 5
 _RETRY_S = 0.25
 _STORE_RETRY_S = 1.0
 
@@ -54,7 +57,7 @@ class Attempt:
             reply = await self._child.carry_out(self._order(backends))
         except CrashError as error:
             log.error(str(error), extra={"job_ids": self._claim.job_ids})
-            await self._record(tasks.release_crashed, self._tenant, self._claim.id, str(error))
+            await self._record(endings.release_crashed, self._tenant, self._claim.id, str(error))
         else:
             watcher.cancel()
             await self._conclude(reply, backends, skipped)
@@ -76,7 +79,7 @@ class Attempt:
         names = [name for name in names if name != "fpga" or states[name].installed]
         names = names or [wanted[-1]]
         backends = await self._timings.fastest_first(self._claim, units, names)
-        if self._claim.tasks[0].crashes == tasks.MAX_TRIES - 1 and len(backends) > 1:
+        if self._claim.tasks[0].crashes == endings.MAX_TRIES - 1 and len(backends) > 1:
             reason = "the worker died in each earlier try"
             return backends[1:], [Fallback(backend=backends[0], reason=reason)]
         return backends, []
@@ -96,17 +99,20 @@ class Attempt:
 
     async def _watch(self) -> None:
         """Publish progress, and stop the child once every job is cancelled or taken away."""
-        queue, claim = self._runtime.queue, self._claim
-        with queue.watches.watch(claim.job_ids) as watch:
-            while True:
-                if (news := await watch.news(_PROGRESS_S)) and not any(news.values()):
-                    continue  # the echo of this loop's own announcement
-                with suppress(LedgerUnavailableError):
-                    progress = round(self._child.control.progress, 3)
-                    if not await self._runtime.ledger.jot(tasks.report_progress, claim, progress):
-                        self._child.cancel()
-                        return
-                    await queue.announce(claim.job_ids, ended=False)
+        ledger, claim = self._runtime.ledger, self._claim
+        published, due = 0.0, 0.0
+        while True:
+            await asyncio.sleep(_WATCH_S)
+            with suppress(LedgerUnavailableError):
+                if not await ledger.glance(1, tasks.holds_any, claim):
+                    self._child.cancel()
+                    return
+                progress, now = round(self._child.control.progress, 3), time.time()
+                if progress != published and now >= due:
+                    await ledger.jot(tasks.report_progress, claim, progress)
+                    await self._runtime.queue.announce(claim.job_ids, ended=False)
+                    # The longer a job has run, the less often it costs the ledger a write.
+                    published, due = progress, now + min(_RAREST_S, (now - claim.started_at) / 10)
 
     async def _conclude(
         self, reply: Reply, backends: Sequence[BackendName], skipped: Sequence[Fallback]
@@ -127,7 +133,7 @@ class Attempt:
         quota = self._runtime.settings.max_storage_bytes
         try:
             changes = await self._record(
-                tasks.succeed, claim, divided, quota, backend=result.backend
+                endings.succeed, claim, divided, quota, backend=result.backend
             )
         except ProblemError as error:
             await erase(self._runtime.store, list({each.location.blob for each in result.outputs}))
@@ -145,10 +151,10 @@ class Attempt:
             lane = lane_name(ANY_PROCESSOR, lane_length(self._claim.ticket.lane))
             await self._release("rerouted", lane=lane)
         else:
-            await self._record(tasks.fail, self._claim, problem)
+            await self._record(endings.fail, self._claim, problem)
 
     async def _release(self, cause: str, **values: Any) -> None:
-        change = partial(tasks.release, **values)
+        change = partial(endings.release, **values)
         await self._record(change, self._tenant, self._claim.id, cause=cause)
 
     async def _record(

@@ -10,7 +10,8 @@ from ciphermill_service.backends import Fallback
 from ciphermill_service.compute.messages import Result
 from ciphermill_service.ids import new_id
 from ciphermill_service.jobs.admission import unit_key
-from ciphermill_service.jobs.tasks import Claim, Success, Task
+from ciphermill_service.jobs.endings import Success
+from ciphermill_service.jobs.tasks import Claim, Task
 from ciphermill_service.objects.repository import NewObject
 
 

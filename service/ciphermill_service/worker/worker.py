@@ -21,7 +21,7 @@ from ciphermill_service.backends import (
 )
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.ids import new_id
-from ciphermill_service.jobs import tasks
+from ciphermill_service.jobs import endings, tasks
 from ciphermill_service.jobs.aftermath import follow_up
 from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.queue.interface import ANY_PROCESSOR, Length, Ticket, lane_length, lane_name
@@ -163,7 +163,7 @@ class Worker:
             log.exception("the worker met an error")
             cause = type(error).__name__
             changes = await runtime.ledger.write(
-                tasks.release_crashed, ticket.tenant, claim_id, cause
+                endings.release_crashed, ticket.tenant, claim_id, cause
             )
             await follow_up(runtime, changes, backend="none", cause="crash")
         finally:
@@ -206,5 +206,5 @@ class Worker:
         ledger = self._runtime.ledger
         for tenant, claim_id in await ledger.read(tasks.claims_of, self._id):
             if claim_id not in self._claims:
-                changes = await ledger.write(tasks.release, tenant, claim_id)
+                changes = await ledger.write(endings.release, tenant, claim_id)
                 await follow_up(self._runtime, changes, backend="none", cause=cause)
