@@ -53,7 +53,7 @@ class Assembler:
     """The scratchpad keeps its contents between launches, so a program may span many."""
 
     def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+        self._profile, self._latency = profile, profile.latency
         self._key_part: int | None
         self._launches: list[Launch] = []
         self._all_constants: list[list[bytes | bytearray]] = []
@@ -119,7 +119,7 @@ class Assembler:
         return tuple(self._launches)
 
     def _has_landed(self, count: int) -> bool:
-        return self._steps[-1] - self._steps[count] >= self._profile.latency
+        return self._steps[-1] - self._steps[count] >= self._latency
 
     def _begin(self) -> None:
         self._code: list[bytes] = []

@@ -137,7 +137,8 @@ def cases() -> Iterator[Case]:
                 yield Case(label, "narrow16", partial(_encrypt, name, count), count, target=target)
             else:
                 part, whole = (partial(_sums, name, count, terms) for terms in (16, CNT[name].tau))
-                yield Case(f"{label}-16-terms", "narrow16", part, count)
+                if (name, count) != ("large", 16):
+                    yield Case(f"{label}-16-terms", "narrow16", part, count)
                 yield Case(label, "narrow16", whole, count, simulated=False)
     yield Case("int-1000000", "narrow16", partial(_product, 10**6))
     for n, bits in ((4096, 32), (8192, 64), (16384, 128)):

@@ -1,8 +1,7 @@
-"""FV on the overlay. The host narrows and widens words, and does no other arithmetic."""
+"""FV on the overlay. The host narrows and widens words, and centres plaintexts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,9 @@ from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs.fv import FvProgram
 from ciphermill_overlay.programs.switching import KeyLayout
 from ciphermill_overlay.routine import DeviceWords, Image, Routine
+from ciphermill_overlay.routine_cache import written
 from ciphermill_overlay.runner import Runner
 
-_ROUTINES = 32
 # The ciphertexts that one run of a plaintext sum takes, at most.
 _DOT_BYTES = 8 << 20
 
@@ -39,14 +38,11 @@ class OverlayFvEngine(FvEngine[Key, DeviceWords]):
     def __init__(self, runner: Runner, params: FvParams) -> None:
         _require_support(runner.profile, params)
         self.params, self._runner, self._profile = params, runner, runner.profile
-        self._routine = lru_cache(_ROUTINES)(self._assemble)
-        self._largest = 0
 
     @property
     def nbytes(self) -> int:
-        """An estimate, since routines are written as they are first needed."""
-        tables = 8 * len(self.params.key_primes) * self.params.n * self._profile.word.itemsize
-        return max(tables, self._largest) * max(1, self._routine.cache_info().currsize)
+        """Its tables are part of its routines, which have a bounded cache of their own."""
+        return 0
 
     def load_key(self, key: Words) -> Key:
         by_prime = key.reshape(-1, *key.shape[2:]).swapaxes(0, 1)
@@ -137,10 +133,14 @@ class OverlayFvEngine(FvEngine[Key, DeviceWords]):
         output = self._runner.run(routine, inputs, control, key)
         return output.astype(np.uint64, copy=False).reshape(-1, *inputs[0].shape[1:])
 
-    def _assemble(self, write: Callable[..., Routine], level: int, *arguments: Any) -> Routine:
-        routine = write(FvProgram(self._profile, self.params, level), *arguments)
-        self._largest = max(self._largest, sum(x.image.data.nbytes for x in routine.launches))
-        return routine
+    def _routine(self, write: Callable[..., Routine], level: int, *arguments: Hashable) -> Routine:
+        return written(_write, write, self._profile, self.params, level, *arguments)
+
+
+def _write(
+    write: Callable[..., Routine], profile: Profile, params: FvParams, level: int, *arguments: Any
+) -> Routine:
+    return write(FvProgram(profile, params, level), *arguments)
 
 
 def _require_support(profile: Profile, params: FvParams) -> None:

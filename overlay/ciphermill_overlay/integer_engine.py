@@ -16,14 +16,13 @@ from ciphermill_core.integer import limbs
 from ciphermill_overlay.programs import integers, seeded
 from ciphermill_overlay.programs.places import ceil_div, ceil_power
 from ciphermill_overlay.routine import DeviceWords, Stream
+from ciphermill_overlay.routine_cache import written
 from ciphermill_overlay.runner import Runner
 
 # Longer products are cut up, so that their work fits the smallest board's contiguous memory.
 MAX_PRODUCT_BYTES = 4 << 20
 
-_product = lru_cache(32)(integers.product)
 _plan = lru_cache(16)(seeded.plan)
-_seeded = lru_cache(16)(seeded.routine)
 
 
 class OverlayIntegerEngine(IntegerEngine):
@@ -79,7 +78,7 @@ class OverlayIntegerEngine(IntegerEngine):
             shift = ceil_power(a_rows) // 2 * 8 * self._profile.row_bytes
             high, low = (self.product(x, b, control) for x in f_divmod_2exp(a, shift))
             return (high << shift) + low
-        routine = _product(self._profile, a_rows, b_rows)
+        routine = written(integers.product, self._profile, a_rows, b_rows)
         output = self._runner.run(
             routine, [self._words(a, a_rows), self._words(b, b_rows)], control
         )
@@ -94,7 +93,7 @@ class OverlayIntegerEngine(IntegerEngine):
         for packed, row in zip(shorts, rows, strict=True):
             packed[: len(row)] = limbs.to_rows(list(row), width)
         inputs = [shorts.view(self._profile.word)]
-        output = self._runner.run(_seeded(plan), inputs, control, stream=stream)
+        output = self._runner.run(written(seeded.routine, plan), inputs, control, stream=stream)
         ends = np.cumsum(plan.chunks[:-1], dtype=np.intp) * plan.batch
         chunks = np.split(output.reshape(-1, plan.size, lanes), ends)
         blocks = np.hstack([chunk.reshape(plan.batch, -1, plan.size, lanes) for chunk in chunks])

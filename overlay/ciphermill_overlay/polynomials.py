@@ -1,7 +1,5 @@
 """Products of polynomials modulo x^size + 1 and any q."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from ciphermill_core.backends.fv_engine import Words
@@ -11,14 +9,12 @@ from ciphermill_core.poly import limbs
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine
 from ciphermill_overlay.programs import polynomials
 from ciphermill_overlay.programs.places import ceil_div
+from ciphermill_overlay.routine_cache import written
 from ciphermill_overlay.runner import Runner
 
 # Work by residues grows with the square of q's length, and so does what it holds in memory.
 # Past either limit, the device multiplies two long integers and the host reduces modulo q.
 _MAX_WORDS, _MAX_BYTES = 16, 48 << 20
-
-_product = lru_cache(16)(polynomials.product)
-_join = lru_cache(16)(polynomials.join)
 
 
 def ring_product(runner: Runner, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
@@ -33,12 +29,13 @@ def ring_product(runner: Runner, a: Words, b: Words, size: int, q: int, control:
     planes = np.zeros((2, words, n), profile.word)
     for plane, operand in zip(planes, (a, b), strict=True):
         plane[:, : len(operand) * spacing : spacing] = operand.view(profile.word)[:, :words].T
-    digits = runner.run(_product(profile, rows, words, q), [planes], control)
+    digits = runner.run(written(polynomials.product, profile, rows, words, q), [planes], control)
 
     primes = polynomials.bases(profile, n, q).remainder
     spaced = np.zeros((len(digits), len(primes)), profile.word)
     spaced[:, 0] = digits
-    whole = runner.run(_join(profile, primes, rows), [spaced], control).reshape(n, -1)
+    join = written(polynomials.join, profile, primes, rows)
+    whole = runner.run(join, [spaced], control).reshape(n, -1)
     result = np.zeros((size, limbs.count(q)), np.uint64)
     result.view(profile.word)[:, :words] = whole[::spacing, :words]
     return result

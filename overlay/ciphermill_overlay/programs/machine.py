@@ -29,7 +29,7 @@ class Machine:
     """Writes one routine."""
 
     def __init__(self, profile: Profile) -> None:
-        self.profile = profile
+        self.profile, self._radix = profile, profile.radix
         self.half = half = profile.rows // 2
         self.data, self.factors = Half(0, half), Half(half, half - half // 16)
         self._pages = itertools.cycle(Tile(2 * half - half // 16, half // 16).split(_PAGES))
@@ -131,12 +131,12 @@ class Machine:
         addend: Tile | None = None,
     ) -> Tile:
         """dst = addend + Σ source·weight mod prime. Sources are any words, evenly spaced."""
-        words = [weight * self.profile.radix % prime for weight in weights]
+        words = [weight * self._radix % prime for weight in weights]
         return self._dot(dst, sources, prime, self._scalar_rows(words), addend)
 
     def round_fractions(self, dst: Tile, sources: Sequence[Tile], primes: Sequence[int]) -> Tile:
         """dst = Σ source / prime, rounded. Before rounding it is off by at most Σ prime / 2R."""
-        words = [(self.profile.radix + prime // 2) // prime for prime in primes]
+        words = [(self._radix + prime // 2) // prime for prime in primes]
         return self._dot(dst, sources, 0, self._scalar_rows(words))
 
     def carry(self, dst: Tile, sources: Sequence[Tile], weights: Sequence[int]) -> Tile:

@@ -1,5 +1,6 @@
 """Compile the simulator for a profile, once for each user and each version of its sources."""
 
+import functools
 import os
 import shutil
 from collections.abc import Iterable, Sequence
@@ -35,9 +36,9 @@ def library(profile: Profile, sources: Sequence[Path] | None = None) -> Path:
         raise UnavailableError(reason)
     sources = sources or hdl.sources()
     compiler: tuple[str, ...] = (str(_compiler()), *_COMPILE)
-    include = Path(_run("verilator", "--getenv", "VERILATOR_ROOT").strip(), "include")
+    include = Path(_ask("verilator", "--getenv", "VERILATOR_ROOT").strip(), "include")
     compiler += (f"-I{include}", f"-I{include / 'vltstd'}")
-    versions = [_run("verilator", "--version"), _run(compiler[0], "--version"), *_COMPILE]
+    versions = [_ask("verilator", "--version"), _ask(compiler[0], "--version"), *_COMPILE]
     options = [*_VERILATE, *(f"-G{name}={value}" for name, value in profile.parameters.items())]
 
     def compile_runtime(folder: Path, target: Path) -> None:
@@ -70,6 +71,11 @@ def _unite(path: Path, parts: Iterable[Path]) -> Path:
     """One translation unit, since each would parse Verilator's large headers again."""
     path.write_text("".join(f'#include "{part}"\n' for part in parts), "utf-8")
     return path
+
+
+@functools.cache
+def _ask(*command: str) -> str:
+    return _run(*command)
 
 
 def _run(*command: str | Path) -> str:

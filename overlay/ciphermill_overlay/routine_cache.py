@@ -1,0 +1,24 @@
+"""Routines that have been written, since writing one takes longer than running it."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+
+from ciphermill_overlay.routine import Routine
+
+# Those used least lately go first. A routine's size is mostly its tables of twiddles.
+_MAX_BYTES = 128 << 20
+
+_routines: OrderedDict[Hashable, tuple[Routine, int]] = OrderedDict()
+
+
+def written(write: Callable[..., Routine], *arguments: Hashable) -> Routine:
+    """`write(*arguments)`."""
+    key = write, arguments
+    if key not in _routines:
+        routine = write(*arguments)
+        size = sum(image.data.size for image in {launch.image for launch in routine.launches})
+        while _routines and size + sum(held for _, held in _routines.values()) > _MAX_BYTES:
+            _routines.popitem(last=False)
+        _routines[key] = routine, size
+    _routines.move_to_end(key)
+    return _routines[key][0]

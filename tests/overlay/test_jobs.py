@@ -1,0 +1,102 @@
+"""Jobs through the real service: the integer schemes on `fpga-sim`, and a board that fails."""
+
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from ciphermill_core.integer import formats
+from tests.support.integers import bits_of, bristol_text, keys, number
+from tests.support.overlay import bitstream
+from tests.support.service import Service
+
+# Runs in each of the service's processes, and acts in those that import pynq.
+SITE = """
+from ciphermill_overlay import backend
+from tests.support.overlay import plug_in_board
+
+start = backend.FpgaBackend.__init__
+backend.FpgaBackend.__init__ = lambda self: plug_in_board() or start(self)
+"""
+
+
+@pytest.fixture(scope="module")
+def board(tmp_path_factory):
+    return tmp_path_factory.mktemp("board")
+
+
+@pytest.fixture(scope="module")
+def service(board):
+    (board / "sitecustomize.py").write_text(SITE)
+    paths = os.pathsep.join([str(board), str(Path(__file__).parents[2])])
+    with Service(board, {"PYTHONPATH": paths}, bitstream=bitstream(board)) as service:
+        yield service
+
+
+def public_key(service, scheme="cnt"):
+    return service.upload(formats.save_public_key(keys(scheme)[1]))
+
+
+def simulated(service, request):
+    job = service.run(request | {"backend": "fpga-sim"})
+    metrics = job["metrics"]
+    assert metrics["backend"] == "fpga-sim"
+    assert metrics["projected_s"] == pytest.approx(metrics["cycles"] / 150e6, rel=0.01)
+    assert metrics["cycles"] > 100_000
+    return [service.download(output) for output in job["outputs"]]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "bits", "more"), [("cnt", "10", {"low_weight": True}), ("cmnt", "1", {})]
+)
+def test_encryption(service, scheme, bits, more):
+    request = {"op": f"{scheme}.encrypt", "public_key": public_key(service, scheme), "bits": bits}
+    assert bits_of(keys(scheme)[0], simulated(service, request | more)) == list(map(int, bits))
+
+
+@pytest.mark.parametrize(
+    ("depth", "expected"), [(1, [0, 1]), pytest.param(7, [0, 1], marks=pytest.mark.long)]
+)
+def test_a_circuit(service, depth, expected):
+    """Under the secret key, bits start with so little noise that only the deep one recrypts."""
+    secret, public = keys()
+    inputs = [service.upload(formats.save_ciphertext(secret.encrypt(1, public.x0))) for _ in "ab"]
+    gates = [("XOR", 0, 1), ("AND", 0, 1), *[("AND", 3 + i, 3 + i) for i in range(depth - 1)]]
+    circuit = service.upload(bristol_text(2, gates, [2, 2 + depth]).encode())
+    request = {"op": "cnt.evaluate", "public_key": public_key(service), "circuit": circuit}
+    assert bits_of(secret, simulated(service, request | {"inputs": inputs})) == expected
+
+
+@pytest.mark.parametrize(("bits", "reduced"), [(1_000_000, False), (100_000, True)])
+def test_long_products(service, bits, reduced):
+    rng = random.Random(bits)
+    a, b, modulus = b"\xff" * (bits // 8), rng.randbytes(bits // 8), rng.randbytes(bits // 8)
+    request = {"op": "int.multiply", "a": service.upload(a), "b": service.upload(b)}
+    expected = number(a) * number(b)
+    if reduced:
+        request["modulus"], expected = service.upload(modulus), expected % number(modulus)
+    assert list(map(number, simulated(service, request))) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("HANG", "hung"), ("READ_ERROR", "bus error"), ("FLIPPED_BIT", "residue")]
+)
+def test_auto_leaves_a_failing_board_and_comes_back(service, board, fault, cause):
+    a = random.Random(0).randbytes(4000)
+    request = {"op": "int.multiply", "a": service.upload(a), "b": service.upload(a)}
+
+    def metrics():
+        job = service.run(request)
+        assert number(service.download(job["outputs"][0])) == number(a) ** 2
+        return job["metrics"]
+
+    assert metrics()["backend"] == "fpga"
+    downloads = int((board / "downloads").read_text())
+    (board / fault).touch()
+    failed = metrics()
+    [fallback] = failed["fallbacks"]
+    assert (failed["backend"], fallback["backend"]) == ("native", "fpga")
+    assert cause in fallback["reason"]
+    assert int((board / "downloads").read_text()) > downloads
+    assert metrics()["backend"] == "fpga"
