@@ -1,20 +1,21 @@
 import pytest
 
-from tests.dashboard.tab import Tab
+from tests.dashboard.tab import DESKTOP, Tab
 from tests.support.browser import chromium
 
 
 @pytest.fixture(scope="module")
-def browser():
+def shared_tab(service):
+    """One for a module, since a new one takes seconds to start and to compile Plotly."""
     with chromium() as browser:
-        yield browser
+        yield Tab(browser.new_page(locale="en-US", viewport=DESKTOP), service.url)
 
 
 @pytest.fixture
-def tab(browser, service):
+def tab(shared_tab, service):
     """Whatever a test does, the page may log no error and ask nothing of another host."""
-    with browser.new_context(locale="en-US", viewport={"width": 1280, "height": 900}) as context:
-        tab = Tab(context.new_page(), service.url)
-        yield tab
-        assert tab.errors == []
-        assert [url for url in tab.requests if not url.startswith(f"{service.url}/")] == []
+    yield shared_tab
+    errors, requests = shared_tab.errors, shared_tab.requests
+    shared_tab.reset()
+    assert errors == []
+    assert [url for url in requests if not url.startswith(f"{service.url}/")] == []

@@ -1,5 +1,6 @@
 """The dashboard in one tab of the browser, as its reader sees it."""
 
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support.browser import PATIENCE_MS
 
 AXE = Path(__file__).with_name("node_modules") / "axe-core/axe.min.js"
+DESKTOP = {"width": 1280, "height": 900}
 
 
 class Tab:
@@ -24,7 +26,19 @@ class Tab:
         if message.type == "error" and not refusal:
             self.errors.append(message.text)
 
+    def reset(self):
+        """Forget the key, the settings and the faults, and stop whatever is polling."""
+        self.page.unroute_all()
+        self.page.get_by_label("Theme").select_option("Auto")
+        self.page.evaluate("sessionStorage.clear(); localStorage.clear()")
+        self.open("job?id=none", re.compile("Sign in|cannot be shown"))
+        self.page.emulate_media(color_scheme="light")
+        self.page.set_viewport_size(DESKTOP)
+        self.errors, self.requests = [], []
+
     def open(self, address, title):
+        # The page before may have the same title.
+        self.page.evaluate("document.querySelector('h1')?.remove()")
         self.page.goto(f"{self.url}/#/{address}")
         self.expect_title(title)
 

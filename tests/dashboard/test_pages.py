@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from tests.dashboard import history
 from tests.dashboard.history import MARKUP
 from tests.service.work import Fv
+from tests.support.servers import wait_for
 from tests.support.service import Service
 
 OPERATOR = "an-operator-key-for-tests"
@@ -52,15 +53,15 @@ def test_a_run_says_what_each_figure_is(tab):
     assert plot.evaluate("plot => plot.layout.xaxis.type") == "log"
     marks = plot.evaluate(
         "plot => plot.data.filter(trace => trace.error_x)"
-        ".map(trace => [trace.name, trace.marker.symbol, trace.x])"
+        ".map(({name, marker, x}) => [name, marker.symbol, marker.color == marker.line.color, x])"
     )
     assert marks == [
-        ["measured", "circle", [0.002]],
-        ["scaled", "circle-open", [0.21]],
-        ["measured", "circle", [0.01]],
-        ["simulated", "diamond", [3]],
-        ["projected", "diamond-open", [0.004]],
-        ["published", "square-open", [0.00435]],
+        ["measured", "circle", True, [0.002]],
+        ["scaled", "circle", False, [0.21]],
+        ["measured", "circle", True, [0.01]],
+        ["simulated", "diamond", True, [3]],
+        ["projected", "diamond", False, [0.004]],
+        ["published", "square", False, [0.00435]],
     ]
     legend = tab.page.get_by_role("list", name="Legend").locator(".mark + b")
     expect(legend).to_have_text(["measured", "scaled", "simulated", "projected", "published"])
@@ -236,7 +237,8 @@ def test_text_stays_text(tab):
     assert tab.chart_rows("poly.multiply") == [("<b>x</b>&lt;", "1 s")]
     plot = tab.plot("poly.multiply")
     expect(plot.locator(".annotation-text")).to_have_text("<i>y</i>")
-    plot.locator(".point").first.hover(force=True)
+    point = plot.locator(".point").first
+    wait_for(lambda: point.hover(force=True) or plot.locator(".hovertext").count())
     expect(plot.locator(".hovertext")).to_contain_text(MARKUP)
     shows(f"poly.multiply, broken{MARKUP}")
 

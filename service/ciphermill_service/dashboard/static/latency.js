@@ -83,7 +83,8 @@ function drawing(groups) {
     return {
       data: [...[...kinds.values()].flatMap((kind) => traces(kind, origin)), otherRun(rows)],
       layout: {
-        height: lines.length * (narrow ? 36 : 21) + 28,
+        // Plotly drops a hover label that is taller than the chart.
+        height: Math.max(120, lines.length * (narrow ? 36 : 21) + 28),
         margin: { l: 64, r: 64, t: 0, b: 28, pad: 6 },
         hovermode: "closest",
         xaxis: { ...axis, tickangle: 0 },
@@ -162,7 +163,13 @@ function traces(rows, origin) {
       mode: "markers",
       x: figures.map(({ median }) => median),
       y: rows.map(({ y }) => y),
-      marker: { symbol, color, size: 9, line: { color, width: 1.5 } },
+      // Plotly's own open symbols would let the stem and the quartiles show through.
+      marker: {
+        symbol: symbol.replace("-open", ""),
+        color: symbol.endsWith("-open") ? colour("card") : color,
+        size: 9,
+        line: { color, width: 1.5 },
+      },
       error_x: {
         type: "data",
         array: figures.map(({ high, median }) => high - median),
