@@ -1,7 +1,6 @@
-# The Rust workspace. Clippy and the tests leave out pyo3's link to libpython, so they need none.
+# The Rust workspace. Nothing here links to Python, so pyo3 is told not to look for one.
 CARGO := cd core/kernels && PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo
 RUST_BOARDS := aarch64-unknown-linux-gnu armv7-unknown-linux-gnueabihf
-RUST_KERNELS := --workspace --exclude ciphermill-bindings --exclude ciphermill-benches
 
 .PHONY: rust-lint rust-test rust-cross rust-bench
 
@@ -10,11 +9,15 @@ rust-lint: ## Check the kernels' format, and run clippy
 	$(CARGO) clippy --locked --quiet --workspace --all-targets --all-features -- -D warnings
 
 rust-test: ## Test the kernels on every path that this processor has
-	$(CARGO) test --locked --quiet $(RUST_KERNELS) -- --show-output
+	$(CARGO) test --locked --quiet --workspace --exclude ciphermill-bindings --exclude ciphermill-benches \
+		-- --show-output
 
+# As Rust libraries, which need no cross linker, and unoptimised, which is quick.
+RUST_CROSS := --locked --quiet --config profile.dev.opt-level=0 $(RUST_BOARDS:%=--target %)
 rust-cross: ## Build the kernels for the boards' processors, aarch64 and armv7
 	rustup --quiet target add $(RUST_BOARDS)
-	$(CARGO) check --locked --quiet --workspace --all-features $(RUST_BOARDS:%=--target %)
+	$(CARGO) build $(RUST_CROSS) -p ciphermill-fv
+	$(CARGO) rustc $(RUST_CROSS) -p ciphermill-integer --lib --crate-type rlib
 
 rust-bench: ## Benchmark the kernels; ONLY=forward picks some
-	$(CARGO) bench --locked --workspace --exclude ciphermill-bindings --bench '*' -- $(ONLY)
+	$(CARGO) bench --locked -p ciphermill-benches -- $(ONLY)

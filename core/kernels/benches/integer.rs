@@ -26,7 +26,8 @@ fn random_bytes(len: usize, seed: u64) -> Vec<u8> {
 /// Elements are the bits of terms that reach a sum.
 fn sums(criterion: &mut Criterion) {
     let (kernels, terms) = (kernels(), Seeded::new([7; 16], TERM_BITS, 0));
-    let low_weight = (0..TERMS * WIDTH).map(|i| u8::from(i % WIDTH % 13 == 0) << (i % 8)).collect();
+    let low_weight =
+        (0..TERMS * WIDTH).map(|i| u8::from((i % WIDTH).is_multiple_of(13)) << (i % 8)).collect();
     let mut group = criterion.benchmark_group("sums");
     for (name, bytes) in [
         ("1 row", random_bytes(TERMS * WIDTH, 0)),
