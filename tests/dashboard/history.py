@@ -88,10 +88,15 @@ def add_run(service, run_id, native_s, gmpy2_s):
             CaseResult(suite="poly", operation="poly.multiply", size="broken", error=MARKUP),
         ],
     )
+    store_run(service, run_id, report)
+
+
+def store_run(service, run_id, report):
+    cases, at = len(report.cases), report.started_at.timestamp()
     _execute(
         service,
         """INSERT INTO benchmark_runs
             (id, status, options, cases_done, cases_total, created_at, seen_at, ended_at, report)
-        VALUES (:id, 'succeeded', '{}', 3, 3, :now, :now, :now, :report)""",
-        {"id": run_id, "now": time.time(), "report": report.model_dump_json()},
+        VALUES (?, 'succeeded', '{}', ?, ?, ?, ?, ?, ?)""",
+        [run_id, cases, cases, at, at, at, report.model_dump_json()],
     )

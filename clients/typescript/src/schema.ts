@@ -1175,6 +1175,12 @@ export interface components {
              */
             max_request_bytes?: number;
             /**
+             * Max Request Values
+             * @description In a JSON body.
+             * @default 1000000
+             */
+            max_request_values?: number;
+            /**
              * Max Request Objects
              * @description Moved by one request.
              * @default 65536
@@ -1342,7 +1348,7 @@ export interface components {
              * Suites
              * @default []
              */
-            suites?: ("fv" | "circuits" | "poly" | "service" | "fleet")[];
+            suites?: ("fv" | "integer" | "circuits" | "poly" | "service" | "fleet")[];
             /**
              * Operations
              * @default []
@@ -1613,6 +1619,8 @@ export interface operations {
                 op?: ("fv.multiply" | "fv.evaluate" | "poly.multiply" | "cnt.encrypt" | "cmnt.encrypt" | "cnt.evaluate" | "int.multiply") | null;
                 backend?: ("auto" | "fpga" | "fpga-sim" | "native" | "gmpy2") | null;
                 batch_id?: string | null;
+                /** @description Only those with fallbacks. */
+                fell_back?: boolean;
                 /** @description If false, each `outputs` is empty. */
                 outputs?: boolean;
                 limit?: number;
