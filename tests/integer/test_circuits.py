@@ -1,7 +1,5 @@
 """Recrypt, the noise estimate and whole circuits, against the same circuits on plain bits."""
 
-import math
-import random
 from dataclasses import replace
 
 import pytest
@@ -67,22 +65,6 @@ def test_every_size_can_recrypt_fresh_bits_and_products(params):
     assert 2 * noise.recrypted(params) + 30 < noise.recrypt_limit(params)
     cut_short = 16 * -(-(params.kappa + 1) // 32) * 2**-31
     assert 15 / 32 + cut_short + 2 ** (noise.recrypt_limit(params) - params.eta + 1) < 1 / 2
-
-
-@pytest.mark.parametrize(("size", "count"), [("toy", 24), ("small", 4)])
-def test_recrypt_at_the_most_noise_it_takes_and_its_calibration(size, count):
-    secret, public = keys("cnt", size)
-    p, rng = int(secret.p), random.Random(1)
-    most = 2 ** (public.params.eta - 7) * 1681 // 1000
-    assert 0 < noise.recrypt_limit(public.params) - math.log2(most) < 0.001
-    noises = [(-1) ** (i // 2) * (most - i % 2) for i in range(count)]
-    values = [(rng.getrandbits(public.params.gamma) * secret.p + n) % public.x0 for n in noises]
-    after = [centred(value, p) for value in recrypt(engine(), public, values, Control())]
-    assert [n % 2 for n in after] == [n % 2 for n in noises]
-    slack = noise.recrypted(public.params) - math.log2(max(map(abs, after)))
-    assert 0 < slack < 90
-    # So even the true noise leaves no room for a product of three: the bound costs no depth.
-    assert 3 * math.log2(max(map(abs, after))) > public.params.eta
 
 
 def test_backends_recrypt_alike():

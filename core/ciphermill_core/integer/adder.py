@@ -56,12 +56,16 @@ def carries(
 ) -> list[tuple[NumberT, NumberT, NumberT]]:
     """For each adder, (left, right, plus) such that its carry is left·right + plus."""
     bits = dict(enumerate(column))
-    found = []
+    found: list[tuple[NumberT, NumberT, NumberT]] = []
     for place, adder in enumerate(adders, len(column)):
-        a, b, *rest = map(bits.pop, adder)
-        both = a + b
-        found.append((both, a + rest[0], a) if rest else (a, b, zero))
-        bits[place] = both + rest[0] if rest else both
+        a, b = bits.pop(adder[0]), bits.pop(adder[1])
+        bits[place] = both = a + b
+        if len(adder) == 2:
+            found.append((a, b, zero))
+        else:
+            c = bits.pop(adder[2])
+            found.append((both, a + c, a))
+            bits[place] = both + c
     return found
 
 

@@ -77,7 +77,9 @@ class Timer:
         unreduced = adder.multiplications() - adder.reductions()
         return BOXES * box + adder.reductions() * one + unreduced * max(0, three - one) / 2
 
-    def multiply(self, a_bits: int, b_bits: int, modulus_bits: int, square: bool = False) -> float:
+    def multiply(
+        self, a_bits: int, b_bits: int, modulus_bits: int, *, square: bool = False
+    ) -> float:
         """`modulus_bits` is 0 for a plain product."""
         a, b, modulus = (_number(bits, i) for i, bits in enumerate((a_bits, b_bits, modulus_bits)))
         b = a if square else b

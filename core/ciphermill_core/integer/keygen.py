@@ -39,8 +39,8 @@ def unsafe_keys_for_timing(
     """Keys that work and cost as real ones do, but are quick to make: q_0 is any odd number."""
 
     def any_multiple(p: mpz, bits: int, _: Progress) -> mpz:
-        least = (mpz(1) << bits - 1) // p + 1
-        return p * (least + secrets.randbelow(int(least) - 2)).bit_set(0)
+        least = int((mpz(1) << bits - 1) // p) + 1
+        return p * mpz(least + secrets.randbelow(least - 2)).bit_set(0)
 
     return _generate(params, engine, lambda _: None, any_multiple)
 

@@ -105,7 +105,7 @@ class SecretKey:
     def encrypt(self, bit: int, x0: mpz) -> Ciphertext:
         """p·q + 2r + m, with q uniform below q_0 and as little noise as the public key has."""
         q = limbs.from_bytes(stream.random_numbers((), self.params.gamma + 128))
-        value = (self.p * q + 2 * stream.random_noise(self.params.rho) + bit) % x0
+        value = (self.p * q + mpz(2 * stream.random_noise(self.params.rho) + bit)) % x0
         return Ciphertext(self.params, self.fingerprint, value, self.params.rho + 1.0)
 
     def decrypt(self, ciphertext: Ciphertext) -> int:

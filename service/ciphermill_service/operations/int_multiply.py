@@ -72,7 +72,8 @@ class IntMultiply(Operation[IntMultiplyRequest]):
         return [Unit(args={"bits": list(map(_rounded, lengths)), "square": a is b}, count=1)]
 
     def time_unit(self, unit: Unit, run: Run) -> float:
-        return integer_common.timer(run).multiply(*unit.args["bits"], square=unit.args["square"])
+        a, b, modulus = unit.args["bits"]
+        return integer_common.timer(run).multiply(a, b, modulus, square=unit.args["square"])
 
 
 def _rounded(bits: int) -> int:

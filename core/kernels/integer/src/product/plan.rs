@@ -16,7 +16,11 @@ use crate::simd::{MAX_LANES, Simd};
 pub const PANEL: usize = 64;
 /// Eight digits and the bit below them must lie within two words.
 pub const MAX_WIDTH: usize = 15;
-const KEPT_PLANS: usize = 8;
+/// One division takes about twenty plans, most of them small.
+const KEPT_PLANS: usize = 64;
+const KEPT_BYTES: usize = 64 << 20;
+/// Narrower digits never pay.
+const MIN_WIDTH: usize = 8;
 
 /// A transform of rows × columns points, on digits of `width` bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +35,7 @@ impl Shape {
     /// [`Self::bits`] is at least `least_bits`. `None` if they are far beyond 2^29 bits.
     pub fn choose(a_bits: usize, b_bits: usize, least_bits: usize, terms: usize) -> Option<Self> {
         let least_bits = least_bits.max(a_bits.max(b_bits) + 1) as u64;
+        let most_points = (least_bits / MIN_WIDTH as u64).max(1 << 11);
         let nearly_square = |rows: usize| {
             fft::sizes(6, 14)
                 .filter(move |&columns| columns.is_multiple_of(PANEL))
@@ -40,8 +45,9 @@ impl Shape {
         fft::sizes(4, 13)
             .filter(|rows| rows.is_multiple_of(MAX_LANES))
             .flat_map(nearly_square)
+            .filter(|(rows, columns)| (rows * columns) as u64 <= most_points)
             .filter_map(|(rows, columns)| {
-                let width = least_bits.div_ceil(2 * (rows * columns) as u64).max(8);
+                let width = least_bits.div_ceil(2 * (rows * columns) as u64).max(MIN_WIDTH as u64);
                 (width <= MAX_WIDTH as u64).then_some(Self { rows, columns, width: width as usize })
             })
             .filter(|shape| shape.error(a_bits, b_bits, terms) < rounding::LIMIT)
@@ -147,7 +153,12 @@ impl Plans {
             None => Arc::new(Plan::new(shape, lanes)),
         };
         plans.insert(0, plan.clone());
+        let mut bytes = 0;
         plans.truncate(KEPT_PLANS);
+        plans.retain(|plan| {
+            bytes += size_of_val(&*plan.twists);
+            bytes <= KEPT_BYTES
+        });
         plan
     }
 }
