@@ -92,7 +92,7 @@ function drawing(groups) {
           labels.map(([left = ""]) => left),
           labels.map(([, right = ""]) => right),
         ),
-        annotations: lines.flatMap((line, y) => ("rows" in line ? [title(line, y)] : [])),
+        annotations: lines.flatMap((line, y) => ("rows" in line ? [title(line, y, narrow)] : [])),
       },
     };
   };
@@ -116,14 +116,14 @@ function halved(name) {
   return at && name.length > 11 ? `${name.slice(0, at)}<br>${name.slice(at + 1)}` : name;
 }
 
-/** @param {Group} group @param {number} y @returns {Partial<Plotly.Annotations>} */
-function title(group, y) {
+/** @param {Group} group @param {number} y @param {boolean} narrow @returns {Partial<Plotly.Annotations>} */
+function title(group, y, narrow) {
   return {
     text: `<b>${literal(caseTitle({ ...group, operation: "" }))}</b>`,
     y: y + 0.05,
-    x: 0,
+    x: narrow ? 0.5 : 0,
     xref: "paper",
-    xanchor: "left",
+    xanchor: narrow ? "center" : "left",
     xshift: -3,
     showarrow: false,
     bgcolor: colour("card"),

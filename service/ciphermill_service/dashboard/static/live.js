@@ -141,7 +141,7 @@ function latencyDrawing(stats) {
       text: stats.series.map((step) => seconds(step[field])),
       line: { color: colour(tone), width: 1.5, dash },
       // Where they coincide, each shows around the next.
-      marker: { size: 8 - 2.5 * index },
+      marker: { size: 6.5 - 2 * index },
       hovertemplate: "%{text}",
     })),
     layout: { ...overTime(stats, width), yaxis: timeAxis(times, 7) },
