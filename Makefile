@@ -36,7 +36,7 @@ lint: setup ## Every linter and type checker
 	ruff check
 	mypy
 	lint-imports
-	@$(MAKE) rust-lint lint-hdl lint-typescript lint-dashboard
+	@$(MAKE) rust-lint lint-hdl lint-typescript lint-dashboard lint-competitors
 
 simon: .venv/.demo ## SIMON-64/128 on 2,048 encrypted blocks, all 44 rounds
 	scripts/with-service python examples/simon.py

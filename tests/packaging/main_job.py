@@ -20,5 +20,6 @@ found = {
     "metrics": client.last_job.metrics.model_dump(),
     "reasons": {backend.name: backend.reason for backend in client.backends()},
     "dashboard": httpx.get(client.url).headers["content-type"],
+    "chart_library_bytes": len(httpx.get(f"{client.url}/dashboard/plotly.js").content),
 }
 print(json.dumps(found))

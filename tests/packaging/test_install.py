@@ -32,6 +32,7 @@ def installed_and_run(folder, requirement, **variables):
     assert Path(found["package"]).is_relative_to(folder)
     assert (found["product"], found["bits"]) == ([8, 15], [0, 1, 1, 0])
     assert found["dashboard"].startswith("text/html")
+    assert found["chart_library_bytes"] > 100_000
     return found
 
 

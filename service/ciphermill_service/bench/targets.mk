@@ -1,4 +1,11 @@
-.PHONY: bench-competitors bench-figures bench-page
+.PHONY: bench-competitors bench-figures bench-page lint-competitors
+
+COMPETITORS := service/ciphermill_service/bench/competitors
+
+# Only their format: clippy and `go vet` would compile the libraries that they drive.
+lint-competitors:
+	rustfmt --check --edition 2024 $(COMPETITORS)/fhe_rs/main.rs
+	! command -v gofmt >/dev/null || test -z "$$(gofmt -d $(COMPETITORS)/lattigo | tee /dev/stderr)"
 
 bench-competitors: .venv/.dev ## Install Lattigo, OpenFHE and fhe.rs for `ciphermill bench`
 	ciphermill bench --install-competitors

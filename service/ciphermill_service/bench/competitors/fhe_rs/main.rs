@@ -24,11 +24,20 @@ fn multiplicator(params: &Arc<BfvParameters>) -> Fallible<Multiplicator> {
     }
     let before = ScalingFactor::new(&p, &q);
     let after = ScalingFactor::new(&params.plaintext().into(), &p);
-    Ok(Multiplicator::new(ScalingFactor::one(), before, &basis, after, params)?)
+    Ok(Multiplicator::new(
+        ScalingFactor::one(),
+        before,
+        &basis,
+        after,
+        params,
+    )?)
 }
 
 fn main() -> Fallible<()> {
-    let numbers: Vec<usize> = env::args().skip(1).map(|a| a.parse()).collect::<Result<_, _>>()?;
+    let numbers: Vec<usize> = env::args()
+        .skip(1)
+        .map(|a| a.parse())
+        .collect::<Result<_, _>>()?;
     let (n, t) = (numbers[0], numbers[1] as u64);
     // Relinearisation needs no special prime here, and is faster without one.
     let params = BfvParametersBuilder::new()
@@ -44,14 +53,20 @@ fn main() -> Fallible<()> {
     let mut expected = vec![1; n];
     let mut operand = || -> Fallible<Ciphertext> {
         let values: Vec<u64> = (0..n).map(|_| rng.random_range(0..t)).collect();
-        expected.iter_mut().zip(&values).for_each(|(e, value)| *e = *e * value % t);
+        expected
+            .iter_mut()
+            .zip(&values)
+            .for_each(|(e, value)| *e = *e * value % t);
         let plain = Plaintext::try_encode(&values, Encoding::simd(), &params)?;
         Ok(secret.try_encrypt(&plain, &mut rng)?)
     };
     let (a, b) = (operand()?, operand()?);
     let mut product = Ciphertext::zero(&params);
 
-    println!("{} 0.1.1 with tfhe-ntt", params.moduli().iter().product::<BigUint>().bits());
+    println!(
+        "{} 0.1.1 with tfhe-ntt",
+        params.moduli().iter().product::<BigUint>().bits()
+    );
     for line in io::stdin().lines() {
         if line? == "run" {
             let start = Instant::now();
