@@ -13,11 +13,13 @@ rust-test: ## Test the kernels on every path that this processor has
 		-- --show-output
 
 # As Rust libraries, which need no cross linker, and unoptimised, which is quick.
-RUST_CROSS := --locked --quiet --config profile.dev.opt-level=0 $(RUST_BOARDS:%=--target %)
+RUST_CROSS = --locked --quiet --config profile.dev.opt-level=0 --target $$board
 rust-cross: ## Build the kernels for the boards' processors, aarch64 and armv7
 	rustup --quiet target add $(RUST_BOARDS)
-	$(CARGO) build $(RUST_CROSS) -p ciphermill-fv
-	$(CARGO) rustc $(RUST_CROSS) -p ciphermill-integer --lib --crate-type rlib
+	for board in $(RUST_BOARDS); do \
+		($(CARGO) build $(RUST_CROSS) -p ciphermill-fv); \
+		($(CARGO) rustc $(RUST_CROSS) -p ciphermill-integer --lib --crate-type rlib); \
+	done
 
 rust-bench: ## Benchmark the kernels; ONLY=forward picks some
 	$(CARGO) bench --locked -p ciphermill-benches -- $(ONLY)
