@@ -168,7 +168,8 @@ CASES = [case for size in SIZES for case in _cases_at(size)] + [
         partial(_product, bits, reduced),
         "with a modulus" * reduced,
         [faster("gmpy2", 2)],
-        effort=0.6,
+        # At 2^28 the first run maps its memory, so take enough for the median to pass it by.
+        effort=2.5 if bits == 1 << 28 else 0.6,
     )
     for size, bits in (("10^6 bits", 10**6), ("2^24 bits", 1 << 24), ("2^28 bits", 1 << 28))
     for reduced in (False, True)

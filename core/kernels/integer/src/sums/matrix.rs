@@ -11,11 +11,19 @@ use crate::complex::{ComplexOps, Point, Square};
 use crate::simd::{Simd, vectorized};
 
 /// Blocks in a tile. Each read of the multipliers' spectra from memory serves this many.
-pub const TILE_BLOCKS: usize = 16;
+const TILE_BLOCKS: usize = 16;
+/// With many threads, tiles shrink so that their spectra together fit in this much memory.
+const TILES_BYTES: usize = 128 << 20;
 /// Terms of a dot product for each point that it fetches ahead.
 const SHARES: usize = 4;
 
 impl<S: Simd> Sum<'_, S> {
+    pub(super) fn tile_groups(&self) -> usize {
+        let spectra = self.layout.chunk + self.multipliers.rows();
+        let group_bytes = spectra * self.layout.points * size_of::<Point<S>>();
+        (TILES_BYTES / self.kernels.pool.threads() / group_bytes).clamp(1, TILE_BLOCKS / S::LANES)
+    }
+
     pub(super) fn matrix_chunk(&self, terms: Range<usize>, tiles: &[Tile]) -> Result<(), Error> {
         let (memory, pool) = (&self.kernels.memory, &self.kernels.pool);
         let (rows, points) = (self.multipliers.rows(), self.layout.points);
@@ -72,7 +80,7 @@ impl<S: Simd> Sum<'_, S> {
         let band_len = points * odd(count);
         let mut words = self.word_scratch()?;
         // Indexed by group, frequency and term.
-        let mut blocks = memory.take::<Point<S>>(TILE_BLOCKS / S::LANES * band_len)?;
+        let mut blocks = memory.take::<Point<S>>(self.tile_groups() * band_len)?;
         for (group, blocks) in tile.groups.clone().zip(blocks.chunks_exact_mut(band_len)) {
             self.fill_matrix(terms.clone(), blocks, |term, spectra, ahead| {
                 self.transform_term(term, group, &mut words, spectra, ahead);
@@ -80,7 +88,7 @@ impl<S: Simd> Sum<'_, S> {
         }
         // Indexed by group, row and frequency.
         let rows = factors.len() / band_len * S::LANES;
-        let mut sums = memory.take::<Point<S>>(TILE_BLOCKS / S::LANES * rows * odd(points))?;
+        let mut sums = memory.take::<Point<S>>(self.tile_groups() * rows * odd(points))?;
         let blocks = &blocks[..groups * band_len];
         vectorized!(simd, multiply(simd, (points, count), factors, blocks, &mut sums));
         self.control.check()?;

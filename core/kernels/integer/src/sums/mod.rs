@@ -159,7 +159,7 @@ impl<'a, S: Simd> Sum<'a, S> {
         let least_chunks = count.div_ceil(self.layout.chunk);
         let teams = (SPECTRA_BYTES / spectra_bytes).clamp(1, pool.threads().min(least_chunks));
         let chunks = least_chunks.next_multiple_of(teams).min(count);
-        let tiles = self.tiles(outs, if streamed { 1 } else { matrix::TILE_BLOCKS / S::LANES });
+        let tiles = self.tiles(outs, if streamed { 1 } else { self.tile_groups() });
         pool.try_for_each(0..teams, |team| {
             for chunk in (team..chunks).step_by(teams) {
                 let terms = share(chunk, chunks, count);
