@@ -126,9 +126,7 @@ def cases() -> Iterator[Case]:
     for n in (4096, 8192, 16384, 32768):
         yield Case(f"multiply-seal-{n}", "wide16", partial(_multiply, f"seal-{n}"))
         yield Case(f"rotate-seal-{n}", "wide16", partial(_rotate, f"seal-{n}"))
-    hepcloud = partial(_multiply, "hepcloud")
-    yield Case("multiply-hepcloud", "narrow32", hepcloud, target=200_000_000)
-    yield Case("multiply-hepcloud-z2", "narrow16", hepcloud, simulated=False)
+    yield Case("multiply-hepcloud", "narrow32", partial(_multiply, "hepcloud"), target=200_000_000)
     targets = {"toy": (1_200_000, 300_000), "small": (21_000_000, 5_400_000)}
     for name in CNT:
         for count, target in zip((1, 16), targets.get(name, (None, None)), strict=True):
