@@ -123,7 +123,7 @@ PROFILES = {
 DESIGNS = {
     profile.name: profile
     for profile in (
-        Profile("solinas64", 64, 8, 2048, 64, 16, 32, 150, Multiplier.SOLINAS_64),
+        Profile("solinas64", 64, 8, 2048, 64, 16, 32, 140, Multiplier.SOLINAS_64),
         Profile("solinas32", 32, 8, 2048, 64, 16, 32, 150, Multiplier.SOLINAS_32),
         Profile("fermat32", 64, 8, 2048, 64, 16, 32, 150, Multiplier.FERMAT_32),
         Profile("fermat64", 128, 8, 2048, 128, 64, 40, 200, Multiplier.FERMAT_64),

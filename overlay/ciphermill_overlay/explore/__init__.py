@@ -1,0 +1,1 @@
+"""Simulate and synthesise designs, and set them beside the published ones."""
