@@ -59,7 +59,7 @@ def draw(charts: Mapping[str, Sequence[Point]], path: Path) -> None:
                     )
             panel.set(xlabel=label, yscale="log")
             panel.margins(y=0.15)
-            right = 1.4 * max(1, *(point[2 + column] for point in (*ours, *theirs)))
+            right = 1.4 * max(1, *((dsp, lut)[column] for _, _, dsp, lut in (*ours, *theirs)))
             panel.set_xlim(-0.03 * right, right)
             panel.xaxis.set_major_formatter(EngFormatter(sep=""))
             panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7)))
