@@ -11,7 +11,7 @@ MAKEFLAGS += --no-print-directory
 KERNELS := $(shell find core/kernels -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)
 PYTEST := pytest -n 2 --dist loadfile
 
-.PHONY: help demo test test-long setup lint simon depths clean
+.PHONY: help demo test test-long setup lint pins simon depths clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -38,6 +38,12 @@ lint: setup ## Every linter and type checker
 	lint-imports
 	@$(MAKE) rust-lint lint-hdl lint-typescript lint-dashboard lint-competitors
 
+# atheris is left free: its newest release has wheels for only some of the Pythons that it names.
+pins: | .venv/bin/uv ## Move the Python packages that the tests use to their newest versions
+	uv pip compile --quiet --upgrade pyproject.toml --all-extras --group dev --universal \
+		--python-version 3.10 --no-emit-package atheris --no-annotate \
+		--custom-compile-command 'make pins' --output-file constraints.txt
+
 simon: .venv/.demo ## SIMON-64/128 on 2,048 encrypted blocks, all 44 rounds
 	scripts/with-service python examples/simon.py
 
@@ -57,9 +63,9 @@ clean: ## Remove all that the other targets installed or built
 	@$(INSTALL) -e '.[fpga]' || $(INSTALL) -e .
 	@touch $@
 
-.venv/.dev: pyproject.toml $(KERNELS) | .venv/bin/uv
+.venv/.dev: pyproject.toml constraints.txt $(KERNELS) | .venv/bin/uv
 	@command -v cargo >/dev/null || { echo "The tests need Rust: see https://rustup.rs"; exit 1; }
-	$(INSTALL) -e '.[fpga,bench,postgres]' --group dev
+	$(INSTALL) -e '.[fpga,bench,postgres]' --group dev --constraints constraints.txt
 	python -c 'from ciphermill_core.backends.native import NativeBackend; NativeBackend()'
 	@touch $@ .venv/.demo
 

@@ -93,7 +93,8 @@ def test_jobs_go_on_while_the_api_is_dead(fleet, work, flight):
 
 def test_redis_restarts_empty(fleet, work, flight):
     with down(fleet.redis):
-        assert_put_off(fleet.service.http.get("/readyz"), "queue-unavailable")
+        ready = fleet.service.http.get("/readyz")
+        assert (ready.status_code, ready.json()) == (200, {"status": "degraded"})
         flight.submit()
     flight.finish()
 

@@ -517,7 +517,7 @@ export interface paths {
         };
         /**
          * Check Readiness
-         * @description The ledger, the store and the queue answer.
+         * @description The ledger and the store answer. Without Redis it still takes jobs, and is `degraded`.
          */
         get: operations["check_readiness"];
         put?: never;
@@ -1041,8 +1041,9 @@ export interface components {
             /**
              * Status
              * @default ok
+             * @enum {string}
              */
-            status?: string;
+            status?: "ok" | "degraded";
         };
         /** Host */
         Host: {

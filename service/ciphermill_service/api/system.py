@@ -1,6 +1,7 @@
 """The routes about the service itself: its backends, limits, health and metrics."""
 
 import asyncio
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -10,7 +11,6 @@ from ciphermill_service.api import openapi
 from ciphermill_service.api.context import Api, services_of
 from ciphermill_service.fleet.service import BackendInfo
 from ciphermill_service.operations import OPERATIONS
-from ciphermill_service.problems import ProblemError
 from ciphermill_service.settings import Limits
 from ciphermill_service.store.interface import unavailable
 from ciphermill_service.tenants import repository as tenants
@@ -31,7 +31,7 @@ class Usage(BaseModel):
 
 
 class Health(BaseModel):
-    status: str = "ok"
+    status: Literal["ok", "degraded"] = "ok"
 
 
 @router.get("/v1/backends")
@@ -61,14 +61,12 @@ async def check_liveness() -> Health:
 
 @router.get("/readyz")
 async def check_readiness(request: Request) -> Health:
-    """The ledger, the store and the queue answer."""
+    """The ledger and the store answer. Without Redis it still takes jobs, and is `degraded`."""
     runtime = services_of(request).runtime
     await runtime.ledger.read(tenants.any_key)
     if not await asyncio.to_thread(runtime.store.is_marked):
         raise unavailable()
-    if not await runtime.queue.reachable():
-        raise ProblemError(503, "queue-unavailable", "Redis does not answer", retry_after=1)
-    return Health()
+    return Health(status="ok" if await runtime.queue.reachable() else "degraded")
 
 
 @router.get("/metrics", response_class=Response, responses=openapi.text_reply("text/plain"))

@@ -47,7 +47,10 @@ class RedisQueue(Queue):
     async def take(self, lanes: Sequence[str], timeout: float) -> Ticket | None:
         with self._best_effort():
             popped = await self._redis.bzpopmin([self._prefix + lane for lane in lanes], timeout)
-            return Ticket(popped[0].removeprefix(self._prefix), popped[1]) if popped else None
+            if not popped:
+                return None
+            key, tenant = map(str, popped[:2])
+            return Ticket(key.removeprefix(self._prefix), tenant)
         await asyncio.sleep(_RECONNECT_S)
         return None
 
