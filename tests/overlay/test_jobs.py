@@ -11,11 +11,13 @@ from tests.support.integers import bits_of, bristol_text, keys, number
 from tests.support.overlay import bitstream
 from tests.support.service import Service
 
-# Runs in each of the service's processes, and acts in those that import pynq.
+# Runs in each of the service's processes. The board is simulated, so `auto` must not go by its time.
 SITE = """
 from ciphermill_overlay import backend
+from ciphermill_service.worker import timings
 from tests.support.overlay import plug_in_board
 
+timings._CLEARLY_FASTER = 0
 start = backend.FpgaBackend.__init__
 backend.FpgaBackend.__init__ = lambda self: plug_in_board() or start(self)
 """
@@ -77,6 +79,14 @@ def test_long_products(service, bits, reduced):
     if reduced:
         request["modulus"], expected = service.upload(modulus), expected % number(modulus)
     assert list(map(number, simulated(service, request))) == [expected]
+
+
+def test_a_short_job_after_a_long_one_gets_the_board(service):
+    a = service.upload(random.Random(1).randbytes(400))
+    request = {"op": "int.multiply", "a": a, "b": a}
+    for _ in range(8):
+        service.run(request | {"backend": "fpga-sim"})
+        assert service.run(request)["metrics"]["backend"] == "fpga"
 
 
 @pytest.mark.parametrize(

@@ -126,7 +126,8 @@ class Worker:
         if self._draining or not lanes:
             await asyncio.sleep(_TAKE_S)
         elif ticket := await self._runtime.queue.take(lanes, _TAKE_S):
-            if self._draining:
+            # The long job may have ended meanwhile, and the main child has the board and the keys.
+            if self._draining or (child is self._spare and not self._long_job.is_set()):
                 await self._runtime.queue.offer([ticket])
             else:
                 await self._redeem(ticket, child, offered)
