@@ -34,7 +34,8 @@ def _short_jobs(bench: Bench) -> list[Contender]:
 
 
 def _long_jobs(bench: Bench) -> list[Contender]:
-    load = partial(_load, bench, size="seal-16384", pairs=8, clients=4, each=4)
+    """Many to a run, since one worker idles at its end while the other finishes."""
+    load = partial(_load, bench, size="seal-16384", pairs=8, clients=4, each=12)
     return load(_ONE, workers=1) + load(_TWO, workers=2)
 
 
@@ -47,5 +48,5 @@ _SECOND = Target("two workers against one", [Of(_ONE), Of(_TWO)], "at least", 1.
 
 CASES = [
     Case("fv.multiply", "seal-4096", _short_jobs, "one-pair jobs", _RATES, effort=3),
-    Case("fv.multiply", "seal-16384", _long_jobs, "eight-pair jobs", [_SECOND], effort=4),
+    Case("fv.multiply", "seal-16384", _long_jobs, "eight-pair jobs", [_SECOND], effort=20),
 ]

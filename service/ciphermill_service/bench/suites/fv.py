@@ -64,7 +64,7 @@ CASES = [
     _one("heat", names=("native", "gmpy2", "fpga", "fpga-sim"), libraries=False),
     _one("seal-4096", faster("SEAL", 4), default=True),
     _one("seal-8192", faster("SEAL", 4), default=True),
-    Case("fv.multiply", "seal-8192", _batch, f"each of {_BATCH}", [two_threads()], effort=3),
+    Case("fv.multiply", "seal-8192", _batch, f"each of {_BATCH}", [two_threads()], effort=8),
     _one(WIDE, faster("SEAL", 3)),
     _one("seal-16384", faster("SEAL", 4)),
     _one("seal-32768", faster("SEAL", 3), two_threads(), threads=(1, 2)),
