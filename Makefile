@@ -45,7 +45,7 @@ pins: | .venv/bin/uv ## Move the Python packages that the tests use to their new
 		--custom-compile-command 'make pins' --output-file constraints.txt
 
 simon: .venv/.demo ## SIMON-64/128 on 2,048 encrypted blocks, all 44 rounds
-	scripts/with-service python examples/simon.py
+	scripts/with-service --memory python examples/simon.py
 
 depths: .venv/.demo ## How many products in a row each FV set decrypts
 	scripts/depths
