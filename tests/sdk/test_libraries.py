@@ -61,6 +61,15 @@ def test_a_circuit_runs_on_just_the_rotations_that_it_lists(client):
     assert 0 <= s.budget(result) - client.last_job.metrics.noise_budget_bits < 20
 
 
+@pytest.mark.long
+def test_the_largest_galois_keys(client, tmp_path):
+    s, path = SealSession(32768), tmp_path / "galois"
+    s.galois_keys().save(str(path))
+    assert path.stat().st_size > 3.5e9
+    fv, x = client.fv(s.context, galois_keys=path), s.random_values()
+    assert s.decrypt(fv.evaluate(fv.input(s.encrypt(x)).sum()))[0] == sum(x) % s.t
+
+
 def test_a_plaintext_in_ntt_form_is_taken_but_a_secret_key_is_not(client):
     s = session()
     x, plain = s.load(s.encrypt([2, 3])), s.encode([10, 100])
