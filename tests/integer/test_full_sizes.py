@@ -1,4 +1,4 @@
-"""Real keys at medium and large, through the service. Large takes about ten minutes."""
+"""Real keys at medium and large, through the service. Large takes about five minutes."""
 
 import re
 from pathlib import Path
@@ -35,9 +35,9 @@ def service(tmp_path):
         yield service
 
 
-def test_cnt_encrypts_64_bits_in_under_a_gigabyte_and_multiplies_them(service, size):
-    inputs, bits = run(service, "cnt", size, op="cnt.encrypt", bits="0110" * 16)
-    assert bits == [0, 1, 1, 0] * 16
+def test_cnt_encrypts_two_full_passes_in_under_a_gigabyte_and_multiplies(service, size):
+    inputs, bits = run(service, "cnt", size, op="cnt.encrypt", bits="0110" * 32)
+    assert bits == [0, 1, 1, 0] * 32
     assert peak_bytes(service) < 10**9
     circuit = service.upload(bristol_text(2, [("AND", 0, 1), ("AND", 1, 1)], [2, 3]).encode())
     _, bits = run(service, "cnt", size, op="cnt.evaluate", circuit=circuit, inputs=inputs[:2])

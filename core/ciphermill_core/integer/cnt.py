@@ -52,6 +52,7 @@ def encrypt_pass(
     else:
         multipliers = stream.random_numbers(shape, key.params.alpha)
     values = checked.element_sums(engine, key.elements(0, terms), multipliers, control)
+    del multipliers  # as large as the sums, which are about to be copied
 
     def finish(row: int) -> None:
         control.check()
