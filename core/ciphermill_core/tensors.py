@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from gmpy2 import mpz
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
@@ -87,15 +86,6 @@ def rows(data: Buffer, name: str) -> int:
         case {"shape": [int(count), *_]} if 0 <= count < 1 << 32:
             return count
     raise BadInputError("malformed-object", f"the object has no tensor `{name}` of a valid shape")
-
-
-def pack_integer(value: int | mpz) -> NDArray[np.uint8]:
-    """A non-negative integer as a tensor, lowest byte first."""
-    return np.frombuffer(value.to_bytes((value.bit_length() + 7) // 8, "little"), np.uint8)
-
-
-def unpack_integer(tensor: NDArray[np.uint8]) -> mpz:
-    return mpz.from_bytes(tensor.tobytes(), "little")
 
 
 def _end_offset(entry: object) -> int:

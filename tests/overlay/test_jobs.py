@@ -11,7 +11,7 @@ from tests.support.integers import bits_of, bristol_text, keys, number
 from tests.support.overlay import bitstream
 from tests.support.service import Service
 
-# Runs in each of the service's processes. The board is simulated, so `auto` must not go by its time.
+# Runs in each of the service's processes. `auto` must not go by a simulated board's time.
 SITE = """
 from ciphermill_overlay import backend
 from ciphermill_service.worker import timings

@@ -96,6 +96,13 @@ def test_a_missing_rotation_is_named_and_can_be_added(client):
     assert keys.decrypt(fv.evaluate(moved)) == [3, 0, 0]
 
 
+def test_the_rows_swap(client):
+    keys, values = ciphermill.FvKeys.generate("seal-4096", rotations=[0]), list(range(4096))
+    fv = client.fv(keys)
+    swapped = fv.input(keys.encrypt(values)).rotate_columns()
+    assert keys.decrypt(fv.evaluate(swapped)) == values[2048:] + values[:2048]
+
+
 def test_lengths_and_values_are_checked_before_anything_is_sent(fv, keys):
     x = fv.input(keys.encrypt([1, 2, 3]))
     for other in ([1, 2], fv.input(keys.encrypt([1, 2]))):

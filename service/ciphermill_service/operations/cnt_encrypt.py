@@ -24,6 +24,8 @@ from ciphermill_service.operations.run import Run
 # Seconds for each bit of the expanded key: once a pass, and again for each bit encrypted.
 _PASS_S = 6e-11
 _BIT_S = 1e-11
+# The most ciphertext that timing a pass holds.
+_TIMED_BYTES = 16 << 20
 
 
 class CntEncryptRequest(JobRequest):
@@ -53,7 +55,13 @@ class CntEncrypt(Operation[CntEncryptRequest]):
         params = CNT[integer_common.size_of_key(inputs, request.public_key, "cnt")]
         key_bits, ciphertext_bytes = params.tau * params.gamma, params.gamma // 8
         later_passes = (count - 1) // cnt.BITS_PER_PASS
-        args = {"size": params.name, "low_weight": request.low_weight}
+        # A pass shares its expansion of the key, so a bit costs less the more there are.
+        timed = min(1 << (count - 1).bit_length(), _TIMED_BYTES // ciphertext_bytes)
+        args = {
+            "size": params.name,
+            "low_weight": request.low_weight,
+            "bits": min(timed, cnt.BITS_PER_PASS),
+        }
         return Plan(
             outputs=count,
             output_bytes=count * ciphertext_bytes,
@@ -80,4 +88,6 @@ class CntEncrypt(Operation[CntEncryptRequest]):
 
     def time_unit(self, unit: Unit, run: Run) -> float:
         key = run.inputs.cached(unit.objects[0], load_cnt_key)
-        return integer_common.timer(run).cnt_encrypt(key, low_weight=unit.args["low_weight"])
+        bits: int = unit.args.get("bits", 1)
+        timer = integer_common.timer(run)
+        return timer.cnt_encrypt(key, low_weight=unit.args["low_weight"], bits=bits) / bits

@@ -22,8 +22,8 @@ _PROGRAM = (
     "import os, sys; os.setpgid(0, 0); sys.path[:] = filter(None, sys.path); "
     "from ciphermill_service.compute.process import main; main()"
 )
-# glibc would hand each freed ciphertext back to the kernel, and fault the next one in again. With an
-# arena for each thread, what one thread frees would be of no use to the others.
+# glibc would hand each freed ciphertext back to the kernel, and fault the next one in again. With
+# an arena for each thread, what one thread frees would be of no use to the others.
 _TUNING = {
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
