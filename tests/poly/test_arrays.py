@@ -29,6 +29,7 @@ def test_spellings_of_one_polynomial(data):
     ("data", "cause"),
     [
         (b"", "JSON array"),
+        (b"\x0c[1]", "JSON array"),
         (b'{"a": 1}', "JSON array"),
         ("[1]".encode("utf-16"), "UTF-8"),
         (b"[1, 2", "byte 5"),

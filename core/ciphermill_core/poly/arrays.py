@@ -22,7 +22,7 @@ MAX_DIGITS = 2500
 
 _SLICE_BYTES = MIB // 4
 _SLICE_COEFFICIENTS = 4096
-_OPENING = re.compile(b"(?:" + codecs.BOM_UTF8 + rb")?\s*\[")
+_OPENING = re.compile(b"(?:" + codecs.BOM_UTF8 + rb")?[ \t\r\n]*\[")
 _COMMA = re.compile(b",")
 _DECIMAL = re.compile(rf"\s*[-+]?[0-9]{{1,{MAX_DIGITS}}}\s*", re.ASCII)
 
