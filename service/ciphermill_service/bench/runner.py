@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from ciphermill_core.errors import BadInputError, UnavailableError
+from ciphermill_service import allocator
 from ciphermill_service.backends import BACKENDS
 from ciphermill_service.bench.cases import Case
 from ciphermill_service.bench.competitors.install import LIBRARIES
@@ -56,6 +57,8 @@ def run(
     chosen: Sequence[Chosen], options: Options, on_case: Callable[[Report], None] = lambda _: None
 ) -> Report:
     """`on_case` sees the report before the first case and after each."""
+    # Otherwise the contender whose results lie highest in the heap pays for all the page faults.
+    allocator.keep_freed_memory()
     start, bench = time.monotonic(), Bench(options.skip)
     report = Report(
         started_at=datetime.now(timezone.utc),

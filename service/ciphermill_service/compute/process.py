@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 
 from ciphermill_core.control import Control
-from ciphermill_service import logs
+from ciphermill_service import allocator, logs
 from ciphermill_service.compute.messages import Order, Reply, Setup
 from ciphermill_service.compute.runner import Runner
 
@@ -32,6 +32,7 @@ def _take_stdout() -> BinaryIO:
 
 
 def _serve() -> None:
+    allocator.keep_freed_memory()
     # A supervisor may signal every process at once; the worker decides when this one stops.
     signal.signal(signal.SIGTERM, lambda *_: None)
     replies = _take_stdout()

@@ -22,14 +22,6 @@ _PROGRAM = (
     "import os, sys; os.setpgid(0, 0); sys.path[:] = filter(None, sys.path); "
     "from ciphermill_service.compute.process import main; main()"
 )
-# glibc would hand each freed ciphertext back to the kernel, and fault the next one in again. With
-# an arena for each thread, what one thread frees would be of no use to the others.
-_TUNING = {
-    "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-    "OPENBLAS_NUM_THREADS": "1",
-}
 _LINE_BYTES = 1 << 30
 # How long cancelled work has to stop by itself.
 _GRACE_S = 0.6
@@ -114,7 +106,7 @@ class Child:
             stdout=asyncio.subprocess.PIPE,
             limit=_LINE_BYTES,
             pass_fds=[self._setup.control_fd],
-            env={**_TUNING, **os.environ},
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
         )
         await self._exchange(self._setup)
 
