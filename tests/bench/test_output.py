@@ -89,3 +89,8 @@ def test_the_manual_shows_the_stored_report():
     text = (DOCS / "performance.md").read_text(encoding="utf-8")
     assert page.rewrite(text, report) == text, "run `make bench-page`"
     assert not [case.title for case in report.cases if case.error]
+
+
+@pytest.mark.parametrize(("value", "text"), [(9.999, "just under 10×"), (9.9, "9.9×")])
+def test_a_miss_is_not_rounded_to_its_goal(value, text):
+    assert wording.found(REPORT.cases[0].targets[0].model_copy(update={"value": value})) == text

@@ -50,7 +50,7 @@ def _targets(cases: Sequence[CaseResult]) -> str:
             case.title,
             verdict.text,
             wording.goal(verdict),
-            "" if verdict.value is None else wording.amount(verdict.value, verdict.unit),
+            wording.found(verdict),
             wording.outcome(verdict) if verdict.met else f"**{wording.outcome(verdict)}**",
         )
         for case in cases

@@ -20,7 +20,7 @@ def print_case(console: Console, case: CaseResult) -> None:
         if figure.note:
             console.print(Text(f"   {wording.subject(figure)}: {figure.note}", "dim"))
     for verdict in case.targets:
-        found = "" if verdict.value is None else f"{wording.amount(verdict.value, verdict.unit)}, "
+        found = "" if verdict.value is None else f"{wording.found(verdict)}, "
         outcome = (wording.outcome(verdict), _COLOURS[verdict.met])
         text = f": {verdict.text}: {found}target {wording.goal(verdict)}"
         console.print(Text.assemble(" ", outcome, text), soft_wrap=True)

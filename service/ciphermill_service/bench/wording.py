@@ -37,6 +37,16 @@ def goal(verdict: Verdict) -> str:
     return f"{verdict.bound} {amount(verdict.goal, verdict.unit)}"
 
 
+def found(verdict: Verdict) -> str:
+    """A miss is never rounded to its goal."""
+    if verdict.value is None:
+        return ""
+    text = amount(verdict.value, verdict.unit)
+    if not verdict.met and text == amount(verdict.goal, verdict.unit):
+        return f"just {'under' if verdict.value < verdict.goal else 'over'} {text}"
+    return text
+
+
 def outcome(verdict: Verdict) -> str:
     return {True: "met", False: "missed", None: "not measured"}[verdict.met]
 

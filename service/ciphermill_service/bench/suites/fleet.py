@@ -33,9 +33,9 @@ def _short_jobs(bench: Bench) -> list[Contender]:
     return load(_EMBEDDED, workers=0) + load(_REDIS, workers=2)
 
 
-def _long_jobs(bench: Bench) -> list[Contender]:
+def _long_jobs(pairs: int, each: int, bench: Bench) -> list[Contender]:
     """Many to a run, since one worker idles at its end while the other finishes."""
-    load = partial(_load, bench, size="seal-16384", pairs=8, clients=4, each=12)
+    load = partial(_load, bench, size="seal-16384", pairs=pairs, clients=4, each=each)
     return load(_ONE, workers=1) + load(_TWO, workers=2)
 
 
@@ -48,5 +48,11 @@ _SECOND = Target("two workers against one", [Of(_ONE), Of(_TWO)], "at least", 1.
 
 CASES = [
     Case("fv.multiply", "seal-4096", _short_jobs, "one-pair jobs", _RATES, effort=3),
-    Case("fv.multiply", "seal-16384", _long_jobs, "eight-pair jobs", [_SECOND], effort=20),
+    *(
+        Case("fv.multiply", "seal-16384", prepare, variant, [_SECOND], effort=20)
+        for variant, prepare in (
+            ("eight-pair jobs", partial(_long_jobs, 8, 12)),
+            ("24-pair jobs", partial(_long_jobs, 24, 4)),
+        )
+    ),
 ]
