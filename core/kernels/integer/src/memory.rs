@@ -1,5 +1,6 @@
 //! Scratch memory. Fresh pages cost as much as a pass over them, so they are kept between calls.
-//! The system may take the largest mappings back whenever it needs them.
+//! They are not marked free: reclaiming splits huge pages, and faulting them in again is slower
+//! than the product that needs them.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -46,16 +47,6 @@ impl Stash {
         }
         None
     }
-
-    fn keep(&self, map: MmapMut) {
-        #[cfg(target_os = "linux")]
-        if map.len() > KEPT_BYTES / 2 {
-            // SAFETY: this lets the system zero the pages until they are next written. Nothing
-            // borrows them now, and no kernel reads scratch memory that it has not written.
-            let _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::Free) };
-        }
-        lock(&self.0).push(map);
-    }
 }
 
 fn mapped_size(bytes: usize) -> usize {
@@ -98,7 +89,7 @@ impl<T: Pod> DerefMut for Scratch<'_, T> {
 impl<T> Drop for Scratch<'_, T> {
     fn drop(&mut self) {
         if let Some(map) = self.map.take() {
-            self.stash.keep(map);
+            lock(&self.stash.0).push(map);
         }
     }
 }

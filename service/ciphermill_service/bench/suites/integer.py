@@ -144,7 +144,7 @@ def _case(
         variant,
         targets + [two_threads()] * parallel,
         default=plain_cnt and size in ("toy", "small"),
-        effort=0.3 if size == "toy" else 0.8,
+        effort=0.3 if size == "toy" else 3 if parallel else 0.8,
     )
 
 
