@@ -56,12 +56,9 @@ class CntEncrypt(Operation[CntEncryptRequest]):
         key_bits, ciphertext_bytes = params.tau * params.gamma, params.gamma // 8
         later_passes = (count - 1) // cnt.BITS_PER_PASS
         # A pass shares its expansion of the key, so a bit costs less the more there are.
-        timed = min(1 << (count - 1).bit_length(), _TIMED_BYTES // ciphertext_bytes)
-        args = {
-            "size": params.name,
-            "low_weight": request.low_weight,
-            "bits": min(timed, cnt.BITS_PER_PASS),
-        }
+        rounded_up = 1 << (count - 1).bit_length()
+        timed = min(rounded_up, cnt.BITS_PER_PASS, _TIMED_BYTES // ciphertext_bytes)
+        args = {"size": params.name, "low_weight": request.low_weight, "bits": timed}
         return Plan(
             outputs=count,
             output_bytes=count * ciphertext_bytes,

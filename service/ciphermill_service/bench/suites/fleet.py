@@ -46,13 +46,14 @@ def _rate(name: str, threads: int, goal: float) -> Target:
 _RATES = [_rate(_EMBEDDED, 2, 150), _rate(_REDIS, 1, 100)]
 _SECOND = Target("two workers against one", [Of(_ONE), Of(_TWO)], "at least", 1.7)
 
+
+def _second_worker(variant: str, *, pairs: int, each: int) -> Case:
+    prepare = partial(_long_jobs, pairs, each)
+    return Case("fv.multiply", "seal-16384", prepare, variant, [_SECOND], effort=20)
+
+
 CASES = [
     Case("fv.multiply", "seal-4096", _short_jobs, "one-pair jobs", _RATES, effort=3),
-    *(
-        Case("fv.multiply", "seal-16384", prepare, variant, [_SECOND], effort=20)
-        for variant, prepare in (
-            ("eight-pair jobs", partial(_long_jobs, 8, 12)),
-            ("24-pair jobs", partial(_long_jobs, 24, 4)),
-        )
-    ),
+    _second_worker("eight-pair jobs", pairs=8, each=12),
+    _second_worker("24-pair jobs", pairs=24, each=4),
 ]
