@@ -6,9 +6,9 @@ import pytest
 from rich.text import Text
 from typer.testing import CliRunner
 
+from ciphermill_bench.report import Report
+from ciphermill_bench.suites import fv
 from ciphermill_core.backends.native import NativeBackend
-from ciphermill_service.bench.report import Report
-from ciphermill_service.bench.suites import fv
 from ciphermill_service.cli import app
 
 FV = ("--suite", "fv", "--size", "seal-4096", "--skip", "gmpy2")

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ciphermill_bench import measure as timing
+from ciphermill_bench.cases import Contender, Reading, Sample
+from ciphermill_bench.context import Bench
+from ciphermill_bench.measure import WrongResultError
+from ciphermill_bench.targets import Of, Target, faster
 from ciphermill_core.backends.interface import Backend, DeviceUsage
 from ciphermill_core.errors import UnavailableError, UnsupportedError
-from ciphermill_service.bench import measure as timing
-from ciphermill_service.bench.cases import Contender, Reading, Sample
-from ciphermill_service.bench.context import Bench
-from ciphermill_service.bench.measure import WrongResultError
-from ciphermill_service.bench.targets import Of, Target, faster
 
 
 class Clock:

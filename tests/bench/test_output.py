@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ciphermill_service.bench import page, wording
-from ciphermill_service.bench.report import Report
-from ciphermill_service.bench.spreadsheet import to_csv
+from ciphermill_bench import page, wording
+from ciphermill_bench.report import Report
+from ciphermill_bench.spreadsheet import to_csv
 
 DOCS = Path(__file__).parents[2] / "docs"
 

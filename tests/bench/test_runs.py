@@ -39,7 +39,7 @@ def child_of(service):
     """The run's process and its folder."""
 
     def find():
-        return [p for p in service.api.children() if ".runs.child" in " ".join(p.cmdline())]
+        return [p for p in service.api.children() if "bench.child" in " ".join(p.cmdline())]
 
     [child] = wait_for(find)
     return child, Path(child.cmdline()[-1])

@@ -3,15 +3,15 @@
 import psutil
 import pytest
 
-from ciphermill_service.bench import runner
-from ciphermill_service.bench.competitors.drivers import prime_sizes
-from ciphermill_service.bench.context import Bench
-from ciphermill_service.bench.fv_inputs import WIDE, fv_inputs
-from ciphermill_service.bench.fv_jobs import FvJobs
-from ciphermill_service.bench.measure import measure
-from ciphermill_service.bench.options import Options
-from ciphermill_service.bench.published import PUBLISHED
-from ciphermill_service.bench.stack import Stack
+from ciphermill_bench import runner
+from ciphermill_bench.competitors.drivers import prime_sizes
+from ciphermill_bench.context import Bench
+from ciphermill_bench.fv_inputs import WIDE, fv_inputs
+from ciphermill_bench.fv_jobs import FvJobs
+from ciphermill_bench.measure import measure
+from ciphermill_bench.options import Options
+from ciphermill_bench.published import PUBLISHED
+from ciphermill_bench.stack import Stack
 
 CASES = {one.blank().title: one.case for one in runner.choose(Options(all=True))}
 QUICK = ("dot product", "64 pairs by HTTP", "4096x32, dense f", "16384x128, x^n + 1")

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from contextlib import closing
 
-from ciphermill_service.bench.report import CaseResult, Figure, Host, Report, Verdict
+from ciphermill_bench.report import CaseResult, Figure, Host, Report, Verdict
 from ciphermill_service.runtime import LEDGER_FILE
 from ciphermill_service.stats.bins import time_bin
 

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ciphermill_service.bench.report import Report
+from ciphermill_bench.report import Report
 from tests.dashboard.history import store_run
 from tests.dashboard.tab import DESKTOP, Tab
 from tests.support.browser import chromium

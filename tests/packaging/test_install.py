@@ -40,7 +40,7 @@ def test_a_wheel(tmp_path):
     run(*UV, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, **CARGO)
     [wheel] = tmp_path.glob("*-cp310-abi3-*.whl")
     packed = set(zipfile.ZipFile(wheel).namelist())
-    roots = ["core/ciphermill_core", "overlay/ciphermill_overlay", "service/ciphermill_service"]
+    roots = ["core/ciphermill_core", "overlay/ciphermill_overlay", "service", "bench"]
     tracked = run("git", "ls-files", *roots).decode().splitlines()
     needed = {path.partition("/")[2] for path in tracked if not path.endswith(("/rtl", ".mk"))}
     needed |= {f"ciphermill_overlay/rtl/{file.name}" for file in (ROOT / "hdl/rtl").glob("*.sv")}

@@ -6,7 +6,7 @@ import sys
 PROGRAM = """
 import resource
 from concurrent.futures import ThreadPoolExecutor
-from ciphermill_service import allocator
+from ciphermill_core import allocator
 
 def batch():
     return len([bytearray(b"x") * (1 << 19) for _ in range(64)])

@@ -13,7 +13,7 @@ from ciphermill_service.api import bodies, openapi, system
 from ciphermill_service.api.context import Services
 from ciphermill_service.api.front import Front
 from ciphermill_service.api.replies import problem_reply
-from ciphermill_service.bench.runs import routes as benchmarks
+from ciphermill_service.benchmarks import routes as benchmarks
 from ciphermill_service.dashboard import routes as dashboard
 from ciphermill_service.jobs import routes as jobs
 from ciphermill_service.objects import routes as objects

@@ -4,7 +4,7 @@ Commands import the service only when they run, so that the others start quickly
 """
 
 from ciphermill._cli import app
-from ciphermill_service.bench.cli import bench
+from ciphermill_bench.cli import bench
 from ciphermill_service.cli import backup, doctor, keys, overlay, running
 from ciphermill_service.cli.common import PANEL
 

@@ -11,8 +11,9 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ciphermill_core import allocator
 from ciphermill_core.control import Control
-from ciphermill_service import allocator, logs
+from ciphermill_service import logs
 from ciphermill_service.compute.messages import Order, Reply, Setup
 from ciphermill_service.compute.runner import Runner
 
