@@ -9,17 +9,15 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 
-from ciphermill_service.api import bodies, openapi, system
+from ciphermill_service.api import openapi
 from ciphermill_service.api.context import Services
 from ciphermill_service.api.front import Front
 from ciphermill_service.api.replies import problem_reply
-from ciphermill_service.benchmarks import routes as benchmarks
+from ciphermill_service.api.routes import benchmarks, jobs, objects, stats, system
 from ciphermill_service.dashboard import routes as dashboard
-from ciphermill_service.jobs import routes as jobs
-from ciphermill_service.objects import routes as objects
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.runtime import Runtime
-from ciphermill_service.stats import routes as stats
+from ciphermill_service.validation import invalid
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +76,7 @@ async def _refused(_: Request, error: ProblemError) -> Response:
 
 async def _invalid(_: Request, error: RequestValidationError) -> Response:
     first = error.errors()[0]
-    return problem_reply(bodies.invalid(first, tags=first["loc"][:1]))
+    return problem_reply(invalid(first, tags=first["loc"][:1]))
 
 
 async def _no_route(request: Request, error: HTTPException) -> Response:

@@ -1,23 +1,22 @@
-"""Reads request bodies within the limits, and says what is wrong with one."""
+"""Reads request bodies within the limits."""
 
 import asyncio
 import codecs
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from fastapi import Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from ciphermill_service.problems import ProblemError, field_path, too_large
+from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.settings import Settings
+from ciphermill_service.validation import validated
 
 T = TypeVar("T")
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _INLINE_BYTES = 32 << 10
-_MOST_ERRORS = 1000
-_MOST_DETAIL = 400
 
 
 def declared_bytes(request: Request) -> int | None:
@@ -77,24 +76,3 @@ async def read(request: Request, settings: Settings, parse: Callable[[bytes], T]
 
 async def read_model(request: Request, settings: Settings, model: type[ModelT]) -> ModelT:
     return await read(request, settings, partial(validated, model.model_validate_json))
-
-
-def validated(validate: Callable[..., T], text: bytes, tags: Sequence[str] = ()) -> T:
-    """Apply a `validate_json`. `tags` are steps in an error's path that name no field."""
-    try:
-        return validate(text, strict=True)
-    except ValidationError as error:
-        if error.error_count() > _MOST_ERRORS:
-            detail = f"the request has {error.error_count():,} unknown or invalid fields"
-            raise ProblemError(422, "invalid-request", detail) from None
-        first = error.errors(include_input=False, include_url=False)[0]
-        raise invalid(first, tags) from None
-
-
-def invalid(error: Any, tags: Sequence[str] = ()) -> ProblemError:
-    """The problem for one of pydantic's errors. It never repeats a value, which may be secret."""
-    if error["type"] == "json_invalid":
-        detail = f"the body is not JSON in UTF-8: {error['ctx']['error']}"
-        return ProblemError(400, "invalid-json", detail)
-    field = field_path([step for step in error["loc"] if step not in tags])
-    return ProblemError(422, "invalid-request", error["msg"][:_MOST_DETAIL], field=field or None)

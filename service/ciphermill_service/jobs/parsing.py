@@ -2,11 +2,11 @@
 
 from io import BytesIO
 
-from ciphermill_service.api.bodies import validated
 from ciphermill_service.jobs.schemas import AnyJobRequest, BatchRequest
 from ciphermill_service.operations import OPERATIONS
 from ciphermill_service.operations.interface import JobRequest
 from ciphermill_service.problems import ProblemError, too_large
+from ciphermill_service.validation import validated
 
 _TAGS = tuple(OPERATIONS)
 
