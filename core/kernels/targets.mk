@@ -6,7 +6,7 @@ RUST_BOARDS := aarch64-unknown-linux-gnu armv7-unknown-linux-gnueabihf
 
 rust-lint: ## Check the kernels' format, and run clippy
 	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --quiet --workspace --all-targets --all-features -- -D warnings
+	$(CARGO) clippy --locked --quiet --workspace --all-targets -- -D warnings
 
 rust-test: ## Test the kernels on every path that this processor has
 	$(CARGO) test --locked --quiet --workspace --exclude ciphermill-bindings --exclude ciphermill-benches \
@@ -17,8 +17,7 @@ RUST_CROSS = --locked --quiet --config profile.dev.opt-level=0 --target $$board
 rust-cross: ## Build the kernels for the boards' processors, aarch64 and armv7
 	rustup --quiet target add $(RUST_BOARDS)
 	for board in $(RUST_BOARDS); do \
-		($(CARGO) build $(RUST_CROSS) -p ciphermill-fv); \
-		($(CARGO) rustc $(RUST_CROSS) -p ciphermill-integer --lib --crate-type rlib); \
+		($(CARGO) build $(RUST_CROSS) -p ciphermill-fv -p ciphermill-integer); \
 	done
 
 rust-bench: ## Benchmark the kernels; ONLY=forward picks some

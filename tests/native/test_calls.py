@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from ciphermill_core.backends.native import NativeBackend, _rns
+from ciphermill_core.backends.native import NativeBackend, _kernels
 from ciphermill_core.control import Control
 from ciphermill_core.errors import CancelledError, UnavailableError, UnsupportedError
 from ciphermill_core.fv.named import find_primes, named_params
@@ -23,7 +23,7 @@ X, KEY = zeros(2, 2, 64), ENGINE.load_key(zeros(2, 2, 3, 64))
 PLAIN = ENGINE.load_plain(zeros(64), 2)
 
 
-@pytest.mark.parametrize("path", _rns.instruction_sets())
+@pytest.mark.parametrize("path", _kernels.instruction_sets())
 def test_the_environment_chooses_the_path(monkeypatch, path):
     monkeypatch.setenv("CIPHERMILL_SIMD", path)
     assert NativeBackend().describe() == f"Rust kernels, {path}, 1 thread"

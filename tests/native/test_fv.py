@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ciphermill_core.backends.gmp.fv import GmpFvEngine
-from ciphermill_core.backends.native import _rns
+from ciphermill_core.backends.native import _kernels
 from ciphermill_core.backends.native.fv import NativeFvEngine
 from ciphermill_core.control import Control
 from ciphermill_core.fv import slots
@@ -19,7 +19,7 @@ from ciphermill_core.fv.named import find_primes, named_params
 from ciphermill_core.fv.params import odd_ring_params, seal_params
 from ciphermill_core.fv.secret import SecretKey
 
-PATHS = _rns.instruction_sets()
+PATHS = _kernels.instruction_sets()
 
 
 def parameters(n, widths, t=257):

@@ -4,7 +4,7 @@ import flint
 import numpy as np
 import pytest
 
-from ciphermill_core.backends.native import NativeBackend, _rns
+from ciphermill_core.backends.native import NativeBackend, _kernels
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError
 from ciphermill_core.poly.known_answers import check_poly
@@ -33,7 +33,7 @@ def test_the_widest_modulus(n, dense):
     assert reduced(product) == reduced(a) * reduced(b) % reduced(f)
 
 
-@pytest.mark.parametrize("path", _rns.instruction_sets())
+@pytest.mark.parametrize("path", _kernels.instruction_sets())
 def test_known_answers(monkeypatch, path):
     monkeypatch.setenv("CIPHERMILL_SIMD", path)
     check_poly(NativeBackend())

@@ -5,14 +5,14 @@ import pytest
 import tenseal.sealapi as sealapi
 import zstandard
 
-from ciphermill_core.backends.native import _rns
+from ciphermill_core.backends.native import _kernels
 from ciphermill_core.fv import formats
 from ciphermill_core.fv.named import find_primes
 from ciphermill_core.seal import blake2xb
 from ciphermill_core.seal.seeds import BLAKE2XB, SHAKE256, Seed
 
 
-@pytest.mark.parametrize("stream", [blake2xb.blake2xb_stream, _rns.blake2xb_stream])
+@pytest.mark.parametrize("stream", [blake2xb.blake2xb_stream, _kernels.blake2xb_stream])
 def test_blake2xb_of_a_zero_seed(stream):
     assert stream(bytes(64), 0, 1)[0] == 0xCB6E0256CBC31F88
 
@@ -20,7 +20,7 @@ def test_blake2xb_of_a_zero_seed(stream):
 def test_numpy_and_the_kernels_give_one_stream():
     seed = bytes(range(64))
     assert np.array_equal(
-        blake2xb.blake2xb_stream(seed, 3, 130), _rns.blake2xb_stream(seed, 3, 130)
+        blake2xb.blake2xb_stream(seed, 3, 130), _kernels.blake2xb_stream(seed, 3, 130)
     )
 
 

@@ -101,7 +101,7 @@ def test_a_backend_that_gives_wrong_answers_is_never_used(tmp_path, monkeypatch)
 
 
 def test_without_the_kernels_the_service_runs_on_gmpy2_and_says_so(tmp_path):
-    hidden = "import sys; sys.modules['ciphermill_core.backends.native._rns'] = None"
+    hidden = "import sys; sys.modules['ciphermill_core.backends.native._kernels'] = None"
     with Service(tmp_path, environment=patched_python(tmp_path, hidden)) as service:
         fv = Fv(service)
         job = service.run(fv.request())

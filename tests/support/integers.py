@@ -7,14 +7,14 @@ import safetensors.numpy
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from ciphermill_core.backends.gmp.integer import GmpIntegerEngine
-from ciphermill_core.backends.native import _rns
+from ciphermill_core.backends.native import _kernels
 from ciphermill_core.backends.native.integer import NativeIntegerEngine
 from ciphermill_core.integer import formats
 from ciphermill_core.integer.keygen import generate_keys
 from ciphermill_core.integer.params import named_params
 
 CPU = ("gmpy2", "native")
-EVERY_PATH = ("gmpy2", *_rns.instruction_sets())
+EVERY_PATH = ("gmpy2", *_kernels.instruction_sets())
 
 
 @functools.cache
@@ -23,7 +23,7 @@ def engine(name="native"):
     if name == "gmpy2":
         return GmpIntegerEngine()
     if name == "native":
-        return NativeIntegerEngine(2, _rns.choose_instruction_set())
+        return NativeIntegerEngine(2, _kernels.choose_instruction_set())
     return NativeIntegerEngine(1, name)
 
 

@@ -10,7 +10,7 @@ from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.seal.blake2xb import BLOCK_BYTES
 
 try:
-    from ciphermill_core.backends.native._rns import blake2xb_stream
+    from ciphermill_core.backends.native._kernels import blake2xb_stream
 except ImportError:
     from ciphermill_core.seal.blake2xb import blake2xb_stream
 

@@ -3,9 +3,9 @@
 use std::hint::black_box;
 use std::iter::repeat_with;
 
-use _integer::product::{Shape, Task};
-use _integer::sums::{Multipliers, Seeded, Terms};
-use _integer::{Kernels, linear};
+use ciphermill_integer::product::{Shape, Task};
+use ciphermill_integer::sums::{Multipliers, Seeded, Terms};
+use ciphermill_integer::{Kernels, linear};
 use ciphermill_runtime::{Control, Isa, Pool};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 

@@ -13,8 +13,6 @@ from ciphermill_core.errors import UnavailableError
 from ciphermill_core.fv.params import FvParams
 from ciphermill_core.poly import limbs
 
-_EXTENSIONS = ("_rns", "_integer")
-
 
 class NativeBackend(Backend):
     """Vector kernels on `threads` threads, on the path that `CIPHERMILL_SIMD` names or the best."""
@@ -24,17 +22,16 @@ class NativeBackend(Backend):
     def __init__(self, threads: int = 1) -> None:
         if reason := self.missing():
             raise UnavailableError(reason)
-        from ciphermill_core.backends.native import _rns
+        from ciphermill_core.backends.native import _kernels
 
         self.threads = threads
-        self.simd = _rns.choose_instruction_set()
+        self.simd = _kernels.choose_instruction_set()
 
     @staticmethod
     def missing() -> str | None:
         """Why the kernels cannot be used and how to get them, or None if they can."""
         try:
-            for extension in _EXTENSIONS:
-                import_module(f"{__name__}.{extension}")
+            import_module(f"{__name__}._kernels")
         except ImportError as error:
             return (
                 f"the Rust kernels are not built ({error}). Install Rust 1.89 or later from "
@@ -54,11 +51,11 @@ class NativeBackend(Backend):
         return self._integers
 
     def ring_product(self, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
-        from ciphermill_core.backends.native import _rns
+        from ciphermill_core.backends.native import _kernels
 
         out = np.empty((size, limbs.count(q)), np.uint64)
         modulus = q.to_bytes(q.bit_length() // 8 + 1, "little")
-        _rns.ring_product((a, b), modulus, out, self.threads, self.simd, control)
+        _kernels.ring_product((a, b), modulus, out, self.threads, self.simd, control)
         return out
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ciphermill_core.backends.fv_engine import FvEngine, ProductSum, Words
-from ciphermill_core.backends.native._rns import Engine, Key, Plain
+from ciphermill_core.backends.native._kernels import Engine, Key, Plain
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.fv.params import FvParams

@@ -16,8 +16,8 @@ from ciphermill_core.backends.integer_engine import (
     ResultT,
     SeededIntegers,
 )
-from ciphermill_core.backends.native import _integer
-from ciphermill_core.backends.native._integer import Transform
+from ciphermill_core.backends.native import _kernels
+from ciphermill_core.backends.native._kernels import Transform
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.integer import limbs
@@ -33,7 +33,7 @@ _PIECE_RATIO = 16
 
 class NativeIntegerEngine(IntegerEngine):
     def __init__(self, threads: int, simd: str) -> None:
-        self._kernels = _integer.Kernels(threads, simd)
+        self._kernels = _kernels.IntegerKernels(threads, simd)
         self._threads = threads
         self._helpers = ThreadPoolExecutor(threads, "ciphermill-gmp", _release_the_gil)
 
@@ -112,9 +112,9 @@ class NativeIntegerEngine(IntegerEngine):
         return list(map(limbs.total, parts))
 
     def residue(self, value: mpz, prime: int) -> int:
-        if value.bit_length() < _SHORTEST_RESIDUE_BITS or prime >> _integer.MAX_MODULUS_BITS:
+        if value.bit_length() < _SHORTEST_RESIDUE_BITS or prime >> _kernels.MAX_MODULUS_BITS:
             return super().residue(value, prime)
-        return gmpy2.sign(value) * _integer.residue(limbs.to_bytes(value), prime) % prime
+        return gmpy2.sign(value) * _kernels.residue(limbs.to_bytes(value), prime) % prime
 
     def short_differences(
         self, triples: Sequence[tuple[mpz, mpz, mpz]], bits: int, control: Control
@@ -165,9 +165,9 @@ def _release_the_gil() -> None:
 
 
 def _require_short(width: int) -> None:
-    if width > _integer.MAX_MULTIPLIER_BYTES:
+    if width > _kernels.MAX_MULTIPLIER_BYTES:
         raise UnsupportedError(
-            f"native takes short factors of up to {_integer.MAX_MULTIPLIER_BYTES} bytes, "
+            f"native takes short factors of up to {_kernels.MAX_MULTIPLIER_BYTES} bytes, "
             f"not {width}"
         )
 

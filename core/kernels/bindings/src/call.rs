@@ -1,20 +1,50 @@
 //! Running a kernel from Python: without the GIL, and with its errors as exceptions.
 
-use ciphermill_ring::{Error, Result, Workers};
-use ciphermill_runtime::python::detached;
-use ciphermill_runtime::{Cancelled, Control, Pool};
+use ciphermill_ring::Workers;
+use ciphermill_runtime::{Control, Error, Isa, Pool, Result};
 use numpy::ndarray::Dimension;
 use numpy::prelude::*;
-use numpy::{PyReadonlyArray, PyReadwriteArray, PyUntypedArray};
+use numpy::{PyArray1, PyReadonlyArray, PyReadwriteArray, PyUntypedArray};
 use pyo3::exceptions::{PyMemoryError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::{import_exception, intern};
+
+import_exception!(ciphermill_core.errors, CancelledError);
+import_exception!(ciphermill_core.errors, UnavailableError);
 
 pub fn exception(error: Error) -> PyErr {
     match error {
-        Error::Cancelled => Cancelled.into(),
+        Error::Cancelled => CancelledError::new_err(()),
         Error::OutOfMemory(bytes) => PyMemoryError::new_err(format!("cannot map {bytes} bytes")),
         Error::Invalid(why) => PyValueError::new_err(why),
     }
+}
+
+/// The instruction set of this name, or `UnavailableError`.
+pub fn isa(name: &str) -> PyResult<Isa> {
+    Isa::named(name).map_err(UnavailableError::new_err)
+}
+
+/// A pool of this size, or `UnavailableError`.
+pub fn pool(threads: usize) -> PyResult<Pool> {
+    Pool::new(threads).map_err(UnavailableError::new_err)
+}
+
+/// Runs `work` without the GIL, on the words of a Python `Control`.
+pub fn detached<R: Send>(
+    control: &Bound<'_, PyAny>,
+    work: impl FnOnce(&Control) -> Result<R> + Send,
+) -> PyResult<R> {
+    let py = control.py();
+    let words = control.getattr(intern!(py, "words"))?.cast_into::<PyArray1<u32>>()?;
+    let writable: bool = words.getattr(intern!(py, "flags"))?.get_item("WRITEABLE")?.extract()?;
+    if words.len() != 3 || !words.is_c_contiguous() || !words.data().is_aligned() || !writable {
+        return Err(PyValueError::new_err("a Control holds three aligned, writable 32-bit words"));
+    }
+    // SAFETY: `words` keeps three aligned, writable u32 alive until this function returns, and
+    // `Control` is three `AtomicU32`, of the same layout. Rust touches them only atomically.
+    let shared = unsafe { &*words.data().cast::<Control>() };
+    py.detach(|| work(shared)).map_err(exception)
 }
 
 /// Runs `work` on the pool, under a Python `Control`.
@@ -23,8 +53,7 @@ pub fn run<R: Send>(
     control: &Bound<'_, PyAny>,
     work: impl FnOnce(Workers) -> Result<R> + Send,
 ) -> PyResult<R> {
-    detached(control, |control| Ok(pool.install(|| work(Workers { pool, control }))))?
-        .map_err(exception)
+    detached(control, |control| pool.install(|| work(Workers { pool, control })))
 }
 
 /// Runs one pass over so many words, which is too brief to cancel. A short one is over before the

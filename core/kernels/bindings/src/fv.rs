@@ -1,11 +1,11 @@
 //! The FV engine. Callers allocate the outputs, so that numpy owns them.
 
 use ciphermill_fv::{Ciphertext, Loaded, Params};
-use ciphermill_runtime::{Pool, python};
+use ciphermill_runtime::Pool;
 use numpy::{PyReadonlyArray3, PyReadonlyArrayDyn, PyReadwriteArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::call::{exception, run, run_brief, words, words_mut};
+use crate::call::{self, exception, run, run_brief, words, words_mut};
 
 type Input<'py> = PyReadonlyArray3<'py, u64>;
 type Output<'py> = PyReadwriteArray3<'py, u64>;
@@ -54,7 +54,7 @@ pub struct Engine {
 impl Engine {
     #[new]
     fn new(params: &Bound<'_, PyAny>, threads: usize, simd: &str) -> PyResult<Self> {
-        let (py, isa, pool) = (params.py(), python::isa(simd)?, python::pool(threads)?);
+        let (py, isa, pool) = (params.py(), call::isa(simd)?, call::pool(threads)?);
         let params = Params {
             n: params.getattr("n")?.extract()?,
             m: params.getattr("m")?.extract()?,

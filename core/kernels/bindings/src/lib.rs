@@ -1,13 +1,15 @@
-//! The ring and FV kernels as a Python module. `_rns.pyi` documents it.
+//! The kernels as a Python module. `_kernels.pyi` documents it.
 
 mod blake2xb;
 mod call;
 mod fv;
+mod integer;
 mod product;
 
 use ciphermill_runtime::Isa;
-use ciphermill_runtime::python::UnavailableError;
 use pyo3::prelude::*;
+
+use crate::call::UnavailableError;
 
 #[pyfunction]
 fn instruction_sets() -> Vec<&'static str> {
@@ -20,13 +22,19 @@ fn choose_instruction_set() -> PyResult<&'static str> {
 }
 
 #[pymodule]
-mod _rns {
+mod _kernels {
     #[pymodule_export]
     use super::{
         blake2xb::blake2xb_stream,
         choose_instruction_set,
         fv::{Engine, Key, Plain},
         instruction_sets,
+        integer::{IntegerKernels, Transform, residue},
         product::ring_product,
     };
+
+    #[pymodule_export]
+    const MAX_MULTIPLIER_BYTES: usize = ciphermill_integer::sums::MAX_MULTIPLIER_BYTES;
+    #[pymodule_export]
+    const MAX_MODULUS_BITS: u32 = ciphermill_integer::linear::MAX_MODULUS_BITS;
 }

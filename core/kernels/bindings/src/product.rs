@@ -1,12 +1,11 @@
 //! Products of polynomials modulo any q.
 
-use ciphermill_runtime::python;
 use num_bigint::BigUint;
 use numpy::{PyReadonlyArray2, PyReadwriteArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::call::{run, words, words_mut};
+use crate::call::{self, run, words, words_mut};
 
 #[pyfunction]
 pub fn ring_product(
@@ -17,7 +16,7 @@ pub fn ring_product(
     simd: &str,
     control: &Bound<'_, PyAny>,
 ) -> PyResult<()> {
-    let (isa, pool, q) = (python::isa(simd)?, python::pool(threads)?, BigUint::from_bytes_le(q));
+    let (isa, pool, q) = (call::isa(simd)?, call::pool(threads)?, BigUint::from_bytes_le(q));
     if operands.iter().any(|operand| operand.shape()[1] != out.shape()[1]) {
         return Err(PyValueError::new_err("coefficients must have as many words as q − 1 needs"));
     }

@@ -14,37 +14,22 @@ mod carry;
 mod complex;
 mod fft;
 pub mod linear;
-mod memory;
 pub mod product;
-#[cfg(feature = "python")]
-mod python;
 mod roots;
 pub mod rounding;
+mod shared;
 mod simd;
 pub mod sums;
 #[cfg(test)]
 mod tests;
 
-use ciphermill_runtime::{Cancelled, Isa, Pool};
+pub use ciphermill_runtime::Error;
+use ciphermill_runtime::{Isa, Pool};
 
-/// Why a kernel gave no result.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Error {
-    Cancelled,
-    OutOfMemory { bytes: usize },
-}
-
-impl From<Cancelled> for Error {
-    fn from(_: Cancelled) -> Self {
-        Self::Cancelled
-    }
-}
-
-/// An instruction set and threads, with the plans and scratch memory that calls reuse.
+/// An instruction set and threads, with the plans that calls reuse.
 pub struct Kernels {
     path: simd::Path,
     pool: Pool,
-    memory: memory::Stash,
     plans: product::Plans,
 }
 
@@ -52,6 +37,6 @@ impl Kernels {
     /// `None` if this processor lacks `isa`.
     pub fn new(isa: Isa, pool: Pool) -> Option<Self> {
         let path = simd::Path::new(isa)?;
-        Some(Self { path, pool, memory: Default::default(), plans: Default::default() })
+        Some(Self { path, pool, plans: Default::default() })
     }
 }

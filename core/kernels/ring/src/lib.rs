@@ -21,6 +21,7 @@ mod tests;
 pub mod wide;
 mod workers;
 
+pub use ciphermill_runtime::{Error, Result, ensure};
 pub use convert::Conversion;
 pub use cyclotomic::Cyclotomic;
 pub use interleaved::Interleaved;
@@ -29,4 +30,4 @@ pub use prime::{Factor, Prime};
 pub use product::ring_product;
 pub use rows::Rows;
 pub use simd::Path;
-pub use workers::{Error, Result, Workers};
+pub use workers::Workers;

@@ -1,35 +1,8 @@
-//! The threads that one call runs on, and the ways in which it can stop early.
+//! The threads that one call runs on, and the `Control` that can stop it.
 
 use std::sync::Mutex;
 
-use ciphermill_runtime::{Cancelled, Control, Pool};
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Error {
-    Cancelled,
-    /// The system refused this many bytes.
-    OutOfMemory(usize),
-    /// An argument has the wrong shape, or belongs to other parameters.
-    Invalid(String),
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-impl From<Cancelled> for Error {
-    fn from(_: Cancelled) -> Self {
-        Self::Cancelled
-    }
-}
-
-/// Returns [`Error::Invalid`] with the message unless the condition holds.
-#[macro_export]
-macro_rules! ensure {
-    ($condition:expr, $($message:tt)+) => {
-        if !$condition {
-            return Err($crate::Error::Invalid(format!($($message)+)));
-        }
-    };
-}
+use ciphermill_runtime::{Control, Pool, Result};
 
 #[derive(Clone, Copy)]
 pub struct Workers<'a> {

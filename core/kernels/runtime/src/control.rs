@@ -2,22 +2,20 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use crate::{Error, Result};
+
 const CANCELLED: usize = 0;
 const DONE: usize = 1;
-
-/// The work stopped because its [`Control`] was cancelled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Cancelled;
 
 /// A cancel flag, units done, and units in all. Another thread or process may share the words.
 #[derive(Debug, Default)]
 #[repr(transparent)]
-pub struct Control(pub(crate) [AtomicU32; 3]);
+pub struct Control([AtomicU32; 3]);
 
 impl Control {
     /// Kernels call this at least every 100 ms.
-    pub fn check(&self) -> Result<(), Cancelled> {
-        if self.0[CANCELLED].load(Relaxed) == 0 { Ok(()) } else { Err(Cancelled) }
+    pub fn check(&self) -> Result<()> {
+        if self.0[CANCELLED].load(Relaxed) == 0 { Ok(()) } else { Err(Error::Cancelled) }
     }
 
     pub fn cancel(&self) {

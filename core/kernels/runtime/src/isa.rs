@@ -10,7 +10,7 @@ pub enum Isa {
     Portable,
     /// AVX2, FMA and BMI2.
     Avx2,
-    /// Those, and AVX-512 F, DQ, BW, VL and IFMA: Ice Lake, Zen 4 and later.
+    /// Those, and AVX-512 F, DQ, BW and VL: Skylake-SP, Zen 4 and later.
     Avx512,
 }
 
@@ -38,7 +38,6 @@ impl Isa {
                         && has!("avx512dq")
                         && has!("avx512bw")
                         && has!("avx512vl")
-                        && has!("avx512ifma")
                 }
             }
         }

@@ -1,11 +1,20 @@
-//! What all kernels share: cancellation and progress, threads, and the choice of instruction set.
+//! What all kernels share: errors, cancellation and progress, threads, scratch memory, and vectors.
 
 mod control;
+mod error;
 mod isa;
+mod memory;
 mod pool;
-#[cfg(feature = "python")]
-pub mod python;
 
-pub use control::{Cancelled, Control};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use control::Control;
+pub use error::{Error, Result};
 pub use isa::Isa;
+pub use memory::Buffer;
 pub use pool::Pool;
+
+/// Locks a mutex whose contents stay usable after a panic.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -2,10 +2,12 @@
 
 use std::convert::Infallible;
 use std::process;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::lock;
 
 /// Pools by process id and size. A forked child inherits the list but none of the threads.
 static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
@@ -23,7 +25,7 @@ impl Pool {
             return Ok(Self::INLINE);
         }
         let pid = process::id();
-        let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = lock(&POOLS);
         let known = pools.iter().find(|(id, p)| *id == pid && p.current_num_threads() == threads);
         if let Some((_, pool)) = known {
             return Ok(Self(Some(pool.clone())));
@@ -62,7 +64,7 @@ impl Pool {
             return items.into_iter().try_for_each(work);
         };
         let items = Mutex::new(items.into_iter());
-        let next = || items.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || lock(&items).next();
         let drain = |_| std::iter::from_fn(next).try_for_each(&work);
         pool.install(|| (0..self.threads()).into_par_iter().with_max_len(1).try_for_each(drain))
     }

@@ -1,5 +1,7 @@
 //! The column transforms, with the conversions from and to words, a panel at a time.
 
+use ciphermill_runtime::Buffer;
+
 use bytemuck::Zeroable;
 
 use super::Product;
@@ -8,7 +10,7 @@ use crate::Error;
 use crate::ahead::Ahead;
 use crate::carry::{Packer, UNIT_SPACING, ripple, word_at};
 use crate::complex::{Complex, ComplexOps, Point};
-use crate::memory::{Scratch, Shared};
+use crate::shared::Shared;
 use crate::simd::{Simd, vectorized};
 
 /// One row of a panel as bytes: the word below it, its own words, and room to read past them.
@@ -19,7 +21,7 @@ const FETCH_AHEAD: usize = 8;
 
 impl<'a, S: Simd> Product<'a, S> {
     /// Cuts a number into digits and transforms its columns.
-    pub(super) fn strips_of(&self, number: &[u8]) -> Result<Scratch<'a, Point<S>>, Error> {
+    pub(super) fn strips_of(&self, number: &[u8]) -> Result<Buffer<Point<S>>, Error> {
         let mut strips = self.points()?;
         let panels = strips.chunks_exact_mut(self.panel_len()).enumerate();
         self.kernels
@@ -32,7 +34,7 @@ impl<'a, S: Simd> Product<'a, S> {
     pub(super) fn words_of(&self, strips: &mut [Point<S>], out: &mut [u64]) -> Result<(), Error> {
         let (rows, width) = (2 * self.shape.rows, self.shape.width);
         // Indexed by panel and row.
-        let mut carries = self.kernels.memory.take::<i64>(self.shape.panels() * rows)?;
+        let mut carries = Buffer::<i64>::scratch(self.shape.panels() * rows)?;
         let panels = strips.chunks_exact_mut(self.panel_len()).zip(carries.chunks_exact_mut(rows));
         let shared = Shared::new(out);
         self.kernels.pool.try_for_each(panels.enumerate(), |(index, (panel, carries))| {
@@ -72,7 +74,7 @@ impl<'a, S: Simd> Product<'a, S> {
         let (simd, shape) = (self.simd, self.shape);
         // Rows past the number are zero.
         let used = (number.len() / (8 * self.first_word(0, 1)) + 1).min(2 * shape.rows);
-        let mut lines = self.kernels.memory.take::<u8>(used * size_of::<Line>())?;
+        let mut lines = Buffer::<u8>::scratch(used * size_of::<Line>())?;
         let lines: &mut [Line] = lines.as_chunks_mut().0;
         vectorized!(simd, {
             for (row, line) in lines.iter_mut().enumerate() {

@@ -8,14 +8,13 @@ mod columns;
 mod plan;
 mod rows;
 
-use ciphermill_runtime::Control;
+use ciphermill_runtime::{Buffer, Control};
 use plan::Plan;
 pub(crate) use plan::Plans;
 pub use plan::Shape;
 use rows::Factor;
 
 use crate::complex::Point;
-use crate::memory::Scratch;
 use crate::simd::{Simd, on_path};
 use crate::{Error, Kernels};
 
@@ -87,12 +86,12 @@ impl<'a, S: Simd> Product<'a, S> {
     }
 
     /// Room for a number, as strips or as bands.
-    fn points(&self) -> Result<Scratch<'a, Point<S>>, Error> {
-        self.kernels.memory.take(self.shape.columns / S::LANES * self.strip_stride())
+    fn points(&self) -> Result<Buffer<Point<S>>, Error> {
+        Buffer::scratch(self.shape.columns / S::LANES * self.strip_stride())
     }
 
     /// The whole transform of a number, as bands.
-    fn spectrum(&self, number: &[u8]) -> Result<Scratch<'a, Point<S>>, Error> {
+    fn spectrum(&self, number: &[u8]) -> Result<Buffer<Point<S>>, Error> {
         let mut bands = self.points()?;
         self.transform_rows(&self.strips_of(number)?, &mut bands)?;
         Ok(bands)

@@ -7,10 +7,10 @@ use bytemuck::{Pod, Zeroable};
 use super::whole_bits;
 use crate::complex::Point;
 use crate::fft::{self, Fft};
-use crate::memory::lock;
 use crate::roots::Roots;
 use crate::rounding;
 use crate::simd::{MAX_LANES, Simd};
+use ciphermill_runtime::lock;
 
 /// Columns in a panel. So many digits fill whole words, whatever their width.
 pub const PANEL: usize = 64;

@@ -1,10 +1,12 @@
 //! The row transforms of each band, and the products between them.
 
+use ciphermill_runtime::Buffer;
+
 use super::Product;
 use crate::Error;
 use crate::ahead::Ahead;
 use crate::complex::{ComplexOps, Point};
-use crate::memory::Shared;
+use crate::shared::Shared;
 use crate::simd::{Simd, vectorized};
 
 /// Strips ahead of the one in hand whose piece of a band is fetched.
@@ -126,7 +128,7 @@ impl<S: Simd> Product<'_, S> {
     ) -> Result<(), Error> {
         self.control.check()?;
         let columns = self.shape.columns;
-        let mut scratch = self.kernels.memory.take::<Point<S>>(2 * columns)?;
+        let mut scratch = Buffer::<Point<S>>::scratch(2 * columns)?;
         let (x, y) = scratch.split_at_mut(columns);
         // The first piece of this band, counted back to the start of its strip.
         let own = piece(band * S::LANES).as_ptr().wrapping_sub(band * S::LANES);

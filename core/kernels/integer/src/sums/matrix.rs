@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use ciphermill_runtime::Buffer;
+
 use super::{Sum, Tile};
 use crate::Error;
 use crate::ahead::Ahead;
@@ -25,11 +27,11 @@ impl<S: Simd> Sum<'_, S> {
     }
 
     pub(super) fn matrix_chunk(&self, terms: Range<usize>, tiles: &[Tile]) -> Result<(), Error> {
-        let (memory, pool) = (&self.kernels.memory, &self.kernels.pool);
+        let pool = &self.kernels.pool;
         let (rows, points) = (self.multipliers.rows(), self.layout.points);
         // Indexed by band, frequency and term.
         let band_len = points * odd(terms.len());
-        let mut factors = memory.take::<Point<S>>(rows.div_ceil(S::LANES) * band_len)?;
+        let mut factors = Buffer::<Point<S>>::scratch(rows.div_ceil(S::LANES) * band_len)?;
         pool.try_for_each(factors.chunks_exact_mut(band_len).enumerate(), |(band, factors)| {
             self.control.check()?;
             self.fill_matrix(terms.clone(), factors, |term, spectra, ahead| {
@@ -48,7 +50,7 @@ impl<S: Simd> Sum<'_, S> {
         mut transform: impl FnMut(usize, &mut [Point<S>], &mut Ahead),
     ) -> Result<(), Error> {
         let (points, stride) = (self.layout.points, odd(terms.len()));
-        let mut spectra = self.kernels.memory.take::<Point<S>>(S::LANES * odd(points))?;
+        let mut spectra = Buffer::<Point<S>>::scratch(S::LANES * odd(points))?;
         // Several columns at once, since memory is slow to take one line here and one there.
         for column in (0..terms.len()).step_by(S::LANES) {
             let count = S::LANES.min(terms.len() - column);
@@ -75,12 +77,12 @@ impl<S: Simd> Sum<'_, S> {
         tile: &Tile,
     ) -> Result<(), Error> {
         self.control.check()?;
-        let (simd, memory, points) = (self.simd, &self.kernels.memory, self.layout.points);
+        let (simd, points) = (self.simd, self.layout.points);
         let (groups, count) = (tile.groups.len(), terms.len());
         let band_len = points * odd(count);
         let mut words = self.word_scratch()?;
         // Indexed by group, frequency and term.
-        let mut blocks = memory.take::<Point<S>>(self.tile_groups() * band_len)?;
+        let mut blocks = Buffer::<Point<S>>::scratch(self.tile_groups() * band_len)?;
         for (group, blocks) in tile.groups.clone().zip(blocks.chunks_exact_mut(band_len)) {
             self.fill_matrix(terms.clone(), blocks, |term, spectra, ahead| {
                 self.transform_term(term, group, &mut words, spectra, ahead);
@@ -88,7 +90,7 @@ impl<S: Simd> Sum<'_, S> {
         }
         // Indexed by group, row and frequency.
         let rows = factors.len() / band_len * S::LANES;
-        let mut sums = memory.take::<Point<S>>(self.tile_groups() * rows * odd(points))?;
+        let mut sums = Buffer::<Point<S>>::scratch(self.tile_groups() * rows * odd(points))?;
         let blocks = &blocks[..groups * band_len];
         vectorized!(simd, multiply(simd, (points, count), factors, blocks, &mut sums));
         self.control.check()?;

@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use bytemuck::Zeroable;
-use ciphermill_runtime::Control;
+use ciphermill_runtime::{Buffer, Control, lock};
 pub use layout::{Layout, MAX_MULTIPLIER_BYTES};
 pub use terms::{Corrected, Pieces, Seeded, Terms};
 
@@ -26,7 +26,6 @@ use crate::ahead::Ahead;
 use crate::carry::ripple;
 use crate::complex::Point;
 use crate::fft::Fft;
-use crate::memory::{Scratch, lock};
 use crate::simd::{Simd, on_path, vectorized};
 use crate::{Error, Kernels};
 
@@ -198,9 +197,9 @@ impl<'a, S: Simd> Sum<'a, S> {
     }
 
     /// Room for the words of one group, coming in or going out.
-    fn word_scratch(&self) -> Result<Scratch<'a, u64>, Error> {
+    fn word_scratch(&self) -> Result<Buffer<u64>, Error> {
         let words = S::LANES * (self.layout.block_words() + 1);
-        self.kernels.memory.take(words)
+        Buffer::scratch(words)
     }
 
     /// The spectra of one group of a term's blocks.

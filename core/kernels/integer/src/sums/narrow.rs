@@ -1,6 +1,6 @@
 //! Sums whose multipliers are about a word long, as CMNT's are: schoolbook, on half words.
 
-use ciphermill_runtime::Control;
+use ciphermill_runtime::{Buffer, Control};
 
 use super::{Multipliers, Terms, cut_into_tiles, share};
 use crate::carry::{add_words, ripple};
@@ -33,7 +33,7 @@ impl Kernels {
         let count = tiles.len();
         self.pool.try_for_each(tiles.iter_mut().enumerate(), |(index, tile)| {
             control.check()?;
-            let mut words = self.memory.take::<u64>(multipliers.count * TILE_WORDS)?;
+            let mut words = Buffer::<u64>::scratch(multipliers.count * TILE_WORDS)?;
             let words = words.as_chunks_mut::<TILE_WORDS>().0;
             for (term, words) in words.iter_mut().enumerate() {
                 terms.fill(term, index * TILE_WORDS, words);

@@ -1,7 +1,7 @@
 //! Sums whose multipliers have few bits set: one shifted addition for each.
 
 use bytemuck::Zeroable;
-use ciphermill_runtime::Control;
+use ciphermill_runtime::{Buffer, Control};
 
 use super::{Multipliers, Terms, cut_into_tiles, share};
 use crate::carry::{ripple, word_at};
@@ -71,9 +71,9 @@ impl Kernels {
         tile: &mut [(&mut [u64], i64)],
     ) -> Result<(), Error> {
         let vectors = TILE_WORDS / S::LANES;
-        let mut totals = self.memory.take::<Total<S>>(tile.len() * vectors)?;
+        let mut totals = Buffer::<Total<S>>::scratch(tile.len() * vectors)?;
         totals.fill(Zeroable::zeroed());
-        let mut words = self.memory.take::<u64>(below + TILE_WORDS)?;
+        let mut words = Buffer::<u64>::scratch(below + TILE_WORDS)?;
         let missing = below.saturating_sub(start);
         words[..missing].fill(0);
         for of_term in places.chunk_by(|a, b| a.term == b.term) {

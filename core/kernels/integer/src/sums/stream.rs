@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 
+use ciphermill_runtime::Buffer;
+
 use super::{Sum, Tile};
 use crate::Error;
 use crate::ahead::Ahead;
@@ -12,11 +14,11 @@ use crate::simd::{Simd, vectorized};
 
 impl<S: Simd> Sum<'_, S> {
     pub(super) fn stream_chunk(&self, terms: Range<usize>, tiles: &[Tile]) -> Result<(), Error> {
-        let (memory, points) = (&self.kernels.memory, self.layout.points);
+        let points = self.layout.points;
         let rows = self.multipliers.rows();
         // Indexed by term, row and frequency.
-        let mut factors = memory.take::<Complex<f64>>(terms.len() * rows * points)?;
-        let mut spectra = memory.take::<Point<S>>(points)?;
+        let mut factors = Buffer::<Complex<f64>>::scratch(terms.len() * rows * points)?;
+        let mut spectra = Buffer::<Point<S>>::scratch(points)?;
         let mut places = terms.clone().flat_map(|term| (0..rows).map(move |row| (row, term)));
         for factors in factors.chunks_mut(S::LANES * points) {
             self.transform_multipliers(places.by_ref(), &mut spectra, &mut Ahead::default());
@@ -38,7 +40,7 @@ impl<S: Simd> Sum<'_, S> {
     ) -> Result<(), Error> {
         self.control.check()?;
         let (simd, points) = (self.simd, self.layout.points);
-        let mut scratch = self.kernels.memory.take::<Point<S>>((1 + tile.rows.len()) * points)?;
+        let mut scratch = Buffer::<Point<S>>::scratch((1 + tile.rows.len()) * points)?;
         let (spectra, sums) = scratch.split_at_mut(points);
         let mut words = self.word_scratch()?;
         sums.fill(Zeroable::zeroed());

@@ -1,17 +1,18 @@
-//! The kernels as a Python module. `_integer.pyi` documents it.
+//! The big-integer kernels.
 
-use ciphermill_runtime::python::{UnavailableError, detached, isa, pool};
-use ciphermill_runtime::{Cancelled, Control};
+use ciphermill_integer::Kernels;
+use ciphermill_integer::linear::{self, MAX_MODULUS_BITS};
+use ciphermill_integer::product::{Shape, Task};
+use ciphermill_integer::sums::{
+    Corrected, MAX_MULTIPLIER_BYTES, Multipliers, Pieces, Seeded, Terms,
+};
 use numpy::{
     PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray1, PyUntypedArrayMethods,
 };
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::Error;
-use crate::linear::{self, MAX_MODULUS_BITS};
-use crate::product::{Shape, Task};
-use crate::sums::{Corrected, MAX_MULTIPLIER_BYTES, Multipliers, Pieces, Seeded, Terms};
+use crate::call::{UnavailableError, detached, isa, pool};
 
 type Bytes<'py> = PyReadonlyArray1<'py, u8>;
 type Pairs<'py> = Vec<(Bytes<'py>, Bytes<'py>)>;
@@ -32,13 +33,13 @@ impl SeededIntegers {
 }
 
 #[pyclass(frozen)]
-struct Kernels(crate::Kernels);
+pub struct IntegerKernels(Kernels);
 
 #[pymethods]
-impl Kernels {
+impl IntegerKernels {
     #[new]
     fn new(threads: usize, simd: &str) -> PyResult<Self> {
-        let kernels = crate::Kernels::new(isa(simd)?, pool(threads)?);
+        let kernels = Kernels::new(isa(simd)?, pool(threads)?);
         kernels.map(Self).ok_or_else(|| UnavailableError::new_err(format!("no {simd} here")))
     }
 
@@ -95,7 +96,7 @@ impl Kernels {
             let pairs = pairs.collect::<PyResult<_>>()?;
             tasks.push(Task { shape, pairs, out: out.as_slice_mut()? });
         }
-        run(control, |control| self.0.products(tasks, control))
+        detached(control, |control| self.0.products(tasks, control))
     }
 
     fn dots(
@@ -109,11 +110,11 @@ impl Kernels {
         require(rows * length > 0 && weights.is_c_contiguous(), "bad weights")?;
         require(out.len() == rows * terms.count, "each row and term needs an output")?;
         let (weights, out) = (weights.as_slice()?, out.as_slice_mut()?);
-        run(control, |control| self.0.dots(&terms.stream(), weights, length, out, control))
+        detached(control, |control| self.0.dots(&terms.stream(), weights, length, out, control))
     }
 }
 
-impl Kernels {
+impl IntegerKernels {
     fn run_sums(
         &self,
         terms: &dyn Terms,
@@ -130,12 +131,14 @@ impl Kernels {
         let multipliers = Multipliers { bytes: multipliers.as_slice()?, count, width };
         let outs = outs.iter_mut().map(|out| out.as_slice_mut());
         let mut outs = outs.collect::<Result<Vec<_>, _>>()?;
-        run(control, |control| self.0.sums(terms, multipliers, &mut outs, control, units as u32))
+        detached(control, |control| {
+            self.0.sums(terms, multipliers, &mut outs, control, units as u32)
+        })
     }
 }
 
 #[pyclass(frozen)]
-struct Transform {
+pub struct Transform {
     shape: Shape,
     lengths: (usize, usize),
     #[pyo3(get)]
@@ -175,7 +178,7 @@ impl Transform {
 }
 
 #[pyfunction]
-fn residue(number: Bytes, modulus: u64) -> PyResult<u64> {
+pub fn residue(number: Bytes, modulus: u64) -> PyResult<u64> {
     require((1..=1 << MAX_MODULUS_BITS).contains(&modulus), "the modulus is too wide")?;
     let bytes = number.as_slice()?;
     Ok(number.py().detach(|| linear::residue(bytes, modulus)))
@@ -183,25 +186,4 @@ fn residue(number: Bytes, modulus: u64) -> PyResult<u64> {
 
 fn require(condition: bool, message: &'static str) -> PyResult<()> {
     if condition { Ok(()) } else { Err(PyValueError::new_err(message)) }
-}
-
-fn run(
-    control: &Bound<PyAny>,
-    work: impl FnOnce(&Control) -> Result<(), Error> + Send,
-) -> PyResult<()> {
-    detached(control, |control| Ok(work(control)))?.map_err(|error| match error {
-        Error::Cancelled => Cancelled.into(),
-        Error::OutOfMemory { bytes } => PyMemoryError::new_err(format!("cannot map {bytes} bytes")),
-    })
-}
-
-#[pymodule]
-mod _integer {
-    #[pymodule_export]
-    use super::{Kernels, Transform, residue};
-
-    #[pymodule_export]
-    const MAX_MULTIPLIER_BYTES: usize = super::MAX_MULTIPLIER_BYTES;
-    #[pymodule_export]
-    const MAX_MODULUS_BITS: u32 = super::MAX_MODULUS_BITS;
 }

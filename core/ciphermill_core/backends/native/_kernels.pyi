@@ -1,0 +1,125 @@
+"""The Rust kernels. The caller brings the outputs, and every call releases the GIL.
+
+Big integers are little-endian arrays in C order.
+A wrong shape, or a handle made for other parameters, raises `ValueError`.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ciphermill_core.backends.fv_engine import ProductSum, Words
+from ciphermill_core.backends.integer_engine import SeededIntegers
+from ciphermill_core.control import Control
+from ciphermill_core.fv.params import FvParams
+from ciphermill_core.integer.limbs import Bytes
+
+MAX_MULTIPLIER_BYTES: int
+MAX_MODULUS_BITS: int
+
+def instruction_sets() -> list[str]:
+    """The paths that this processor runs, slowest first."""
+
+def choose_instruction_set() -> str:
+    """The path that `CIPHERMILL_SIMD` names, or else the fastest."""
+
+def blake2xb_stream(seed: bytes, first_block: int, blocks: int) -> Words:
+    """Blocks of 512 words from SEAL's default generator, for a seed of 64 bytes."""
+
+def ring_product(
+    operands: tuple[Words, Words], q: bytes, out: Words, threads: int, simd: str, control: Control
+) -> None:
+    """`Backend.ring_product`, with q lowest byte first and the size that of `out`."""
+
+class Key:
+    @property
+    def nbytes(self) -> int: ...
+
+class Plain:
+    @property
+    def nbytes(self) -> int: ...
+
+class Engine:
+    def __init__(self, params: FvParams, threads: int, simd: str) -> None: ...
+    @property
+    def nbytes(self) -> int: ...
+    def load_key(self, key: Words, control: Control) -> Key: ...
+    def load_plain(self, plain: Words, level: int) -> Plain: ...
+    def multiply(
+        self, sums: Sequence[ProductSum], key: Key | None, outputs: list[Words], control: Control
+    ) -> None: ...
+    def relinearize(
+        self, inputs: Sequence[Words], key: Key, outputs: list[Words], control: Control
+    ) -> None: ...
+    def apply_galois(
+        self,
+        inputs: Sequence[Words],
+        element: int,
+        key: Key,
+        outputs: list[Words],
+        control: Control,
+    ) -> None: ...
+    def dot_plain(
+        self,
+        inputs: Sequence[Words],
+        rows: Sequence[Sequence[Plain]],
+        outputs: list[Words],
+        control: Control,
+    ) -> None: ...
+    def combine(self, a: Words, b: Words, subtract: bool, out: Words) -> None: ...
+    def switch_down(self, input: Words, out: Words) -> None: ...
+
+class IntegerKernels:
+    def __init__(self, threads: int, simd: str) -> None: ...
+    def sums(
+        self,
+        terms: SeededIntegers,
+        corrections: NDArray[np.uint8] | None,
+        multipliers: NDArray[np.uint8],
+        outs: list[NDArray[np.uint64]],
+        control: Control,
+    ) -> bool:
+        """`corrected_sums` into `outs`, or False at once if a χ_i is too short for its δ_i."""
+
+    def fold(
+        self,
+        terms: SeededIntegers,
+        piece_words: int,
+        powers: NDArray[np.uint8],
+        out: NDArray[np.uint64],
+        control: Control,
+    ) -> None:
+        """Write Σ_k powers[0, k]·(piece k of χ_i) to the i-th equal share of `out`."""
+
+    def products(
+        self,
+        sums: list[tuple[Transform, list[tuple[Bytes, Bytes]], NDArray[np.uint64]]],
+        control: Control,
+    ) -> None:
+        """For each (transform, pairs, out), write Σ a·b to `out`."""
+
+    def dots(
+        self,
+        terms: SeededIntegers,
+        weights: NDArray[np.uint64],
+        out: NDArray[np.uint64],
+        control: Control,
+    ) -> None:
+        """`seeded_dots` into `out`."""
+
+class Transform:
+    """A size and digit width that is exact for sums of up to `terms` products."""
+
+    terms: int
+    bits: int
+
+    @staticmethod
+    def whole(a_bytes: int, b_bytes: int, terms: int) -> Transform:
+        """For whole products. It may take fewer terms at a time than were asked for."""
+
+    @staticmethod
+    def wrapping(a_bytes: int, b_bytes: int, least_bits: int) -> Transform:
+        """For a signed number that is congruent to one product modulo 2^`bits` + 1."""
+
+def residue(number: Bytes, modulus: int) -> int: ...
