@@ -8,9 +8,9 @@ from typing import Any
 
 from ciphermill_bench.cases import Contender, Reading, Sample
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.backends.names import BACKENDS, BackendName
 from ciphermill_core.errors import UnavailableError, UnsupportedError
-from ciphermill_service.backends import BACKENDS, BackendName
-from ciphermill_service.compute.backends import Backends
+from ciphermill_core.evaluator.backends import Backends
 
 
 class Bench:

@@ -14,8 +14,8 @@ from ciphermill_bench.measure import measure
 from ciphermill_bench.options import SUITES, Options
 from ciphermill_bench.report import CaseResult, Report
 from ciphermill_core import allocator
+from ciphermill_core.backends.names import BACKENDS
 from ciphermill_core.errors import BadInputError, UnavailableError
-from ciphermill_service.backends import BACKENDS
 
 _OPTIONAL = (*BACKENDS, "SEAL", "FLINT", *LIBRARIES, "Redis")
 

@@ -5,7 +5,11 @@ class BadInputError(ValueError):
     """The caller's data is wrong, so no backend and no retry will help.
 
     `code` is a stable kebab-case name for the cause, and becomes the problem document's type.
+    Whoever knows which object, or which field of a request, is at fault fills those in.
     """
+
+    object_id: str | None = None
+    field: str | None = None
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(detail)
@@ -31,3 +35,7 @@ class BackendFaultError(Exception):
 
 class CancelledError(Exception):
     """The work stopped because its `Control` was cancelled."""
+
+
+class StorageError(Exception):
+    """An input could not be read or an output written. Another backend would do no better."""

@@ -2,13 +2,10 @@
 
 import re
 import secrets
-from typing import Annotated
 
-from pydantic import StringConstraints
+from ciphermill_core.evaluator.requests import ID_PATTERN, ObjectId
 
-_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
-
-Identifier = Annotated[str, StringConstraints(pattern=_PATTERN)]
+Identifier = ObjectId
 
 
 def new_id(prefix: str) -> str:
@@ -16,4 +13,4 @@ def new_id(prefix: str) -> str:
 
 
 def well_formed(text: str) -> bool:
-    return re.fullmatch(_PATTERN, text) is not None
+    return re.fullmatch(ID_PATTERN, text) is not None

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from itertools import product
 
+from ciphermill_core.backends.names import BACKENDS
 from ciphermill_service import telemetry
-from ciphermill_service.backends import BACKENDS
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.fleet.service import offering
 from ciphermill_service.jobs import endings, tasks

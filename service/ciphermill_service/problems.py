@@ -41,7 +41,8 @@ class ProblemError(Exception):
 
 def refusal(error: BadInputError, **where: Any) -> ProblemError:
     status = 413 if isinstance(error, TooLargeError) else 422
-    return ProblemError(status, error.code, error.detail, **where)
+    blamed: dict[str, Any] = {"field": error.field, "object": error.object_id}
+    return ProblemError(status, error.code, error.detail, **blamed | where)
 
 
 def not_found(what: str, identifier: str) -> ProblemError:

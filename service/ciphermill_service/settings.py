@@ -8,8 +8,8 @@ import psutil
 from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from ciphermill_core.backends.names import BackendName
 from ciphermill_core.limits import MAX_OBJECT_BYTES
-from ciphermill_service.backends import BackendName
 
 MIB = 1 << 20
 GIB = 1 << 30

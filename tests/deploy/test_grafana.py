@@ -18,7 +18,7 @@ QUERIES = [target for panel in PANELS for target in panel["targets"]]
 # The first try ends its process, and the second its backend.
 SITECUSTOMIZE = """
 import os, pathlib
-from ciphermill_service.operations.int_multiply import IntMultiply
+from ciphermill_core.evaluator.operations.int_multiply import IntMultiply
 
 def run(self, request, run, original=IntMultiply.run):
     tried = pathlib.Path(__file__).with_name("tried")

@@ -21,6 +21,11 @@ from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.backends.native import NativeBackend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
+from ciphermill_core.evaluator.cache import Cache
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operations import OPERATIONS
+from ciphermill_core.evaluator.outputs import InMemoryOutputs
+from ciphermill_core.evaluator.run import Run
 from ciphermill_core.fv import formats
 from ciphermill_core.fv.circuit.steps import StepName
 from ciphermill_core.integer import formats as integer_formats
@@ -28,14 +33,11 @@ from ciphermill_core.poly import arrays, limbs
 from ciphermill_core.seal import text, wrappers
 from ciphermill_service.jobs import admission, parsing
 from ciphermill_service.objects.intake import FramedIntake
-from ciphermill_service.operations import OPERATIONS
-from ciphermill_service.operations.cache import Cache
-from ciphermill_service.operations.inputs import Inputs, stored_object
-from ciphermill_service.operations.run import Run
 from ciphermill_service.problems import ProblemError, refusal
 from ciphermill_service.settings import Limits, Settings
 from ciphermill_service.store import open_store
 from ciphermill_service.store.interface import StoreConfig
+from ciphermill_service.store.operands import operands_of, stored_object
 from ciphermill_service.store.packs import PackWriter, read_object
 from tests.fuzz import mutators, samples
 
@@ -269,15 +271,14 @@ _backends = cache(lambda: (NativeBackend(threads=1), GmpBackend()))
 def admit_and_run(body):
     """A job that is admitted runs on both processor backends, and makes what its plan said."""
     request = parsing.parse_job(body)
-    inputs = Inputs(_stored_objects(), _store(), _CACHE)
-    judge = admission.Admission(_SETTINGS, [], _stored_objects(), inputs)
+    inputs = Inputs(operands_of(_stored_objects(), _store()), _CACHE)
+    judge = admission.Admission(_SETTINGS, [], inputs)
     job = judge.admit(request, admission.references(request))
     job.work.model_dump_json()
     for backend in _backends():
-        with _scratch_writer() as writer:
-            run = Run(backend, Control(), inputs, _CACHE, writer)
-            OPERATIONS[request.op].run(request, run)
-        assert len(run.outputs) == job.plan.outputs
+        outputs = InMemoryOutputs()
+        OPERATIONS[request.op].run(request, Run(backend, Control(), inputs, _CACHE, outputs))
+        assert len(outputs.contents) == job.plan.outputs
 
 
 @target(samples.JOB_TEXTS, *[mutators.json_value(_JOB_WORDS)] * 5, cost=3)

@@ -9,9 +9,9 @@ from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.uploads import summarize
 from ciphermill_service.compute.messages import Member, Order, Setup
 from ciphermill_service.compute.runner import Runner
-from ciphermill_service.operations.inputs import stored_object
 from ciphermill_service.store import open_store
 from ciphermill_service.store.interface import StoreConfig
+from ciphermill_service.store.operands import stored_object
 from ciphermill_service.store.packs import PackWriter, read_object
 from tests.service.work import Cnt, Fv, patched_python
 from tests.support.servers import Redis, wait_for
@@ -73,7 +73,7 @@ def break_native(monkeypatch, error, *, calls):
 def test_auto_falls_back_and_says_why(tmp_path, monkeypatch, error, calls, reason, kept):
     local = Local(tmp_path)
     fv = Fv(local)
-    monkeypatch.setattr("ciphermill_service.operations.fv_multiply._CHUNK_BYTES", 1)
+    monkeypatch.setattr("ciphermill_core.evaluator.operations.fv_multiply._CHUNK_BYTES", 1)
     break_native(monkeypatch, error, calls=calls)
     result = local.run(fv.request(2), BOTH).result
     assert (result.backend, [each.backend for each in result.fallbacks]) == ("gmpy2", ["native"])

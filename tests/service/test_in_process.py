@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
+from ciphermill_core.evaluator.operation import Unit
 from ciphermill_service.backup import service as backup
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.fleet.service import Fleet
@@ -16,12 +17,11 @@ from ciphermill_service.jobs.parsing import parse_job
 from ciphermill_service.jobs.service import JobService
 from ciphermill_service.objects.repository import NewObject
 from ciphermill_service.objects.service import ObjectService
-from ciphermill_service.operations.inputs import StoredObject
-from ciphermill_service.operations.interface import Unit
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.queue.interface import Ticket
 from ciphermill_service.runtime import open_runtime
 from ciphermill_service.settings import Settings
+from ciphermill_service.store.operands import StoredObject
 from ciphermill_service.store.packs import PackWriter
 from ciphermill_service.worker.timings import Timings
 

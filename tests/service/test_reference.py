@@ -5,9 +5,9 @@ from pathlib import Path
 
 from prometheus_client.metrics import MetricWrapperBase
 
+from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_service import telemetry
 from ciphermill_service.api.app import bare_app
-from ciphermill_service.operations import OPERATIONS
 from ciphermill_service.settings import Settings
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -10,9 +10,9 @@ from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import WIDE, FvInputs, fv_inputs
 from ciphermill_bench.targets import Of, Target, faster, two_threads
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.backends.names import BackendName
 from ciphermill_core.control import Control
 from ciphermill_core.fv.multiply import multiply_pairs
-from ciphermill_service.backends import BackendName
 
 _BATCH = 64
 

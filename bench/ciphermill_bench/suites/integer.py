@@ -13,6 +13,7 @@ from ciphermill_bench.context import Bench
 from ciphermill_bench.targets import Target, faster, two_threads
 from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.backends.names import BackendName
 from ciphermill_core.backends.native import NativeBackend
 from ciphermill_core.control import Control
 from ciphermill_core.integer import cmnt, cnt, noise
@@ -22,7 +23,6 @@ from ciphermill_core.integer.keys import Ciphertext, PublicKey, SecretKey
 from ciphermill_core.integer.multiply import multiply
 from ciphermill_core.integer.params import BOXES, CMNT, CNT, SIZES, CntParams
 from ciphermill_core.integer.recrypt import recrypt
-from ciphermill_service.backends import BackendName
 
 _BATCH = 64
 # The most bits of expanded key, times the bits encrypted, that gmpy2 and the rest are given whole.

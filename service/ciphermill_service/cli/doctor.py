@@ -12,8 +12,8 @@ from ciphermill._cli.output import show
 
 def doctor(url: Url = None, api_key: ApiKey = None, as_json: AsJson = False) -> None:
     """Try each backend on known answers, say how to get the rest, and look for the service."""
-    from ciphermill_service.backends import BACKENDS
-    from ciphermill_service.compute.backends import Backends
+    from ciphermill_core.backends.names import BACKENDS
+    from ciphermill_core.evaluator.backends import Backends
 
     with Console(stderr=True).status("Trying the backends; the simulator is built the first time"):
         states = Backends(BACKENDS, BACKENDS, os.cpu_count() or 1).states

@@ -1,16 +1,15 @@
-"""What a worker and its child say to each other: one JSON object a line, turn about."""
+"""What a worker and its child say to each other: JSON lines, one request, then one reply."""
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel
 
-from ciphermill_core.backends.interface import DeviceUsage
-from ciphermill_service.backends import BackendName, BackendState, Fallback
-from ciphermill_service.operations.inputs import StoredObject
-from ciphermill_service.operations.interface import Unit
-from ciphermill_service.operations.run import JobWarning
+from ciphermill_core.backends.names import BackendName, BackendState
+from ciphermill_core.evaluator.evaluator import Outcome
+from ciphermill_core.evaluator.operation import Unit
 from ciphermill_service.problems import Problem
 from ciphermill_service.store.interface import StoreConfig
+from ciphermill_service.store.operands import StoredObject
 
 
 class Setup(BaseModel):
@@ -46,20 +45,10 @@ class Order(BaseModel):
     unit: Unit | None = None
 
 
-class Result(BaseModel):
+class Result(Outcome):
     """The outputs are durable. Times and counts are those of the whole batch."""
 
-    backend: BackendName
-    fallbacks: list[Fallback]
-    threads: int
-    load_s: float
-    compute_s: float
-    store_s: float
-    usage: DeviceUsage | None
-    metrics: dict[str, JsonValue]
-    warnings: list[JobWarning]
     outputs: list[StoredObject]
-    units: list[Unit]
 
 
 class Reply(BaseModel):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Double, delete, literal_column, select
 
-from ciphermill_service.backends import BASELINE, BackendName, BackendState
+from ciphermill_core.backends.names import BASELINE, BackendName, BackendState
 from ciphermill_service.ledger.database import chunks, upsert
 from ciphermill_service.ledger.schema import measurements, workers
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from pydantic import BaseModel, Field
 
-from ciphermill_service.backends import BACKENDS, BackendChoice, BackendName
+from ciphermill_core.backends.names import BACKENDS, BackendChoice, BackendName
 from ciphermill_service.fleet import repository
 from ciphermill_service.fleet.repository import WorkerInfo
 from ciphermill_service.ledger.database import Ledger

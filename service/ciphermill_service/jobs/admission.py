@@ -2,19 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
+from ciphermill_core.backends.names import AUTO_ORDER
 from ciphermill_core.errors import BadInputError
-from ciphermill_service.backends import AUTO_ORDER
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Estimate, Reference, Unit
+from ciphermill_core.evaluator.operations import OPERATIONS
+from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_service.fleet.repository import WorkerInfo
 from ciphermill_service.fleet.service import describe, offering
-from ciphermill_service.operations import OPERATIONS
-from ciphermill_service.operations.inputs import Inputs, StoredObject
-from ciphermill_service.operations.interface import JobRequest, Plan, Reference, Unit
 from ciphermill_service.problems import ProblemError, refusal
 from ciphermill_service.queue.interface import lane_name
 from ciphermill_service.settings import Settings
@@ -40,7 +41,7 @@ class Admitted:
     """A job that is fit to be recorded. Times are estimates for the backend that will run it."""
 
     request: JobRequest
-    plan: Plan
+    plan: Estimate
     work: Work
     inputs: list[str]
     lane: str
@@ -81,24 +82,17 @@ class Admission:
         self,
         settings: Settings,
         workers: Sequence[WorkerInfo],
-        objects: Mapping[str, StoredObject],
         inputs: Inputs,
     ) -> None:
         self._settings = settings
         self._workers = workers
-        self._objects = objects
         self._inputs = inputs
 
     def admit(self, request: JobRequest, named: Sequence[Reference]) -> Admitted:
         try:
-            self._check_references(named)
-            plan = OPERATIONS[request.op].plan(request, self._inputs)
+            plan = OPERATIONS[request.op].check(request, self._inputs)
         except BadInputError as error:
             raise refusal(error) from error
-        except ProblemError as error:
-            fields = (each.field for each in named if each.object_id == error.problem.object)
-            error.problem.field = error.problem.field or next(fields, None)
-            raise
         able = self._able_workers(request)
         slowdown = self._slowdown(request, able)
         own_s, shared_s = plan.own_s * slowdown, plan.shared_s * slowdown
@@ -122,16 +116,6 @@ class Admission:
             expires_in=request.expires_in or self._settings.job_expiry_s,
         )
 
-    def _check_references(self, named: Sequence[Reference]) -> None:
-        for field, object_id, kind, scheme in named:
-            if object_id not in self._objects:
-                raise unknown_object(object_id, field)
-            try:
-                if kind is not None:
-                    self._inputs.summary(object_id).expect(kind, scheme)
-            except BadInputError as error:
-                raise refusal(error, field=field, object=object_id) from error
-
     def _able_workers(self, request: JobRequest) -> list[WorkerInfo]:
         """With no worker alive at all a job is accepted, and waits for one."""
         names = AUTO_ORDER if request.backend == "auto" else (request.backend,)
@@ -149,7 +133,7 @@ class Admission:
             return OPERATIONS[request.op].gmpy2_slowdown
         return 1
 
-    def _check_limits(self, plan: Plan, seconds: float, able: Sequence[WorkerInfo]) -> None:
+    def _check_limits(self, plan: Estimate, seconds: float, able: Sequence[WorkerInfo]) -> None:
         limits = self._settings
         memory = limits.max_job_memory_bytes
         memory = min(memory, max((worker.memory_bytes for worker in able), default=memory))

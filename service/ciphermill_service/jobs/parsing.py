@@ -2,9 +2,9 @@
 
 from io import BytesIO
 
+from ciphermill_core.evaluator.operations import OPERATIONS
+from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_service.jobs.schemas import AnyJobRequest, BatchRequest
-from ciphermill_service.operations import OPERATIONS
-from ciphermill_service.operations.interface import JobRequest
 from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.validation import validated
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, RootModel
 
-from ciphermill_service.backends import BackendChoice, BackendName, Fallback
-from ciphermill_service.operations import OPERATIONS
-from ciphermill_service.operations.interface import JobRequest, StrictModel
-from ciphermill_service.operations.run import JobWarning
+from ciphermill_core.backends.names import BackendChoice, BackendName, Fallback
+from ciphermill_core.evaluator.operations import OPERATIONS
+from ciphermill_core.evaluator.requests import JobRequest, StrictModel
+from ciphermill_core.evaluator.run import JobWarning
 from ciphermill_service.problems import Problem
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -11,6 +11,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from ciphermill_core.evaluator.cache import Cache
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Reference
+from ciphermill_core.evaluator.operations import OPERATIONS
+from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_service import telemetry
 from ciphermill_service.fleet.repository import WorkerInfo
 from ciphermill_service.fleet.service import Fleet
@@ -23,13 +28,10 @@ from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.logs import log_jobs
 from ciphermill_service.objects import repository as objects
 from ciphermill_service.objects.service import erase
-from ciphermill_service.operations import OPERATIONS
-from ciphermill_service.operations.cache import Cache
-from ciphermill_service.operations.inputs import Inputs, NotCachedError, StoredObject
-from ciphermill_service.operations.interface import JobRequest, Reference
 from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.store.interface import Store
+from ciphermill_service.store.operands import NotCachedError, StoredObject, operands_of
 from ciphermill_service.store.plain import put_plain
 
 log = logging.getLogger(__name__)
@@ -84,9 +86,8 @@ class Submission:
         store: Store | None,
     ) -> list[Admitted]:
         settings = self._runtime.settings
-        judge = Admission(
-            settings, workers, found.objects, Inputs(found.objects, store, self._cache)
-        )
+        inputs = Inputs(operands_of(found.objects, store), self._cache)
+        judge = Admission(settings, workers, inputs)
         admitted: list[Admitted] = []
         outputs = 0
         for index, request in enumerate(requests):

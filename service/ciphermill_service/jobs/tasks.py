@@ -19,12 +19,12 @@ from sqlalchemy import (
     update,
 )
 
+from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_service.jobs.admission import Work
 from ciphermill_service.ledger.schema import jobs, objects, task_inputs, tasks, workers
 from ciphermill_service.objects import repository as object_repository
-from ciphermill_service.operations import OPERATIONS
-from ciphermill_service.operations.inputs import StoredObject
 from ciphermill_service.queue.interface import Ticket
+from ciphermill_service.store.operands import StoredObject
 
 # Jobs run together for this long, or for this many times the work that they share.
 _TOGETHER_S = 0.1

@@ -9,9 +9,9 @@ from ciphermill_core.errors import BadInputError
 from ciphermill_core.uploads import summarize
 from ciphermill_service.ids import new_id
 from ciphermill_service.objects.repository import NewObject, storage_quota_error
-from ciphermill_service.operations.inputs import stored_object
 from ciphermill_service.problems import ProblemError, refusal, too_large
 from ciphermill_service.settings import Limits
+from ciphermill_service.store.operands import stored_object
 from ciphermill_service.store.packs import PackWriter
 
 FRAME_HEADER = struct.Struct("<Q")

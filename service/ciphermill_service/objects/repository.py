@@ -8,9 +8,9 @@ from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, selec
 from ciphermill_service.ledger import paging
 from ciphermill_service.ledger.database import chunks, upsert
 from ciphermill_service.ledger.schema import blobs, garbage, objects, task_inputs, tasks
-from ciphermill_service.operations.inputs import StoredObject
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.store.interface import Location
+from ciphermill_service.store.operands import StoredObject
 from ciphermill_service.tenants import repository as tenants
 
 _OWNED = select(objects).where(objects.c.tenant_id == bindparam("tenant"))

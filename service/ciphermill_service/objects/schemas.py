@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ciphermill_core.evaluator.requests import StrictModel
 from ciphermill_core.summary import KINDS
 from ciphermill_service.ids import Identifier
-from ciphermill_service.operations.interface import StrictModel
 
 Kind = Literal[KINDS]  # type: ignore[valid-type]
 

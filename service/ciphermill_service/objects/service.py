@@ -15,10 +15,10 @@ from ciphermill_service.objects import repository
 from ciphermill_service.objects.intake import FRAME_HEADER, FramedIntake, Intake
 from ciphermill_service.objects.repository import NewObject
 from ciphermill_service.objects.schemas import ObjectInfo, ObjectPage
-from ciphermill_service.operations.inputs import StoredObject, parse_summary
 from ciphermill_service.problems import not_found, too_large
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.store.interface import DamagedError, Store, StoreError
+from ciphermill_service.store.operands import StoredObject, parse_summary
 from ciphermill_service.store.packs import PackWriter, stream_object
 from ciphermill_service.tenants import repository as tenants
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from ciphermill_service.backends import BackendChoice
+from ciphermill_core.backends.names import BackendChoice
 from ciphermill_service.queue.watches import Watches
 
 Length = Literal["short", "long"]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.errors import StorageError
 from ciphermill_service.problems import ProblemError
 
 SECRETS_FOLDER = "plain"
@@ -37,7 +38,7 @@ class Location(NamedTuple):
     checksum: str
 
 
-class StoreError(ProblemError):
+class StoreError(ProblemError, StorageError):
     """The store cannot be used just now; the same call may work later."""
 
 
@@ -49,7 +50,7 @@ def full() -> StoreError:
     return StoreError(507, "store-full", "the object store has no room left", retry_after=30)
 
 
-class DamagedError(ProblemError):
+class DamagedError(ProblemError, StorageError):
     """Stored bytes are gone or have changed."""
 
     def __init__(self, how: str) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ciphermill_service.backends import AUTO_ORDER, BACKENDS, PROCESSORS, BackendName, Fallback
+from ciphermill_core.backends.names import AUTO_ORDER, BACKENDS, PROCESSORS, BackendName, Fallback
 from ciphermill_service.compute.messages import Member, Order, Reply, Result
 from ciphermill_service.jobs import endings, tasks
 from ciphermill_service.jobs.aftermath import follow_up

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from ciphermill_core.backends.names import BackendName, BackendState
 from ciphermill_core.control import Control
-from ciphermill_service.backends import BackendName, BackendState
 from ciphermill_service.compute.messages import Order, Reply, Setup
 from ciphermill_service.runtime import Runtime
 

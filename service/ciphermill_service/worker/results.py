@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from ciphermill_core.backends.names import Fallback
 from ciphermill_service import telemetry
-from ciphermill_service.backends import Fallback
 from ciphermill_service.compute.messages import Result
 from ciphermill_service.ids import new_id
 from ciphermill_service.jobs.admission import unit_key
@@ -43,24 +43,12 @@ def divide(
 
 def _metrics(claim: Claim, task: Task, result: Result, share: float, now: float) -> dict[str, Any]:
     queue_s = max(0, claim.started_at - task.created_at)  # two machines' clocks
-    metrics: dict[str, Any] = {
-        **result.metrics,
-        "backend": result.backend,
-        "threads": result.threads,
+    return {
+        **result.job_metrics(share),
         "ran_with": len(claim.tasks),
         "queue_s": queue_s,
-        "load_s": result.load_s * share,
-        "compute_s": result.compute_s * share,
-        "store_s": result.store_s * share,
         "total_s": queue_s + now - claim.started_at,
     }
-    if usage := result.usage:
-        metrics["cycles"] = round(usage.cycles * share)
-        metrics["memory_wait_cycles"] = round(usage.memory_wait_cycles * share)
-        metrics["clock_mhz"] = usage.clock_mhz
-        if usage.simulated:
-            metrics["projected_s"] = metrics["cycles"] / (usage.clock_mhz * 1e6)
-    return metrics
 
 
 def observe(op: str, metrics: dict[str, Any]) -> None:

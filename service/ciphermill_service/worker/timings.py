@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
 
-from ciphermill_service.backends import BASELINE, BackendName
+from ciphermill_core.backends.names import BASELINE, BackendName
+from ciphermill_core.evaluator.operation import Unit
 from ciphermill_service.compute.messages import Order
 from ciphermill_service.fleet import repository
 from ciphermill_service.jobs.admission import unit_key
 from ciphermill_service.jobs.tasks import Claim
-from ciphermill_service.operations.interface import Unit
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.worker.child import Child, CrashError
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from ciphermill_service.backends import (
+from ciphermill_core.backends.names import (
     AUTO_ORDER,
     BACKENDS,
     NOT_OFFERED,

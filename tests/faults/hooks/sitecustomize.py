@@ -9,8 +9,8 @@ import signal
 import time
 from pathlib import Path
 
-from ciphermill_service.operations.fv_multiply import FvMultiply
-from ciphermill_service.operations.int_multiply import IntMultiply
+from ciphermill_core.evaluator.operations.fv_multiply import FvMultiply
+from ciphermill_core.evaluator.operations.int_multiply import IntMultiply
 
 
 def run_once_released(self, request, run, original=FvMultiply.run):

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
 
+from ciphermill_core.backends.names import BackendChoice
 from ciphermill_service.api import bodies, openapi
 from ciphermill_service.api.context import Api, Paging, Wait
 from ciphermill_service.api.replies import reply
-from ciphermill_service.backends import BackendChoice
 from ciphermill_service.ids import Identifier
 from ciphermill_service.jobs import events, parsing
 from ciphermill_service.jobs.schemas import (

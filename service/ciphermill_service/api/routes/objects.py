@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from ciphermill_core.evaluator.requests import MAX_EXPIRY_S
 from ciphermill_service.api import bodies, openapi
 from ciphermill_service.api.context import Api, Paging
 from ciphermill_service.api.replies import reply
 from ciphermill_service.objects.schemas import Kind, ObjectIds, ObjectInfo, ObjectList, ObjectPage
-from ciphermill_service.operations.interface import MAX_EXPIRY_S
 from ciphermill_service.problems import not_found
 
 _BYTES = "application/octet-stream"

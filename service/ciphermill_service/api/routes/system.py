@@ -7,10 +7,10 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
+from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_service.api import openapi
 from ciphermill_service.api.context import Api, services_of
 from ciphermill_service.fleet.service import BackendInfo
-from ciphermill_service.operations import OPERATIONS
 from ciphermill_service.settings import Limits
 from ciphermill_service.store.interface import unavailable
 from ciphermill_service.tenants import repository as tenants

@@ -6,13 +6,13 @@ from collections.abc import Callable, Hashable
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from ciphermill_core.backends.fv_engine import AnyFvEngine, Handle, Words
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.requests import StrictModel
+from ciphermill_core.evaluator.run import JobWarning, Run
 from ciphermill_core.fv import checks, formats
 from ciphermill_core.fv.params import FvParams
 from ciphermill_core.fv.security import security_warning
 from ciphermill_core.seal.container import COMPRESSIONS, VERSIONS, Flavour
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.interface import StrictModel
-from ciphermill_service.operations.run import JobWarning, Run
 
 HandleT = TypeVar("HandleT", bound=Handle)
 
@@ -64,7 +64,7 @@ def relin_key(run: Run, engine: AnyFvEngine, object_id: str) -> Handle:
         words = run.inputs.load(object_id, lambda data: formats.load_relin_key(data, engine.params))
         return cast(Handle, engine.load_key(words))
 
-    return cached_for(run, engine, object_id, load)
+    return cached_for(run, engine, run.inputs.identity(object_id), load)
 
 
 def emit_ciphertext(

@@ -10,10 +10,10 @@ from pydantic import BaseModel, JsonValue
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.control import Control
+from ciphermill_core.evaluator.cache import Cache
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.outputs import Outputs
 from ciphermill_core.summary import Summary
-from ciphermill_service.operations.cache import Cache
-from ciphermill_service.operations.inputs import Inputs, StoredObject, stored_object
-from ciphermill_service.store.packs import PackWriter
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class Run:
     """What an operation works with. Time outside `computing` and `emit` counts as loading."""
 
     def __init__(
-        self, backend: Backend, control: Control, inputs: Inputs, cache: Cache, writer: PackWriter
+        self, backend: Backend, control: Control, inputs: Inputs, cache: Cache, outputs: Outputs
     ) -> None:
         self.backend = backend
         self.control = control
@@ -40,11 +40,10 @@ class Run:
         #: The operation's own entries in the job's metrics, and its own warnings.
         self.metrics: dict[str, JsonValue] = {}
         self.warnings: list[JobWarning] = []
-        self.outputs: list[StoredObject] = []
         self.compute_s = 0.0
         self.store_s = 0.0
         self._cache = cache
-        self._writer = writer
+        self._outputs = outputs
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """Keep something of this backend's between jobs. It is sized by its `nbytes`."""
@@ -67,12 +66,10 @@ class Run:
         self.compute_s += time.perf_counter() - start
 
     def emit(self, pieces: Sequence[Buffer], summary: Summary) -> None:
-        """Store the next output, which is these pieces end to end."""
+        """Hand over the next output, which is these pieces end to end."""
         self.control.check()
         start = time.perf_counter()
-        for piece in pieces:
-            self._writer.write(piece)
-        self.outputs.append(stored_object(self._writer.end_object(), summary))
+        self._outputs.add(pieces, summary)
         self.store_s += time.perf_counter() - start
 
     def least_time(self, work: Callable[[], object]) -> float:

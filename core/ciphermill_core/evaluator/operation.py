@@ -1,35 +1,16 @@
-"""What an operation is. It knows nothing of HTTP, the ledger or the queue."""
+"""What an operation is."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel
 
-from ciphermill_service.backends import BackendChoice
-from ciphermill_service.ids import Identifier
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.run import JobWarning, Run
-
-ObjectId: TypeAlias = Identifier
-MAX_EXPIRY_S = 100 * 365 * 86_400
-
-
-class StrictModel(BaseModel):
-    """Refuses unknown fields, so that a misspelt option is never silently ignored."""
-
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
-
-
-class JobRequest(StrictModel):
-    """What every job takes. An operation's own request narrows `op` to a literal."""
-
-    op: str
-    backend: BackendChoice = "auto"
-    expires_in: Annotated[float, Field(gt=0, le=MAX_EXPIRY_S)] | None = Field(
-        None, description="Seconds after it ends at which the job and its outputs are deleted."
-    )
+from ciphermill_core.errors import BadInputError
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.requests import JobRequest
+from ciphermill_core.evaluator.run import JobWarning, Run
 
 
 class Reference(NamedTuple):
@@ -39,6 +20,17 @@ class Reference(NamedTuple):
     object_id: str
     kind: str | None = None
     scheme: str | None = None
+
+    def check(self, inputs: Inputs) -> None:
+        try:
+            if self.object_id not in inputs:
+                detail = f"there is no object with the id {self.object_id!r}"
+                raise BadInputError("unknown-object", detail)
+            if self.kind is not None:
+                inputs.summary(self.object_id).expect(self.kind, self.scheme)
+        except BadInputError as error:
+            error.field, error.object_id = self.field, self.object_id
+            raise
 
 
 class Unit(BaseModel):
@@ -54,7 +46,7 @@ class Unit(BaseModel):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Estimate:
     """What a job will take, judged without doing it.
 
     Times are rough, for `native` on one thread of a recent server: they sort short jobs from
@@ -76,7 +68,7 @@ RequestT = TypeVar("RequestT", bound=JobRequest)
 
 
 class Operation(ABC, Generic[RequestT]):
-    """`references` and `plan` run in the API before a job is accepted; the rest in a worker.
+    """`check` judges a request without computing, and `run` computes it.
 
     Any method may raise `BadInputError`, which refuses the job or fails it.
     """
@@ -88,12 +80,23 @@ class Operation(ABC, Generic[RequestT]):
     #: About how many times longer than `native` the gmpy2 backend takes.
     gmpy2_slowdown: ClassVar[float]
 
+    def check(self, request: RequestT, inputs: Inputs) -> Estimate:
+        """Refuse a request that can be seen to be wrong, naming the field at fault."""
+        try:
+            for reference in self.references(request):
+                reference.check(inputs)
+            return self.estimate(request, inputs)
+        except BadInputError as error:
+            named = (each for each in self.references(request) if each.object_id == error.object_id)
+            error.field = error.field or next((each.field for each in named), None)
+            raise
+
     @abstractmethod
     def references(self, request: RequestT) -> Iterator[Reference]:
         """Every object that the job reads. They are kept until it ends."""
 
     @abstractmethod
-    def plan(self, request: RequestT, inputs: Inputs) -> Plan:
+    def estimate(self, request: RequestT, inputs: Inputs) -> Estimate:
         """Check all that can be checked quickly, from summaries and small objects."""
 
     @abstractmethod
@@ -101,7 +104,7 @@ class Operation(ABC, Generic[RequestT]):
         """Load, compute and `run.emit` each output in order, holding few at a time.
 
         It starts again from the beginning on another backend if `auto` falls back. An operation
-        that learns its sizes only by parsing returns the units that its plan left out.
+        that learns its sizes only by parsing returns the units that its estimate left out.
         """
 
     @abstractmethod
@@ -109,12 +112,16 @@ class Operation(ABC, Generic[RequestT]):
         """Seconds for one such unit on `run.backend`. Time part of a long one, and scale it."""
 
     def is_small(self, request: RequestT) -> bool:
-        """Whether, given cached objects, `plan` is so quick that the event loop may run it."""
+        """Whether, given cached objects, `check` is so quick that an event loop may run it."""
         return False
 
     def merge(self, requests: Sequence[RequestT]) -> RequestT:
         """One request whose outputs are those of all these, in order. Needed with `batch_key`."""
         raise NotImplementedError
+
+    def split(self, request: RequestT, count: int) -> list[RequestT]:
+        """At most `count` requests of like size whose outputs, in order, are those of this one."""
+        return [request]
 
 
 AnyOperation: TypeAlias = Operation[Any]

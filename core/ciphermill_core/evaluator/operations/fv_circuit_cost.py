@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ciphermill_core.evaluator.operation import Unit
+from ciphermill_core.evaluator.operations import fv_common
+from ciphermill_core.evaluator.run import Run
 from ciphermill_core.fv import samples
 from ciphermill_core.fv.circuit.nodes import Plan
 from ciphermill_core.fv.params import FvParams
-from ciphermill_service.operations import fv_common
-from ciphermill_service.operations.interface import Unit
-from ciphermill_service.operations.run import Run
 
 # Each piece's rough time, as a share of a relinearised product's. A sum of products is one
 # `product` and a `term` for each further pair; `dot` and `dot-term` divide a plain sum likewise.

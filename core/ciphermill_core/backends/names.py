@@ -1,4 +1,4 @@
-"""The backends by name, and what a worker knows of each."""
+"""The backends by name, and what a process knows of each."""
 
 from typing import Literal, get_args
 
@@ -14,7 +14,7 @@ BASELINE: BackendName = "gmpy2"
 
 
 class BackendState(BaseModel):
-    """One backend on one worker. `reason` says why it is not available."""
+    """One backend in one process. `reason` says why it is not available."""
 
     available: bool
     reason: str | None = None

@@ -10,18 +10,12 @@ from pydantic import Field, StrictInt, StringConstraints
 
 from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.requests import JobRequest, ObjectId
+from ciphermill_core.evaluator.run import Run
 from ciphermill_core.poly import arrays, limbs, multiply
 from ciphermill_core.summary import Summary
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.interface import (
-    JobRequest,
-    ObjectId,
-    Operation,
-    Plan,
-    Reference,
-    Unit,
-)
-from ciphermill_service.operations.run import Run
 
 # A baseline is timed on operands of at most this many words each, and scaled.
 _MOST_TIMED_WORDS = 1 << 18
@@ -51,7 +45,7 @@ class PolyMultiply(Operation[PolyMultiplyRequest]):
         for field in "abf":
             yield Reference(field, getattr(request, field), "polynomial")
 
-    def plan(self, request: PolyMultiplyRequest, inputs: Inputs) -> Plan:
+    def estimate(self, request: PolyMultiplyRequest, inputs: Inputs) -> Estimate:
         q = arrays.parse_modulus(request.q)
         if inputs.size(request.f) <= _QUICK_BYTES:
             inputs.load(request.f, partial(_load_modulus, q=q))
@@ -61,7 +55,7 @@ class PolyMultiply(Operation[PolyMultiplyRequest]):
             for i in (request.a, request.b, request.f)
         )
         words = max(a, b, f) * limbs.count(q)
-        return Plan(
+        return Estimate(
             outputs=1,
             output_bytes=f * (len(str(q)) + 3),
             memory_bytes=_WORKING_COPIES * 8 * words,

@@ -7,21 +7,15 @@ from typing import Literal
 from pydantic import Field
 
 from ciphermill_core import bristol
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.operations import integer_common
+from ciphermill_core.evaluator.operations.integer_common import load_cnt_key
+from ciphermill_core.evaluator.requests import JobRequest, ObjectId
+from ciphermill_core.evaluator.run import Run
 from ciphermill_core.integer import evaluate, formats, keys, noise
 from ciphermill_core.integer.params import CNT
 from ciphermill_core.integer.schedule import Kind, Schedule, schedule
-from ciphermill_service.operations import integer_common
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.integer_common import load_cnt_key
-from ciphermill_service.operations.interface import (
-    JobRequest,
-    ObjectId,
-    Operation,
-    Plan,
-    Reference,
-    Unit,
-)
-from ciphermill_service.operations.run import Run
 
 # Seconds for each bit of a ciphertext. A recrypt also reads 2Θ such numbers from the key's seed.
 _BIT_S: dict[Kind, float] = {"add": 2e-11, "multiply": 3e-9, "recrypt": 1.2e-7}
@@ -51,7 +45,7 @@ class CntEvaluate(Operation[CntEvaluateRequest]):
         for index, object_id in enumerate(request.inputs):
             yield Reference(f"inputs[{index}]", object_id, "ciphertext", "cnt")
 
-    def plan(self, request: CntEvaluateRequest, inputs: Inputs) -> Plan:
+    def estimate(self, request: CntEvaluateRequest, inputs: Inputs) -> Estimate:
         params = CNT[integer_common.size_of_key(inputs, request.public_key, "cnt")]
         key = inputs.summary(request.public_key)
         for object_id in dict.fromkeys(request.inputs):
@@ -61,7 +55,7 @@ class CntEvaluate(Operation[CntEvaluateRequest]):
         likely = schedule(params, circuit, [noise.fresh(params)] * len(request.inputs))
         bit_s = sum(seconds * likely.count(kind) for kind, seconds in _BIT_S.items())
         bit_s += likely.count("recrypt") * 2 * params.secret_bits * _SEEDED_BIT_S
-        return Plan(
+        return Estimate(
             outputs=len(likely.outputs),
             output_bytes=len(likely.outputs) * params.gamma // 8,
             memory_bytes=evaluate.working_bytes(params, likely),

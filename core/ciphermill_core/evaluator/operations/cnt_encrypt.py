@@ -5,21 +5,16 @@ from typing import Literal
 
 from pydantic import Field, StrictBool
 
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.operations import integer_common
+from ciphermill_core.evaluator.operations.integer_common import Bits, load_cnt_key
+from ciphermill_core.evaluator.requests import JobRequest, ObjectId
+from ciphermill_core.evaluator.run import Run
+from ciphermill_core.evaluator.splitting import split_field
 from ciphermill_core.integer import cnt
 from ciphermill_core.integer.params import CNT
 from ciphermill_core.integer.plain import parse_bits
-from ciphermill_service.operations import integer_common
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.integer_common import Bits, load_cnt_key
-from ciphermill_service.operations.interface import (
-    JobRequest,
-    ObjectId,
-    Operation,
-    Plan,
-    Reference,
-    Unit,
-)
-from ciphermill_service.operations.run import Run
 
 # Seconds for each bit of the expanded key: once a pass, and again for each bit encrypted.
 _PASS_S = 6e-11
@@ -50,7 +45,7 @@ class CntEncrypt(Operation[CntEncryptRequest]):
     def references(self, request: CntEncryptRequest) -> Iterator[Reference]:
         yield Reference("public_key", request.public_key, "public_key", "cnt")
 
-    def plan(self, request: CntEncryptRequest, inputs: Inputs) -> Plan:
+    def estimate(self, request: CntEncryptRequest, inputs: Inputs) -> Estimate:
         count = len(parse_bits(request.bits))
         params = CNT[integer_common.size_of_key(inputs, request.public_key, "cnt")]
         key_bits, ciphertext_bytes = params.tau * params.gamma, params.gamma // 8
@@ -59,7 +54,7 @@ class CntEncrypt(Operation[CntEncryptRequest]):
         rounded_up = 1 << (count - 1).bit_length()
         timed = min(rounded_up, cnt.BITS_PER_PASS, _TIMED_BYTES // ciphertext_bytes)
         args = {"size": params.name, "low_weight": request.low_weight, "bits": timed}
-        return Plan(
+        return Estimate(
             outputs=count,
             output_bytes=count * ciphertext_bytes,
             memory_bytes=(32 + 3 * min(count, cnt.BITS_PER_PASS)) * ciphertext_bytes,
@@ -75,6 +70,9 @@ class CntEncrypt(Operation[CntEncryptRequest]):
 
     def merge(self, requests: Sequence[CntEncryptRequest]) -> CntEncryptRequest:
         return requests[0].model_copy(update={"bits": "".join(each.bits for each in requests)})
+
+    def split(self, request: CntEncryptRequest, count: int) -> list[CntEncryptRequest]:
+        return split_field(request, "bits", count)
 
     def run(self, request: CntEncryptRequest, run: Run) -> None:
         engine = run.backend.integers()

@@ -6,12 +6,16 @@ from pydantic import Discriminator, Field, StrictInt, StringConstraints, Tag
 
 from ciphermill_core import bristol
 from ciphermill_core.errors import BadInputError, TooLargeError
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operations.fv_common import OutputFormat
+from ciphermill_core.evaluator.requests import JobRequest, ObjectId, StrictModel
+from ciphermill_core.evaluator.splitting import even_slices
 from ciphermill_core.fv.circuit import boolean
 from ciphermill_core.fv.circuit.steps import MAX_STEPS, Constant, Step, StepName
 from ciphermill_core.fv.params import MAX_DEGREE
-from ciphermill_service.operations.fv_common import OutputFormat
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.interface import JobRequest, ObjectId, StrictModel
+
+# The parts of a split circuit may have this many steps in all, for each of its own.
+_MOST_STEPS_WHEN_SPLIT = 1.25
 
 _Name: TypeAlias = Annotated[str, StringConstraints(min_length=1, max_length=128)]
 _Integers: TypeAlias = Annotated[list[StrictInt], Field(max_length=MAX_DEGREE, fail_fast=True)]
@@ -106,6 +110,29 @@ def circuit_of(request: FvEvaluateRequest, inputs: Inputs, t: int) -> Circuit:
         raise TooLargeError("circuit-too-large", f"an FV circuit may have {MAX_STEPS:,} gates")
     wires = {str(wire): object_id for wire, object_id in enumerate(given)}
     return Circuit(wires, boolean.to_steps(gates, len(given), t), list(map(str, gates.outputs)))
+
+
+def split_circuit(request: FvEvaluateRequest, count: int) -> list[FvEvaluateRequest]:
+    """Cut a checked list of steps by its outputs, unless the parts would repeat much work."""
+    given, circuit, outputs = request.inputs, request.circuit, request.outputs
+    if not (isinstance(given, dict) and isinstance(circuit, list) and outputs):
+        return [request]
+    position = {step.out: index for index, step in enumerate(circuit)}
+    parts, steps_left = [], _MOST_STEPS_WHEN_SPLIT * len(circuit)
+    for some in even_slices(outputs, count):
+        needed, stack = dict[str, None](), outputs[some]
+        while stack:
+            if (name := stack.pop()) not in needed:
+                needed[name] = None
+                args = circuit[position[name]].args if name in position else ()
+                stack += [arg for arg in args if isinstance(arg, str)]
+        steps = [circuit[i] for i in sorted(position[name] for name in needed if name in position)]
+        if (steps_left := steps_left - len(steps)) < 0:
+            return [request]
+        inputs = {name: given[name] for name in needed if name in given}
+        fields = {"inputs": inputs, "circuit": steps, "outputs": outputs[some]}
+        parts.append(request.model_copy(update=fields))
+    return parts
 
 
 def _step(step: CircuitStep) -> Step:

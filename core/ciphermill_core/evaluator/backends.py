@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib.metadata import entry_points
 from typing import NamedTuple
 
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.backends.names import NOT_OFFERED, NOT_STARTED, BackendName, BackendState
 from ciphermill_core.errors import UnavailableError, UnsupportedError
 from ciphermill_core.fv.known_answers import check_fv
 from ciphermill_core.integer.known_answers import check_integers
 from ciphermill_core.poly.known_answers import check_poly
-from ciphermill_service.backends import NOT_OFFERED, NOT_STARTED, BackendName, BackendState
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +32,10 @@ def _maker(name: BackendName, threads: int) -> _Maker:
         from ciphermill_core.backends.native import NativeBackend
 
         return _Maker(NativeBackend.missing, lambda: NativeBackend(threads))
-    from ciphermill_overlay.backend import FpgaBackend, SimulatedBackend
-
-    kind = FpgaBackend if name == "fpga" else SimulatedBackend
-    return _Maker(kind.missing, kind)
+    for entry in entry_points(group="ciphermill.backends", name=name):
+        kind = entry.load()
+        return _Maker(kind.missing, kind)
+    raise UnavailableError("no installed package offers it: install ciphermill again")
 
 
 def _check(backend: Backend) -> None:
@@ -73,6 +74,10 @@ class Backends:
             if after_fault:
                 backend.reset()
             _check(backend)
+        except KeyboardInterrupt:
+            del self._working[name]
+            self.states[name] = NOT_STARTED
+            raise
         except BaseException as error:  # a panic in Rust is not an Exception
             log.exception("a backend failed its known-answer check", extra={"backend": name})
             self._withdraw(name, f"it failed its known-answer check: {error}")

@@ -6,12 +6,12 @@ from typing import Annotated, TypeAlias
 from pydantic import Field
 
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.run import JobWarning, Run
 from ciphermill_core.integer import baseline, formats, noise
 from ciphermill_core.integer.keys import Ciphertext, CmntKey, CntKey
 from ciphermill_core.integer.params import CntParams, Params, named_params, security_warning
 from ciphermill_core.summary import Summary
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.run import JobWarning, Run
 
 Bits: TypeAlias = Annotated[str, Field(description="The characters 0 and 1.", examples=["0110"])]
 

@@ -8,21 +8,16 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.operations import fv_common
+from ciphermill_core.evaluator.operations.fv_common import OutputFormat
+from ciphermill_core.evaluator.requests import JobRequest, ObjectId
+from ciphermill_core.evaluator.run import Run
+from ciphermill_core.evaluator.splitting import split_field
 from ciphermill_core.fv import formats, samples
 from ciphermill_core.fv.multiply import multiply_pairs
 from ciphermill_core.fv.params import FvParams
-from ciphermill_service.operations import fv_common
-from ciphermill_service.operations.fv_common import OutputFormat
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.interface import (
-    JobRequest,
-    ObjectId,
-    Operation,
-    Plan,
-    Reference,
-    Unit,
-)
-from ciphermill_service.operations.run import Run
 
 # The operands of one chunk of a batch, if the threads need no more than that.
 _CHUNK_BYTES = 8 << 20
@@ -50,7 +45,7 @@ class FvMultiply(Operation[FvMultiplyRequest]):
             for side, operand in enumerate(pair):
                 yield Reference(f"pairs[{index}][{side}]", operand, "ciphertext", "fv")
 
-    def plan(self, request: FvMultiplyRequest, inputs: Inputs) -> Plan:
+    def estimate(self, request: FvMultiplyRequest, inputs: Inputs) -> Estimate:
         params = fv_common.load_params(inputs, request.params)
         fv_common.check_object(inputs, request.relin_keys, "relin_keys", params)
         level_of = {
@@ -59,7 +54,7 @@ class FvMultiply(Operation[FvMultiplyRequest]):
         }
         kinds = Counter((min(level_of[a], level_of[b]), a == b) for a, b in request.pairs)
         levels = [level for level, _ in kinds.elements()]
-        return Plan(
+        return Estimate(
             outputs=len(request.pairs),
             output_bytes=sum(fv_common.ciphertext_bytes(params, level) for level in levels),
             memory_bytes=3 * fv_common.key_bytes(params)
@@ -76,6 +71,9 @@ class FvMultiply(Operation[FvMultiplyRequest]):
     def merge(self, requests: Sequence[FvMultiplyRequest]) -> FvMultiplyRequest:
         pairs = [pair for request in requests for pair in request.pairs]
         return requests[0].model_copy(update={"pairs": pairs})
+
+    def split(self, request: FvMultiplyRequest, count: int) -> list[FvMultiplyRequest]:
+        return split_field(request, "pairs", count)
 
     def run(self, request: FvMultiplyRequest, run: Run) -> None:
         params = fv_common.load_params(run.inputs, request.params)

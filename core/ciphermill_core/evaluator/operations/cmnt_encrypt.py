@@ -5,21 +5,16 @@ from typing import Literal
 
 from pydantic import Field
 
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.operations import integer_common
+from ciphermill_core.evaluator.operations.integer_common import Bits, load_cmnt_key
+from ciphermill_core.evaluator.requests import JobRequest, ObjectId
+from ciphermill_core.evaluator.run import Run
+from ciphermill_core.evaluator.splitting import split_field
 from ciphermill_core.integer import cmnt
 from ciphermill_core.integer.params import CMNT
 from ciphermill_core.integer.plain import parse_bits
-from ciphermill_service.operations import integer_common
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.integer_common import Bits, load_cmnt_key
-from ciphermill_service.operations.interface import (
-    JobRequest,
-    ObjectId,
-    Operation,
-    Plan,
-    Reference,
-    Unit,
-)
-from ciphermill_service.operations.run import Run
 
 # Seconds for each bit of each of the β long products.
 _PRODUCT_BIT_S = 2e-9
@@ -42,11 +37,11 @@ class CmntEncrypt(Operation[CmntEncryptRequest]):
     def references(self, request: CmntEncryptRequest) -> Iterator[Reference]:
         yield Reference("public_key", request.public_key, "public_key", "cmnt")
 
-    def plan(self, request: CmntEncryptRequest, inputs: Inputs) -> Plan:
+    def estimate(self, request: CmntEncryptRequest, inputs: Inputs) -> Estimate:
         count = len(parse_bits(request.bits))
         params = CMNT[integer_common.size_of_key(inputs, request.public_key, "cmnt")]
         ciphertext_bytes = params.gamma // 8
-        return Plan(
+        return Estimate(
             outputs=count,
             output_bytes=count * ciphertext_bytes,
             memory_bytes=(params.beta + 96) * ciphertext_bytes,
@@ -54,6 +49,9 @@ class CmntEncrypt(Operation[CmntEncryptRequest]):
             units=[Unit(args={"size": params.name}, count=count, objects=[request.public_key])],
             warnings=integer_common.security_warnings(params),
         )
+
+    def split(self, request: CmntEncryptRequest, count: int) -> list[CmntEncryptRequest]:
+        return split_field(request, "bits", count)
 
     def run(self, request: CmntEncryptRequest, run: Run) -> None:
         engine = run.backend.integers()

@@ -7,6 +7,16 @@ from functools import partial
 
 from ciphermill_core.backends.fv_engine import AnyFvEngine, Handle, Words
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.operations import fv_circuit_cost, fv_common
+from ciphermill_core.evaluator.operations.fv_circuit_request import (
+    Circuit,
+    FvEvaluateRequest,
+    circuit_of,
+    split_circuit,
+)
+from ciphermill_core.evaluator.run import JobWarning, Run
 from ciphermill_core.fv import formats
 from ciphermill_core.fv.circuit import nodes, schedule
 from ciphermill_core.fv.circuit.plan import plan_circuit
@@ -14,15 +24,6 @@ from ciphermill_core.fv.circuit.run import Factor, Operands, Value, run_plan
 from ciphermill_core.fv.circuit.steps import Input
 from ciphermill_core.fv.noise import NoiseModel
 from ciphermill_core.fv.params import FvParams
-from ciphermill_service.operations import fv_circuit_cost, fv_common
-from ciphermill_service.operations.fv_circuit_request import (
-    Circuit,
-    FvEvaluateRequest,
-    circuit_of,
-)
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.interface import Operation, Plan, Reference, Unit
-from ciphermill_service.operations.run import JobWarning, Run
 
 
 class FvEvaluate(Operation[FvEvaluateRequest]):
@@ -43,11 +44,11 @@ class FvEvaluate(Operation[FvEvaluateRequest]):
             for wire, object_id in enumerate(request.inputs):
                 yield Reference(f"inputs[{wire}]", object_id, "ciphertext", "fv")
 
-    def plan(self, request: FvEvaluateRequest, inputs: Inputs) -> Plan:
-        params, _, plan = _lower(request, inputs)
+    def estimate(self, request: FvEvaluateRequest, inputs: Inputs) -> Estimate:
+        params, _, plan = inputs.once(request, lambda: _lower(request, inputs))
         units = fv_circuit_cost.units(plan, params)
         keys = len(plan.elements) + plan.relinearizes
-        return Plan(
+        return Estimate(
             outputs=len(plan.outputs),
             output_bytes=sum(node.nbytes(params.n) for node in plan.outputs),
             memory_bytes=(keys + 2) * fv_common.key_bytes(params)
@@ -57,8 +58,11 @@ class FvEvaluate(Operation[FvEvaluateRequest]):
             warnings=fv_common.security_warnings(params),
         )
 
+    def split(self, request: FvEvaluateRequest, count: int) -> list[FvEvaluateRequest]:
+        return split_circuit(request, count)
+
     def run(self, request: FvEvaluateRequest, run: Run) -> None:
-        params, circuit, plan = _lower(request, run.inputs)
+        params, circuit, plan = run.inputs.once(request, lambda: _lower(request, run.inputs))
         engine, model = fv_common.engine_for(run, params), NoiseModel(params)
         loader = _Loader(run, engine, circuit.inputs)
         relin_keys = request.relin_keys if plan.relinearizes else None
@@ -138,13 +142,14 @@ class _Loader:
         return fv_common.cached_for(
             self._run,
             engine,
-            (self._ids[name], level),
+            (self._run.inputs.identity(self._ids[name]), level),
             lambda: Factor.load(engine, self.plaintext(name), level),
         )
 
     def galois_keys(self, object_id: str, elements: set[int]) -> dict[int, Handle]:
         """The file is read at most once, for the keys from the first that is not kept."""
         engine, order = self._engine, sorted(elements)
+        identity = self._run.inputs.identity(object_id)
         parsed: dict[int, Words] = {}
 
         def load(element: int) -> Handle:
@@ -156,7 +161,7 @@ class _Loader:
             return key
 
         return {
-            e: fv_common.cached_for(self._run, engine, (object_id, e), partial(load, e))
+            e: fv_common.cached_for(self._run, engine, (identity, e), partial(load, e))
             for e in order
         }
 

@@ -3,19 +3,13 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.operations import integer_common
+from ciphermill_core.evaluator.requests import JobRequest, ObjectId
+from ciphermill_core.evaluator.run import Run
 from ciphermill_core.integer import multiply
 from ciphermill_core.summary import Summary
-from ciphermill_service.operations import integer_common
-from ciphermill_service.operations.inputs import Inputs
-from ciphermill_service.operations.interface import (
-    JobRequest,
-    ObjectId,
-    Operation,
-    Plan,
-    Reference,
-    Unit,
-)
-from ciphermill_service.operations.run import Run
 
 # Seconds and bytes of memory for each byte of a product.
 _BYTE_S = 1e-8
@@ -43,7 +37,7 @@ class IntMultiply(Operation[IntMultiplyRequest]):
             if object_id := getattr(request, field):
                 yield Reference(field, object_id, "integer")
 
-    def plan(self, request: IntMultiplyRequest, inputs: Inputs) -> Plan:
+    def estimate(self, request: IntMultiplyRequest, inputs: Inputs) -> Estimate:
         def size(object_id: str) -> int:
             return inputs.check(object_id, lambda _: multiply.check_size(inputs.size(object_id)))
 
@@ -51,7 +45,7 @@ class IntMultiply(Operation[IntMultiplyRequest]):
         modulus = size(request.modulus) if request.modulus else 0
         if request.modulus and modulus <= _QUICK_BYTES:
             inputs.load(request.modulus, multiply.load_modulus)
-        return Plan(
+        return Estimate(
             outputs=1,
             output_bytes=modulus or product,
             memory_bytes=_WORKING_COPIES * (product + modulus),

@@ -1,0 +1,27 @@
+"""What every job's request has in common."""
+
+from typing import Annotated, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from ciphermill_core.backends.names import BackendChoice
+
+ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+ObjectId: TypeAlias = Annotated[str, StringConstraints(pattern=ID_PATTERN)]
+MAX_EXPIRY_S = 100 * 365 * 86_400
+
+
+class StrictModel(BaseModel):
+    """Refuses unknown fields, so that a misspelt option is never silently ignored."""
+
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class JobRequest(StrictModel):
+    """What every job takes. An operation's own request narrows `op` to a literal."""
+
+    op: str
+    backend: BackendChoice = "auto"
+    expires_in: Annotated[float, Field(gt=0, le=MAX_EXPIRY_S)] | None = Field(
+        None, description="Seconds after it ends at which the job and its outputs are deleted."
+    )
