@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import psutil
-from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ciphermill_core.backends.names import BackendName
@@ -47,6 +55,15 @@ def _split_commas(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _origin(value: str) -> str:
+    """As a browser sends it, since origins are compared as text."""
+    return value.lower().removesuffix("/")
+
+
 def _usable_cores() -> int:
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
@@ -58,6 +75,7 @@ def _memory_bytes() -> int:
 
 
 _Commas = BeforeValidator(_split_commas)
+_AnyCase = BeforeValidator(_lower_case)
 
 
 class Settings(BaseSettings, Limits):
@@ -70,7 +88,9 @@ class Settings(BaseSettings, Limits):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     api_key: SecretStr | None = Field(None, min_length=16)
-    allowed_origins: Annotated[list[str], NoDecode, _Commas] = []
+    allowed_origins: Annotated[
+        list[Annotated[str, AfterValidator(_origin)]], NoDecode, _Commas
+    ] = []
     body_timeout_s: PositiveFloat = 30
 
     data_dir: Path = Path("ciphermill-data")
@@ -83,14 +103,14 @@ class Settings(BaseSettings, Limits):
 
     worker: bool | None = None
     threads: int = Field(default_factory=_usable_cores, ge=1, le=1024)
-    backends: Annotated[list[BackendName] | None, NoDecode, _Commas] = None
+    backends: Annotated[list[Annotated[BackendName, _AnyCase]] | None, NoDecode, _Commas] = None
     memory_bytes: PositiveInt = Field(default_factory=_memory_bytes)
     cache_bytes: PositiveInt = Field(default_factory=lambda: min(2 * GIB, _memory_bytes() // 8))
     lease_s: float = Field(15, ge=1)
     drain_s: float = Field(25, ge=0)
     metrics_port: int | None = Field(None, ge=1, le=65535)
 
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _AnyCase] = "info"
 
     @property
     def limits(self) -> Limits:
