@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TypeVar
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 
 from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.settings import Settings
+from ciphermill_service.tenants import metering
 from ciphermill_service.validation import validated
 
 T = TypeVar("T")
@@ -55,23 +57,48 @@ async def stream(request: Request, settings: Settings) -> AsyncIterator[bytes]:
         more = message.get("more_body", False)
         received += len(message["body"])
         yield message["body"]
+    metering.body_ended(request.receive)
 
 
-async def read(request: Request, settings: Settings, parse: Callable[[bytes], T]) -> T:
-    """Parse a whole body of UTF-8, off the event loop if it is long."""
+@asynccontextmanager
+async def parsed(
+    request: Request, settings: Settings, parse: Callable[[bytes], T]
+) -> AsyncIterator[T]:
+    """A whole body of UTF-8, parsed off the event loop if it is long.
+
+    A long one counts as one of the tenant's few large requests until the block ends, which bounds
+    the memory that they take. So do the work on it inside the block, and wait for jobs outside.
+    """
     limit = settings.max_request_bytes
     if (declared_bytes(request) or 0) > limit:
         raise too_large("the request", limit, "bytes")
-    body = bytearray()
-    async for chunk in stream(request, settings):
-        body += chunk
-        if len(body) > limit:
-            raise too_large("the request", limit, "bytes")
+    async with AsyncExitStack() as stack:
+        chunks, size = [], 0
+        async for chunk in stream(request, settings):
+            if size <= _INLINE_BYTES < size + len(chunk):
+                await stack.enter_async_context(metering.large_request())
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > limit:
+                raise too_large("the request", limit, "bytes")
+        work = partial(_parse, chunks, settings, parse)
+        yield work() if size <= _INLINE_BYTES else await metering.run(work)
+
+
+def _parse(chunks: list[bytes], settings: Settings, parse: Callable[[bytes], T]) -> T:
     # A parsed value takes hundreds of bytes. Each but the outermost follows one of these marks.
-    if sum(map(body.count, b"[{,")) > settings.max_request_values:
+    values = sum(chunk.count(mark) for chunk in metering.checkpoints(chunks) for mark in b"[{,")
+    if values > settings.max_request_values:
         raise too_large("the request", settings.max_request_values, "JSON values")
-    text = bytes(body.removeprefix(codecs.BOM_UTF8))
-    return parse(text) if len(text) <= _INLINE_BYTES else await asyncio.to_thread(parse, text)
+    text = b"".join(chunks).removeprefix(codecs.BOM_UTF8)
+    chunks.clear()
+    return parse(text)
+
+
+async def read(request: Request, settings: Settings, parse: Callable[[bytes], T]) -> T:
+    """Like `parsed`, where little is done with the body."""
+    async with parsed(request, settings, parse) as value:
+        return value
 
 
 async def read_model(request: Request, settings: Settings, model: type[ModelT]) -> ModelT:

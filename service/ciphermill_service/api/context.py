@@ -15,6 +15,7 @@ from ciphermill_service.objects.service import ObjectService
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.settings import Settings
+from ciphermill_service.tenants.metering import Meters
 from ciphermill_service.tenants.service import Gatekeeper
 
 MAX_WAIT_S = 600
@@ -30,6 +31,7 @@ class Services:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.gatekeeper = Gatekeeper(runtime.settings, runtime.ledger)
+        self.meters = Meters()
         self.fleet = Fleet(runtime.ledger)
         self.objects = ObjectService(runtime)
         self.jobs = JobService(runtime, self.fleet)
@@ -70,6 +72,7 @@ async def _admit(
     services = services_of(request)
     caller = await services.gatekeeper.admit(bearer.credentials if bearer else None)
     request.state.tenant = caller.tenant
+    await services.meters.admit(caller.tenant)
     return Context(*caller, services.runtime, services.fleet, services.objects, services.jobs)
 
 

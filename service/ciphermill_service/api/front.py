@@ -1,4 +1,4 @@
-"""What happens to every request: an id, the check of its origin, a log line and metrics."""
+"""What every request gets: an id, a check of its origin, a meter, a log line and metrics."""
 
 import logging
 import secrets
@@ -14,6 +14,7 @@ from ciphermill_service.api.replies import problem_reply
 from ciphermill_service.ids import well_formed
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.settings import is_loopback
+from ciphermill_service.tenants import metering
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,10 @@ class Front:
         try:
             if await self._gatekeeper.keyless():
                 self._check_local(headers)
-            await self._app(scope, receive, send_marked)
+            with metering.MeteredRequest():
+                if scope["method"] == "GET":
+                    metering.body_ended(receive)
+                await self._app(scope, receive, send_marked)
         except Exception as error:
             # Once a reply has begun, all that is left is to cut it short of its length.
             if status or not isinstance(error, ProblemError):

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
@@ -17,12 +18,19 @@ log = logging.getLogger(__name__)
 # Above the idle time of common load balancers, which must be the ones to close a connection.
 _KEEP_ALIVE_S = 75
 _LAST_REQUESTS_S = 4
+# The event loop waits this long for a busy thread after each system call; Python's own is 5 ms.
+_THREAD_SWITCH_S = 0.0005
 
 
 class _Server(uvicorn.Server):
+    """Leaves signals to the caller, and uvicorn has no setting for that.
+
+    uvicorn would stop listening at SIGTERM. The API must go on answering while its worker drains,
+    so that those who wait for the last jobs get them.
+    """
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Leave signals to the caller, who has a worker to drain first."""
         yield
 
 
@@ -40,6 +48,7 @@ async def listening(runtime: Runtime, listener: socket.socket) -> AsyncIterator[
         timeout_keep_alive=_KEEP_ALIVE_S,
         timeout_graceful_shutdown=_LAST_REQUESTS_S,
     )
+    sys.setswitchinterval(_THREAD_SWITCH_S)
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))
     host, port = listener.getsockname()[:2]

@@ -5,14 +5,14 @@ import struct
 import time
 from collections.abc import Sequence
 
-from ciphermill_core.errors import BadInputError
-from ciphermill_core.uploads import summarize
 from ciphermill_service.ids import new_id
+from ciphermill_service.objects.inspection import inspect
 from ciphermill_service.objects.repository import NewObject, storage_quota_error
-from ciphermill_service.problems import ProblemError, refusal, too_large
+from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.settings import Limits
 from ciphermill_service.store.operands import stored_object
 from ciphermill_service.store.packs import PackWriter
+from ciphermill_service.tenants import metering
 
 FRAME_HEADER = struct.Struct("<Q")
 
@@ -36,6 +36,7 @@ class Intake:
         self._objects: list[NewObject] = []
         self._hash = hashlib.sha256()
         self._size = 0
+        self.taken_bytes = 0
 
     def expect(self, body_bytes: int) -> None:
         """Refuse a body by its declared length, before any of it is read."""
@@ -54,6 +55,7 @@ class Intake:
 
     def _take(self, data: memoryview) -> None:
         self._size += len(data)
+        self.taken_bytes += len(data)
         self._check_size(self._size)
         self._hash.update(data)
         self._writer.write(data)
@@ -68,10 +70,8 @@ class Intake:
             raise storage_quota_error(self._limits.max_storage_bytes)
 
     def _end_object(self) -> None:
-        try:
-            summary = summarize(self._writer.peek(), self._kind)
-        except BadInputError as error:
-            raise refusal(error) from None
+        metering.checkpoint()
+        summary = inspect(*self._writer.peek(), self._kind)
         stored = stored_object(self._writer.end_object(), summary)
         now = time.time()
         expires_at = None if self._expires_in is None else now + self._expires_in

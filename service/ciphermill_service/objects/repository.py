@@ -1,4 +1,4 @@
-"""Queries on objects and blobs. A caller reads only through `_OWNED` and `_BY_IDS`."""
+"""Queries on objects and blobs. A caller reads only through `_OWNED` and `_THEIRS`."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,9 +15,16 @@ from ciphermill_service.tenants import repository as tenants
 
 _OWNED = select(objects).where(objects.c.tenant_id == bindparam("tenant"))
 # The `|| ''` keeps SQLite from walking the tenant's index when it has no statistics.
-_BY_IDS = select(objects).where(
-    objects.c.tenant_id.concat("") == bindparam("tenant"),
-    objects.c.id.in_(bindparam("ids", expanding=True)),
+_THEIRS = objects.c.tenant_id.concat("") == bindparam("tenant")
+_NAMED = _THEIRS & objects.c.id.in_(bindparam("ids", expanding=True))
+_BY_IDS = select(objects).where(_NAMED)
+_FIRST_USE = select(task_inputs).join(objects).where(_NAMED).limit(1)
+_DELETE = delete(objects).where(_NAMED).returning(objects.c.blob)
+_DELETE_EMPTY = (
+    delete(blobs)
+    .where(blobs.c.name.in_(bindparam("names", expanding=True)))
+    .where(~exists().where(objects.c.blob == blobs.c.name))
+    .returning(blobs.c.name, blobs.c.size)
 )
 _PRESENT = select(objects.c.id).where(objects.c.id.in_(bindparam("ids", expanding=True)))
 _INSERT_BLOBS = insert(blobs)
@@ -97,16 +104,23 @@ def page(
     return paging.page(db, objects, _OWNED.params(tenant=tenant), filters, wanted)
 
 
+def check_unused(db: Connection, tenant: str, ids: Sequence[str]) -> None:
+    for chunk in chunks(ids):
+        if use := db.execute(_FIRST_USE, {"tenant": tenant, "ids": chunk}).first():
+            detail = f"the job {use.job_id} needs this object; wait for it to end, or cancel it"
+            raise ProblemError(409, "object-in-use", detail, object=use.object_id)
+
+
 def remove(db: Connection, tenant: str, ids: Sequence[str]) -> tuple[int, list[str]]:
     """Delete those of the objects that exist. Returns their number, and the blobs set free."""
     tenants.lock(db, tenant)
-    rows = find(db, tenant, ids)
-    for chunk in chunks(list(rows)):
-        users = select(task_inputs).where(task_inputs.c.object_id.in_(chunk)).limit(1)
-        if use := db.execute(users).first():
-            detail = f"the job {use.job_id} needs this object; wait for it to end, or cancel it"
-            raise ProblemError(409, "object-in-use", detail, object=use.object_id)
-    return len(rows), _remove(db, tenant, list(rows.values()))
+    check_unused(db, tenant, ids)
+    rows = [
+        row
+        for chunk in chunks(ids)
+        for row in db.execute(_DELETE, {"tenant": tenant, "ids": chunk})
+    ]
+    return len(rows), _free(db, tenant, [row.blob for row in rows])
 
 
 def tenants_with_expired(db: Connection, now: float) -> list[str]:
@@ -116,19 +130,15 @@ def tenants_with_expired(db: Connection, now: float) -> list[str]:
 
 def remove_expired(db: Connection, tenant: str, now: float) -> None:
     tenants.lock(db, tenant)
-    expired = select(objects).where(
-        objects.c.tenant_id.concat("") == tenant, objects.c.expires_at <= now, ~_NEEDED
-    )
-    _remove(db, tenant, db.execute(expired.limit(paging.CHORE_ROWS)).all())
+    expired = select(objects.c.id).where(_THEIRS, objects.c.expires_at <= now, ~_NEEDED)
+    remove(db, tenant, db.scalars(expired.limit(paging.CHORE_ROWS), {"tenant": tenant}).all())
 
 
-def _remove(db: Connection, tenant: str, rows: Sequence[Row[Any]]) -> list[str]:
-    for ids in chunks([row.id for row in rows]):
-        db.execute(delete(objects).where(objects.c.id.in_(ids)))
+def _free(db: Connection, tenant: str, left: Sequence[str]) -> list[str]:
+    """`left` has the blob of each deleted object. Those that hold no other are set free."""
     freed: list[Row[Any]] = []
-    for names in chunks(list({row.blob for row in rows})):
-        unused = blobs.c.name.in_(names) & ~exists().where(objects.c.blob == blobs.c.name)
-        freed += db.execute(delete(blobs).where(unused).returning(blobs.c.name, blobs.c.size))
+    for names in chunks(list(set(left))):
+        freed += db.execute(_DELETE_EMPTY, {"names": names})
     tenants.charge(db, tenant, stored_bytes=-sum(blob.size for blob in freed))
     return condemn(db, [blob.name for blob in freed])
 

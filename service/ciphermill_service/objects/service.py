@@ -1,6 +1,7 @@
 """Stores, returns and removes a tenant's objects."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -20,10 +21,13 @@ from ciphermill_service.runtime import Runtime
 from ciphermill_service.store.interface import DamagedError, Store, StoreError
 from ciphermill_service.store.operands import StoredObject, parse_summary
 from ciphermill_service.store.packs import PackWriter, stream_object
+from ciphermill_service.tenants import metering
 from ciphermill_service.tenants import repository as tenants
 
 # How many bytes pass between the event loop and a thread at a time.
 _HANDOVER_BYTES = 2 << 20
+# Pieces of a download that are shorter than this are joined, since each costs the loop a write.
+_SHORT_BYTES = 32 << 10
 
 
 class ObjectService:
@@ -31,6 +35,7 @@ class ObjectService:
         self._settings = runtime.settings
         self._ledger = runtime.ledger
         self._store = runtime.store
+        self._arriving: defaultdict[str, set[Intake]] = defaultdict(set)
 
     async def upload(
         self,
@@ -50,15 +55,34 @@ class ObjectService:
             writer, self._settings, room, kind, expires_in
         )
         intake.expect(declared_bytes or 0)
+        self._arriving[tenant].add(intake)
         try:
-            new = await _pour(body, intake)
+            new = await self._take_in(tenant, body, intake, room)
             await self._ledger.write(repository.add_uploads, tenant, new, quota)
         except LedgerUnavailableError:
             raise  # it may have been committed, so the blobs stay until the janitor can tell
         except Exception:
             await asyncio.to_thread(writer.abort)
             raise
-        return [_info(each, each.stored) for each in new]
+        finally:
+            self._arriving[tenant].remove(intake)
+        return _infos(new) if metering.fits_one_slice(new) else await metering.run(_infos, new)
+
+    async def _take_in(
+        self, tenant: str, body: AsyncIterable[bytes], intake: Intake, room: int
+    ) -> list[NewObject]:
+        """Uploads that are under way together share the room that the quota leaves."""
+        chunks: list[bytes] = []
+        held = 0
+        async for chunk in body:
+            chunks.append(chunk)
+            held += len(chunk)
+            if held >= _HANDOVER_BYTES:
+                await metering.run(intake.feed, chunks)
+                chunks, held = [], 0
+                if sum(each.taken_bytes for each in self._arriving[tenant]) > room:
+                    raise repository.storage_quota_error(self._settings.max_storage_bytes)
+        return await metering.run(intake.finish, chunks)
 
     async def info(self, tenant: str, object_id: str) -> ObjectInfo:
         (row,) = await self._rows(tenant, [object_id])
@@ -74,35 +98,49 @@ class ObjectService:
         """The length and the bytes. Damage raises here if it is near the start, else mid-stream."""
         rows = await self._rows(tenant, ids)
         pieces = _pieces(self._store, rows, framed)
-        first = await asyncio.to_thread(_next_pieces, pieces)
+        first = await metering.run(_next_pieces, pieces)
 
         async def stream(ready: list[Buffer]) -> AsyncIterator[memoryview]:
             while ready:
                 for piece in ready:
                     yield memoryview(piece)
                 more = sum(map(len, ready)) >= _HANDOVER_BYTES
-                ready = await asyncio.to_thread(_next_pieces, pieces) if more else []
+                ready = await metering.run(_next_pieces, pieces) if more else []
 
         headers = len(rows) * FRAME_HEADER.size if framed else 0
         return headers + sum(row.size for row in rows), stream(first)
 
     async def delete(self, tenant: str, ids: Sequence[str]) -> int:
         """Delete those of the objects that exist, and return their number."""
-        count, freed = await self._ledger.write(repository.remove, tenant, self._plausible(ids))
-        await erase(self._store, freed)
-        return count
+        self._check_count(ids)
+        if not metering.fits_one_slice(ids):  # so that a refusal comes before any deletion
+            async for some in metering.slices(ids):
+                await self._ledger.read(repository.check_unused, tenant, _plausible(some))
+        deleted, left = 0, len(ids)
+        async for some in metering.slices(ids):
+            left -= len(some)
+            # The last commit waits for the disk, and so for those before it.
+            write = self._ledger.jot if left else self._ledger.write
+            count, freed = await write(repository.remove, tenant, _plausible(some))
+            deleted += count
+            if not left:  # a blob must outlast a commit that may be lost; the janitor erases those
+                await erase(self._store, freed)
+        return deleted
 
     async def _rows(self, tenant: str, ids: Sequence[str]) -> list[Row[Any]]:
-        rows = await self._ledger.glance(len(ids), repository.find, tenant, self._plausible(ids))
-        for object_id in ids:
-            if object_id not in rows:
-                raise not_found("object", object_id)
-        return [rows[object_id] for object_id in ids]
+        self._check_count(ids)
+        rows = []
+        async for some in metering.slices(ids):
+            found = await self._ledger.glance(len(some), repository.find, tenant, _plausible(some))
+            for object_id in some:
+                if object_id not in found:
+                    raise not_found("object", object_id)
+                rows.append(found[object_id])
+        return rows
 
-    def _plausible(self, ids: Sequence[str]) -> list[str]:
+    def _check_count(self, ids: Sequence[str]) -> None:
         if len(ids) > self._settings.max_request_objects:
             raise too_large("the request", self._settings.max_request_objects, "objects")
-        return [object_id for object_id in set(ids) if well_formed(object_id)]
 
 
 async def erase(store: Store, condemned: Sequence[str]) -> None:
@@ -112,16 +150,12 @@ async def erase(store: Store, condemned: Sequence[str]) -> None:
             await asyncio.to_thread(store.delete, condemned)
 
 
-async def _pour(body: AsyncIterable[bytes], intake: Intake) -> list[NewObject]:
-    chunks: list[bytes] = []
-    held = 0
-    async for chunk in body:
-        chunks.append(chunk)
-        held += len(chunk)
-        if held >= _HANDOVER_BYTES:
-            await asyncio.to_thread(intake.feed, chunks)
-            chunks, held = [], 0
-    return await asyncio.to_thread(intake.finish, chunks)
+def _plausible(ids: Sequence[str]) -> list[str]:
+    return [object_id for object_id in set(ids) if well_formed(object_id)]
+
+
+def _infos(new: Sequence[NewObject]) -> list[ObjectInfo]:
+    return [_info(each, each.stored) for each in metering.checkpoints(new)]
 
 
 def _info(record: NewObject | Row[Any], stored: StoredObject) -> ObjectInfo:
@@ -141,9 +175,15 @@ def _pieces(store: Store, rows: Sequence[Row[Any]], framed: bool) -> Iterator[Bu
 
 
 def _next_pieces(pieces: Iterator[Buffer]) -> list[Buffer]:
-    taken, size = [], 0
-    for piece in pieces:
-        taken.append(piece)
+    taken: list[Buffer] = []
+    size = 0
+    for piece in metering.checkpoints(pieces):
+        if len(piece) >= _SHORT_BYTES:
+            taken.append(piece)
+        elif taken and isinstance(taken[-1], bytearray):
+            taken[-1] += piece
+        else:
+            taken.append(bytearray(piece))
         size += len(piece)
         if size >= _HANDOVER_BYTES:
             break

@@ -6,6 +6,7 @@ outputs of a job, or the objects of one upload, share blobs.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from types import TracebackType
 
 from xxhash import xxh3_64, xxh3_64_hexdigest
@@ -63,10 +64,15 @@ class PackWriter:
         self._hash.update(view)
         self._end += len(view)
 
-    def peek(self) -> Buffer:
-        """The bytes of the object that is being written. Not for a direct writer."""
+    def peek(self) -> tuple[Buffer, Path, int]:
+        """The bytes of the object that is being written, their file, and where they start in it.
+
+        Not for a direct writer.
+        """
         with disk_errors():
-            return map_range(self._file().file.fileno(), self._start, self._end - self._start)
+            staged = self._file()
+            data = map_range(staged.file.fileno(), self._start, self._end - self._start)
+        return data, staged.path, self._start
 
     def end_object(self) -> Location:
         with disk_errors():

@@ -1,6 +1,7 @@
 """The routes under /v1/objects."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,14 +10,17 @@ from fastapi.responses import StreamingResponse
 from ciphermill_core.evaluator.requests import MAX_EXPIRY_S
 from ciphermill_service.api import bodies, openapi
 from ciphermill_service.api.context import Api, Paging
-from ciphermill_service.api.replies import reply
+from ciphermill_service.api.replies import long_reply, reply
 from ciphermill_service.objects.schemas import Kind, ObjectIds, ObjectInfo, ObjectList, ObjectPage
 from ciphermill_service.problems import not_found
+from ciphermill_service.validation import validated
 
 _BYTES = "application/octet-stream"
 _FRAMES = "application/vnd.ciphermill.frames"
 
 router = APIRouter(prefix="/v1/objects", tags=["objects"], responses=openapi.PROBLEMS)
+
+_parse_ids = partial(validated, ObjectIds.model_validate_json)
 
 _Kind = Annotated[Kind | None, Query(description="Check at once that it is this kind of object.")]
 _ExpiresIn = Annotated[
@@ -45,7 +49,8 @@ async def upload_objects(
     api: Api, request: Request, kind: _Kind = None, expires_in: _ExpiresIn = None
 ) -> Response:
     """Store all of several objects or none. Each follows its length, a little-endian u64."""
-    return reply(ObjectList(items=await _upload(api, request, True, kind, expires_in)), 201)
+    items = await _upload(api, request, True, kind, expires_in)
+    return await long_reply(ObjectList(items=items), "items", 201)
 
 
 @router.post(
@@ -56,15 +61,15 @@ async def upload_objects(
 )
 async def download_objects(api: Api, request: Request) -> Response:
     """Return several objects in the order asked for, each after its length."""
-    wanted = await bodies.read_model(request, api.settings, ObjectIds)
-    return await _download(api, wanted.ids, True)
+    async with bodies.parsed(request, api.settings, _parse_ids) as wanted:
+        return await _download(api, wanted.ids, True)
 
 
 @router.post("/delete", status_code=204, openapi_extra=openapi.json_body(ObjectIds))
 async def delete_objects(api: Api, request: Request) -> None:
     """Remove several objects. Unknown ids are ignored."""
-    unwanted = await bodies.read_model(request, api.settings, ObjectIds)
-    await api.objects.delete(api.tenant, unwanted.ids)
+    async with bodies.parsed(request, api.settings, _parse_ids) as unwanted:
+        await api.objects.delete(api.tenant, unwanted.ids)
 
 
 @router.get("", response_model=ObjectPage)
