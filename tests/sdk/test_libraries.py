@@ -103,7 +103,7 @@ def test_a_tenseal_tensor_keeps_its_shape(fv, context):
     x = fv.input(tenseal.bfv_tensor(context, [[1, 2], [3, 4]]))
     squares, total = fv.evaluate_many([x * x + 1, x.sum()])
     assert squares.decrypt().tolist() == [[2, 5], [10, 17]]
-    assert total.decrypt().tolist() == [10]
+    assert total.decrypt().tolist() == [4, 6]
 
 
 def test_tenseals_secret_key_never_leaves(url, context, monkeypatch):

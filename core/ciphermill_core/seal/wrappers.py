@@ -1,5 +1,6 @@
 """What TenSEAL and Pyfhel put around SEAL's objects."""
 
+import math
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ _PYFHEL_PREFIX = struct.Struct("<iQ")
 _VARINT, _DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 _MAX_FIELDS = 1 << 16
+_MAX_AXES = 32
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,21 @@ class TensealVector:
     """A vector or a tensor, which have one layout.
 
     In a vector, ciphertext i holds `sizes[i]` values, repeated to fill it. In a tensor `sizes` is
-    the shape, and each ciphertext holds one element, or a batch of them.
+    the shape, and each ciphertext holds one element, or `batch_size` of them if that is not 0.
     """
 
     sizes: Sequence[int]
     ciphertexts: Sequence[Buffer]
+    batch_size: int = 0
+
+    @property
+    def is_tensor(self) -> bool:
+        """Only a tensor of shape [1] is saved just as a vector is, and it counts as one."""
+        if self.batch_size:
+            return True
+        count = len(self.ciphertexts)
+        fits = len(self.sizes) <= _MAX_AXES
+        return fits and math.prod(self.sizes) == count and list(self.sizes) != [1]
 
 
 def strip_pyfhel_prefix(data: Buffer) -> memoryview:
@@ -62,31 +74,36 @@ def read_tenseal_context(data: Buffer) -> TensealContext | None:
 
 def read_tenseal_vector(data: Buffer) -> TensealVector | None:
     """The vector's chunks, or None if the bytes are not one."""
-    if data[:1] != b"\x0a":
+    # A tensor with no axes has no first field.
+    if data[:1] not in (b"\x0a", b"\x12"):
         return None
     fields = list(_fields(memoryview(data)))
     ciphertexts = [value for number, value in fields if number == 2]
     if not ciphertexts or ciphertexts[0][: len(MAGIC)] != MAGIC:
         return None
-    packed = fields[0][1]
+    by_number, empty = dict(fields), memoryview(b"")
+    packed = by_number.get(1, empty)
     sizes: list[int] = []
     while packed and len(sizes) < _MAX_FIELDS:
         size, packed = _varint(packed)
         sizes.append(size)
-    return TensealVector(sizes, ciphertexts)
+    return TensealVector(sizes, ciphertexts, _varint(by_number.get(3, empty))[0])
 
 
 def write_tenseal_vector(vector: TensealVector) -> bytes:
     fields = [(1, b"".join(map(_pack_varint, vector.sizes)))]
     fields += [(2, bytes(ciphertext)) for ciphertext in vector.ciphertexts]
-    return b"".join(
+    pieces = [
         _pack_varint(number << 3 | _DELIMITED) + _pack_varint(len(value)) + value
         for number, value in fields
-    )
+    ]
+    if vector.batch_size:
+        pieces.append(_pack_varint(3 << 3 | _VARINT) + _pack_varint(vector.batch_size))
+    return b"".join(pieces)
 
 
 def _fields(rest: memoryview) -> Iterator[tuple[int, memoryview]]:
-    """The length-delimited fields of a message, as views, up to the first that is not valid."""
+    """A message's length-delimited and varint fields, as views, up to the first invalid one."""
     for _ in range(_MAX_FIELDS):
         if not rest:
             return
@@ -96,7 +113,9 @@ def _fields(rest: memoryview) -> Iterator[tuple[int, memoryview]]:
             yield tag >> 3, rest[:size]
             rest = rest[size:]
         elif tag & 7 == _VARINT:
-            _, rest = _varint(rest)
+            _, after = _varint(rest)
+            yield tag >> 3, rest[: len(rest) - len(after)]
+            rest = after
         else:
             rest = rest[_FIXED_BYTES.get(tag & 7, len(rest)) :]
 

@@ -1,6 +1,5 @@
 """FV keys that the SDK makes, and encryption and decryption under them."""
 
-import operator
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,10 +7,9 @@ from pathlib import Path
 from typing import Literal, SupportsIndex
 from warnings import warn
 
-import numpy as np
-
 from ciphermill import _sources
 from ciphermill._errors import CiphermillWarning, InvalidInputError, translated
+from ciphermill._fv.values import integers, whole_number
 from ciphermill._progress import progress_bar
 from ciphermill._sources import FilePath, Source
 from ciphermill_core.backends.fv_engine import Words
@@ -36,6 +34,7 @@ class Ciphertext:
 
     chunks: tuple[bytes, ...] = field(repr=False)
     length: int
+    _key: int | None = field(default=None, repr=False, compare=False)
 
     def __bytes__(self) -> bytes:
         """The one ciphertext, as a file holds it."""
@@ -79,7 +78,7 @@ class FvKeys:
         chosen = named_params(params) if isinstance(params, str) else formats.load_params(params)
         if t not in (None, chosen.t):
             _require_seal_ring(chosen, "t is always 2")
-            chosen = seal_params(chosen.n, chosen.key_primes, operator.index(t))
+            chosen = seal_params(chosen.n, chosen.key_primes, whole_number(t, "`t`"))
         if weakness := security_warning(chosen):
             warn(weakness, CiphermillWarning, stacklevel=3)
         secret = SecretKey.generate(chosen)
@@ -145,7 +144,12 @@ class FvKeys:
         "all" is SEAL's default set, from which the service composes any rotation.
         """
         params, n = self._params, self._params.n
-        wanted = galois.default_rotations(n) if isinstance(rotations, str) else list(rotations)
+        if isinstance(rotations, str) and rotations != "all":
+            raise InvalidInputError(
+                "not-integers", f'rotations are a list of integers or "all", not {rotations!r}'
+            )
+        steps = galois.default_rotations(n) if isinstance(rotations, str) else rotations
+        wanted = [whole_number(step, "a rotation") for step in steps]
         if not wanted:
             return
         _require_seal_ring(params, "slots do not rotate")
@@ -159,13 +163,16 @@ class FvKeys:
 
     @translated()
     def encrypt(self, values: Iterable[SupportsIndex]) -> Ciphertext:
-        """Encrypt integers modulo t, one a slot. Unused slots hold zero."""
-        vector, size = integers(values), slots.require(self._params)
+        """Encrypt integers modulo t, one a slot. Unused slots hold zero.
+
+        Warns of a value outside −t/2 to t − 1, which would decrypt as another.
+        """
+        vector, size = integers(values, self.t), slots.require(self._params)
         key = self._secret or self._public
         starts = range(0, max(len(vector), 1), size)
         plains = (slots.encode(self._params, vector[i : i + size]) for i in starts)
         chunks = (b"".join(formats.save_ciphertext(key.encrypt(p), self._params)) for p in plains)
-        return Ciphertext(tuple(chunks), len(vector))
+        return Ciphertext(tuple(chunks), len(vector), self._tag)
 
     @translated()
     def decrypt(self, ciphertext: Ciphertext | Source, *, signed: bool = False) -> list[int]:
@@ -196,6 +203,13 @@ class FvKeys:
         return [self._require_secret().open(words) for words in loaded]
 
     @cached_property
+    def _tag(self) -> int | None:
+        """The public key's first coefficient, which tells this key set from others."""
+        if self.public_key is None:
+            return None
+        return int(formats.load_public_key(self.public_key, self._params).flat[0])
+
+    @cached_property
     def _public(self) -> PublicKey:
         if self.public_key is None:
             raise InvalidInputError("missing-key", "encryption needs public.key or secret.key")
@@ -205,15 +219,6 @@ class FvKeys:
         if self._secret is None:
             raise InvalidInputError("missing-key", "this key set has no secret.key")
         return self._secret
-
-
-def integers(values: Iterable[SupportsIndex]) -> list[int]:
-    try:
-        return [int(v) if isinstance(v, np.bool_) else operator.index(v) for v in values]
-    except TypeError as error:
-        raise InvalidInputError(
-            "not-integers", f"FV takes a flat list of integers: {error}"
-        ) from error
 
 
 def _require_seal_ring(params: FvParams, fact: str) -> None:

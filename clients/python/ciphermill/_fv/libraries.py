@@ -3,11 +3,12 @@
 A library is imported only once one of its objects has been seen.
 """
 
-import math
+import weakref
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import Any, Literal, TypeAlias
 
 from ciphermill import _sources
 from ciphermill._errors import InvalidInputError
@@ -20,33 +21,65 @@ Blob = Buffer | StoredObject | str
 """An object's bytes, or the object on the service, or its id."""
 
 
+Restore: TypeAlias = Callable[[Sequence[bytes], Sequence[int], int], Any]
+"""Makes a library's object from chunks, their lengths or a tensor's shape, and its batch size."""
+
+# The noise estimates of the results that callers still hold, by each object's id.
+_BUDGETS: dict[int, Sequence[float]] = {}
+
+
 @dataclass(frozen=True)
 class KeySet:
+    """`tag` is the first coefficient of the public key, where that is at hand."""
+
     params: Blob
     relin_keys: Blob | None = None
     galois_keys: Blob | None = None
+    tag: int | None = None
 
 
 @dataclass(frozen=True)
 class Origin:
-    """How results go back to the library that an input came from.
+    """The library that an input came from, and how results go back to it.
 
-    `restore` takes each chunk's bytes and length. `repeats` is TenSEAL's habit of filling the
-    slots with copies of a short vector.
+    "seal" is any that records no length, "tenseal" fills the slots with copies of a short vector,
+    and "ciphermill" leaves zeros there. `key` is the `tag` of the input's key set, if known.
     """
 
-    restore: Callable[[Sequence[bytes], Sequence[int]], Any]
-    repeats: bool = False
+    library: Literal["seal", "tenseal", "ciphermill"]
+    restore: Restore
+    key: int | None = None
+
+    def result(
+        self,
+        chunks: Sequence[bytes],
+        sizes: Sequence[int],
+        batch_size: int,
+        budgets: Sequence[float] | None,
+    ) -> Any:
+        """The library's object. Its noise estimates are kept for as long as it lives."""
+        value = self.restore(chunks, sizes, batch_size)
+        if budgets is not None:
+            with suppress(TypeError):  # Bytes and lists cannot be followed.
+                weakref.finalize(value, _BUDGETS.pop, id(value), None)
+                _BUDGETS[id(value)] = budgets
+        return value
 
 
 @dataclass(frozen=True)
 class Operand:
-    """Encrypted chunks, with their lengths where the library knows them."""
+    """Encrypted chunks, with a vector's length or a tensor's shape where the library knows it."""
 
     chunks: Sequence[Blob] = field(repr=False)
     origin: Origin
-    lengths: Sequence[int] | None = None
-    total_length: int | None = None
+    length: int | None = None
+    shape: tuple[int, ...] | None = None
+    batch_size: int = 0
+
+
+def budgets(value: object) -> Sequence[float] | None:
+    """The noise estimate of each chunk, if this object is the result of an earlier call."""
+    return _BUDGETS.get(id(value))
 
 
 def _library(value: object) -> str:
@@ -68,12 +101,13 @@ def blob(value: Any) -> Blob:
 def key_set(context: Any) -> KeySet:
     """The public parts of whatever holds the parameters."""
     if isinstance(context, FvKeys):
-        return KeySet(context.params, context.relin_keys, context.galois_keys)
+        return KeySet(context.params, context.relin_keys, context.galois_keys, context._tag)
     match _library(context), type(context).__name__:
         case "seal", "SEALContext":
             return KeySet(blob(context.key_context_data().parms()))
         case "tenseal", "Context":
-            context = context.serialize(save_public_key=False, save_secret_key=False)
+            saved_keys = context.serialize(save_public_key=False, save_secret_key=False)
+            return replace(key_set(saved_keys), tag=_tenseal_tag(context))
         case "Pyfhel", "Pyfhel":
             return KeySet(
                 context.to_bytes_context(),
@@ -110,11 +144,11 @@ def secret_key(holder: Any) -> Buffer:
 
 def operand(value: Any, params: bytes) -> Operand:
     if isinstance(value, Ciphertext):
-        return Operand(value.chunks, OWN, total_length=value.length)
+        origin = Origin("ciphermill", partial(_own, value._key), value._key)
+        return Operand(value.chunks, origin, value.length)
     match _library(value), type(value).__name__:
         case "seal", "Ciphertext":
-            context = _seal_context(params)
-            return Operand([blob(value)], _single(context.from_cipher_str))
+            return Operand([value.to_string()], _seal_origin(params))
         case "Pyfhel", "PyCtxt":
             kind, owner = type(value), value._pyfhel
             origin = _single(lambda data: kind(pyfhel=owner, bytestring=data, scheme="bfv"))
@@ -127,52 +161,54 @@ def operand(value: Any, params: bytes) -> Operand:
     saved = wrappers.read_tenseal_vector(data) if isinstance(data, Buffer) else None
     if saved is None:
         return Operand([data], _single(bytes))
-    if len(saved.sizes) != len(saved.ciphertexts):
-        raise InvalidInputError("wrong-type", "load a saved TenSEAL tensor with TenSEAL first")
-    return Operand(saved.ciphertexts, Origin(_tenseal_bytes, repeats=True), saved.sizes)
+    return _saved_operand(saved, Origin("tenseal", _tenseal_bytes), saved.is_tensor)
 
 
-OWN = Origin(lambda chunks, lengths: Ciphertext(tuple(chunks), sum(lengths)))
+def _own(key: int | None, chunks: Sequence[bytes], lengths: Sequence[int], _: int) -> Ciphertext:
+    return Ciphertext(tuple(chunks), sum(lengths), key)
 
 
 def _single(load: Callable[[bytes], Any]) -> Origin:
     """For libraries with no vectors longer than one ciphertext, several come back as a list."""
     return Origin(
-        lambda chunks, _: load(chunks[0]) if len(chunks) == 1 else list(map(load, chunks))
+        "seal", lambda chunks, *_: load(chunks[0]) if len(chunks) == 1 else list(map(load, chunks))
     )
 
 
-def _tenseal_bytes(chunks: Sequence[bytes], lengths: Sequence[int]) -> bytes:
-    return wrappers.write_tenseal_vector(wrappers.TensealVector(lengths, chunks))
+def _tenseal_bytes(chunks: Sequence[bytes], sizes: Sequence[int], batch_size: int) -> bytes:
+    return wrappers.write_tenseal_vector(wrappers.TensealVector(sizes, chunks, batch_size))
+
+
+def _tenseal_tag(context: Any) -> int | None:
+    return int(context.public_key().data.data()[0]) if context.has_public_key() else None
 
 
 def _tenseal_operand(value: Any) -> Operand:
-    import tenseal
-
-    context, saved = value.context(), wrappers.read_tenseal_vector(value.serialize())
+    try:
+        context = value.context()
+    except ValueError as error:
+        raise InvalidInputError(
+            "wrong-type", f"this {type(value).__name__} has no context; call `link_context` first"
+        ) from error
+    saved, kind = wrappers.read_tenseal_vector(value.serialize()), type(value)
     assert saved is not None
+    origin = Origin(
+        "tenseal", lambda *parts: kind.load(context, _tenseal_bytes(*parts)), _tenseal_tag(context)
+    )
+    return _saved_operand(saved, origin, kind.__name__ == "BFVTensor")
 
-    def vector(chunks: Sequence[bytes], lengths: Sequence[int]) -> Any:
-        return tenseal.bfv_vector_from(context, _tenseal_bytes(chunks, lengths))
 
-    if isinstance(value, tenseal.BFVVector):
-        return Operand(saved.ciphertexts, Origin(vector, repeats=True), saved.sizes)
-    if math.prod(value.shape) != len(saved.ciphertexts):
-        raise InvalidInputError("wrong-type", "a batched BFVTensor is not taken; use BFVVectors")
-    shape, count = saved.sizes, len(saved.ciphertexts)
-
-    def tensor(chunks: Sequence[bytes], _: Sequence[int]) -> Any:
-        result = wrappers.TensealVector(shape if len(chunks) == count else [1], chunks)
-        return tenseal.bfv_tensor_from(context, wrappers.write_tenseal_vector(result))
-
-    return Operand(saved.ciphertexts, Origin(tensor, repeats=True), [1] * count)
+def _saved_operand(saved: wrappers.TensealVector, origin: Origin, is_tensor: bool) -> Operand:
+    if is_tensor:
+        return Operand(saved.ciphertexts, origin, None, tuple(saved.sizes), saved.batch_size)
+    return Operand(saved.ciphertexts, origin, sum(saved.sizes))
 
 
 @lru_cache(maxsize=4)
-def _seal_context(params: bytes) -> Any:
-    """A context to load results in. SEAL's objects belong to parameters, not to one context."""
+def _seal_origin(params: bytes) -> Origin:
+    """Results load in a context of ours: SEAL's objects belong to parameters, not to a context."""
     import seal
 
     parms = seal.EncryptionParameters(seal.scheme_type.bfv)
     parms.load_bytes(params)
-    return seal.SEALContext(parms, True, seal.sec_level_type.none)
+    return _single(seal.SEALContext(parms, True, seal.sec_level_type.none).from_cipher_str)

@@ -7,19 +7,16 @@ from typing import Any
 from ciphermill import _jobs, _objects
 from ciphermill._errors import InvalidInputError, translated
 from ciphermill._flows import Flow, T, awaitable, blocking
-from ciphermill._fv import libraries
-from ciphermill._fv.keys import FvKeys, integers
+from ciphermill._fv import handles, libraries
+from ciphermill._fv.keys import FvKeys
 from ciphermill._fv.libraries import Blob
-from ciphermill._fv.vectors import Encrypted, Leaf, Plaintext, Term, plain_leaf, split_length, walk
-from ciphermill._models import Job, StoredObject
+from ciphermill._fv.vectors import Encrypted, Leaf, Plaintext, Term, walk
+from ciphermill._models import Job
 from ciphermill._scratch import Scratch, key_id, with_scratch
 from ciphermill._sources import Source
 from ciphermill._transport import AwaitingLink, BlockingLink, Link
 from ciphermill_core.buffers import Buffer
-from ciphermill_core.fv import checks, formats, slots
-from ciphermill_core.uploads import summarize
-
-_MOVES_SLOTS = ("rotate_rows", "rotate_columns", "sum_slots")
+from ciphermill_core.fv import formats
 
 
 class _Session:
@@ -47,29 +44,12 @@ class _Session:
         It may be an object of seal-python, TenSEAL, Pyfhel or `FvKeys`, bytes, a path, or a
         stored object. `length` says how many slots hold values, where the library does not.
         """
-        operand = libraries.operand(ciphertext, self._params_bytes)
-        size = slots.count(self._params) or self._params.n
-        total = operand.total_length if length is None else length
-        lengths = operand.lengths or [size] if total is None else split_length(total, size)
-        if len(lengths) != len(operand.chunks) or min(lengths) < 1:
-            raise InvalidInputError(
-                "length-mismatch", f"{len(operand.chunks)} ciphertexts cannot hold {total} values"
-            )
-        leaves = tuple(Leaf("ciphertext", chunk) for chunk in operand.chunks)
-        return Encrypted(self._params, leaves, tuple(lengths), operand.origin)
+        return handles.encrypted(ciphertext, length, self._params, self._params_bytes)
 
     @translated()
     def plain(self, plaintext: Any) -> Plaintext:
         """A handle on a list of integers, or on a plaintext in any form that `input` takes."""
-        if isinstance(plaintext, Iterable) and not isinstance(
-            plaintext, Buffer | str | StoredObject
-        ):
-            return Plaintext(plain_leaf(self._params, integers(plaintext)))
-        data = libraries.blob(plaintext)
-        if isinstance(data, Buffer):
-            # Only the parameters tell a secret key from a plaintext in NTT form.
-            checks.check_summary(summarize(data, "plaintext"), "plaintext", self._params)
-        return Plaintext(Leaf("plaintext", data))
+        return handles.plaintext(plaintext, self._params)
 
     def _request(self, op: str, *keys: str) -> Flow[dict[str, Any]]:
         """The start of a job, with the ids of the parameters and of those keys that exist."""
@@ -94,9 +74,9 @@ def _store(session: _Session, ciphertexts: Iterable[Any]) -> Flow[list[Encrypted
 
 def _store_plain(session: _Session, plaintexts: Iterable[Any]) -> Flow[list[Plaintext]]:
     """Upload plaintexts in one request. A worker transforms each once, for all later jobs."""
-    leaves = [session.plain(plaintext)._leaf for plaintext in plaintexts]
-    ids = yield from _kept(session, leaves, "plaintext")
-    return [Plaintext(Leaf("plaintext", object_id)) for object_id in ids]
+    plains = [session.plain(plaintext) for plaintext in plaintexts]
+    ids = yield from _kept(session, [plain._leaf for plain in plains], "plaintext")
+    return [replace(p, _leaf=Leaf("plaintext", i)) for p, i in zip(plains, ids, strict=True)]
 
 
 def _delete(session: _Session, handles: Iterable[Encrypted | Plaintext]) -> Flow[None]:
@@ -113,15 +93,15 @@ def _multiply(session: _Session, a: Any, b: Any) -> Flow[Any]:
 
 def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[list[Any]]:
     """Each pair's product, from one job."""
-    handles: dict[int, tuple[Any, Encrypted]] = {}
+    made: dict[int, tuple[Any, Encrypted]] = {}
 
     def handle(value: Any) -> Encrypted:
-        if id(value) not in handles:
-            handles[id(value)] = (
+        if id(value) not in made:
+            made[id(value)] = (
                 value,
                 value if isinstance(value, Encrypted) else session.input(value),
             )
-        return handles[id(value)][1]
+        return made[id(value)][1]
 
     return (yield from _evaluate_many(session, [handle(a) * handle(b) for a, b in pairs]))
 
@@ -137,7 +117,7 @@ def _evaluate_many(session: _Session, vectors: Iterable[Encrypted]) -> Flow[list
 
     def body(scratch: Scratch) -> Flow[list[Any]]:
         chunks = iter((yield from scratch.results((yield from _run(session, wanted, scratch)))))
-        return [v._origin.restore([next(chunks) for _ in v._chunks], v._lengths) for v in wanted]
+        return [v._restore([next(chunks) for _ in v._chunks]) for v in wanted]
 
     return (yield from with_scratch(session._link, body)) if wanted else []
 
@@ -146,15 +126,13 @@ def _evaluate_bristol(session: _Session, circuit: Source, inputs: Sequence[Any])
     """Run a Bristol Fashion circuit on every slot, with one ciphertext for each input wire."""
     wires = [c if isinstance(c, Encrypted) else session.input(c) for c in inputs]
     leaves = [chunk.data for wire in wires for chunk in wire._chunks if isinstance(chunk, Leaf)]
-    if not wires or len(leaves) != len(wires) or any(len(wire._chunks) > 1 for wire in wires):
-        raise InvalidInputError("invalid-request", "each input wire takes one ciphertext")
+    output = handles.bristol_output(wires)
 
     def body(scratch: Scratch) -> Flow[list[Any]]:
         request = yield from session._request("fv.evaluate", "relin_keys")
         [request["circuit"]] = yield from scratch.upload([circuit], "circuit")
         request["inputs"] = yield from scratch.upload(leaves, "ciphertext")
-        lengths = max(wire._lengths for wire in wires)
-        return [wires[0]._origin.restore([c], lengths) for c in (yield from scratch.run(request))]
+        return [output._restore([c]) for c in (yield from scratch.run(request))]
 
     return (yield from with_scratch(session._link, body))
 
@@ -178,11 +156,12 @@ def _kept(session: _Session, leaves: Sequence[Leaf], kind: str) -> Flow[list[str
 
 
 def _run(session: _Session, vectors: Sequence[Encrypted], scratch: Scratch) -> Flow[Job]:
+    handles.check(vectors, session._params, None if session._given else session._keys.tag)
     nodes = walk(vectors)
     terms = [node for node in nodes if isinstance(node, Term)]
     outputs = [chunk for vector in vectors for chunk in vector._chunks]
     pairs = _as_pairs(outputs)
-    keys = ["relin_keys", *["galois_keys"] * any(term.op in _MOVES_SLOTS for term in terms)]
+    keys = ["relin_keys", *["galois_keys"] * any(term.op in handles.MOVES_SLOTS for term in terms)]
     request = yield from session._request("fv.multiply" if pairs else "fv.evaluate", *keys)
 
     ids: dict[Term | Leaf, str] = {}
