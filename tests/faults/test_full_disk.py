@@ -1,11 +1,10 @@
 """A store that is a directory, on a disk that really fills."""
 
 import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
+from tests.faults.disk import small_disk
 from tests.faults.flight import Flight, hooks_environment
 from tests.faults.workload import Workload
 from tests.support.servers import wait_for
@@ -14,13 +13,8 @@ from tests.support.service import Service
 
 @pytest.fixture
 def disk(tmp_path_factory):
-    """A file system in a mount namespace of its own, which goes when `cat` sees its input end."""
-    folder = tmp_path_factory.mktemp("disk")
-    script = 'mount -t tmpfs -o size=32m disk "$0" && echo mounted && cat'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, folder]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline() == b"mounted\n"
-        yield Path(f"/proc/{holder.pid}/root{folder}")
+    with small_disk(tmp_path_factory.mktemp("disk"), 32) as path:
+        yield path
 
 
 def test_jobs_wait_while_the_disk_is_full(tmp_path, disk):
