@@ -36,8 +36,8 @@ def flight(fleet, work):
         yield flight
 
 
-def assert_put_off(reply, code):
-    assert (reply.status_code, reply.json()["code"]) == (503, code)
+def assert_put_off(reply, code, status=503):
+    assert (reply.status_code, reply.json()["code"]) == (status, code)
     assert int(reply.headers["retry-after"]) > 0
 
 
@@ -125,7 +125,7 @@ def test_jobs_wait_while_the_bucket_is_full(fleet, work, flight):
         return reply.is_error and reply
 
     with fleet.store_full(), until_a_job_is_put_back(fleet):
-        assert_put_off(wait_for(refused, "the quota"), "store-unavailable")
+        assert_put_off(wait_for(refused, "the quota"), "store-full", 507)
         flight.release()
     flight.finish()
 

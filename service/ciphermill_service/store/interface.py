@@ -46,8 +46,8 @@ def unavailable() -> StoreError:
     return StoreError(503, "store-unavailable", "the object store does not answer", retry_after=2)
 
 
-def full() -> StoreError:
-    return StoreError(507, "store-full", "the object store has no room left", retry_after=30)
+def full(how: str = "has no room left") -> StoreError:
+    return StoreError(507, "store-full", f"the object store {how}", retry_after=30)
 
 
 class DamagedError(ProblemError, StorageError):
