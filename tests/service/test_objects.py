@@ -7,6 +7,7 @@ import httpx
 import psutil
 import pytest
 
+from tests.faults.neighbour import xor_chain
 from tests.service.work import cancel, problem, stored_files
 from tests.support.servers import wait_for
 
@@ -122,6 +123,33 @@ def test_what_is_past_a_limit_is_refused_before_its_body_is_sent(service):
         problem(raw(service, head.format(path).encode()), 413, "too-large")
     problem(raw(service, b"GET / HTTP/1.1\r\nX: " + b"x" * 65_600), 431, "too-large")
     problem(raw(service, b"\x16\x03\x01 TLS, on a plain port"), 400, "invalid-http")
+
+
+@pytest.mark.parametrize(("size", "status"), [(65_536, 200), (65_537, 431), (70_000, 431)])
+def test_a_head_that_arrives_whole_is_held_to_the_limit(service, size, status):
+    head = b"GET /healthz HTTP/1.1\r\nX: ".ljust(size - 4, b"x") + b"\r\n\r\n"
+    assert raw(service, head).status_code == status
+
+
+def test_trailers_are_held_to_the_limit_on_headers(service):
+    head = b"POST /v1/objects HTTP/1.1\r\nTransfer-Encoding: chunked\r\n"
+    with socket.create_connection(("127.0.0.1", httpx.URL(service.url).port)) as connection:
+        connection.sendall(head + b"Expect: 100-continue\r\n\r\n")
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        connection.sendall(b"0\r\nX: " + b"x" * 65_600)
+        assert connection.recv(100).startswith(b"HTTP/1.1 431")
+
+
+def test_a_long_text_is_inspected_as_a_short_one_is(service):
+    for gates in (10, 20_000):
+        circuit = xor_chain(gates)
+        query = {"kind": "circuit"}
+        reply = service.http.post(
+            "/v1/objects/upload", content=frames(xor_chain(1), circuit), params=query
+        )
+        assert [item["kind"] for item in reply.json()["items"]] == ["circuit"] * 2
+        reply = service.http.post("/v1/objects", content=circuit[:-2], params=query)
+        assert problem(reply, 422, "malformed-circuit")["detail"].startswith(f"line {gates + 4}:")
 
 
 def test_a_form_or_an_encoded_body_is_not_taken_for_the_object(service):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ciphermill_service.store import open_store, packs, staged
 from ciphermill_service.store.interface import DamagedError, StoreConfig, StoreError
-from ciphermill_service.store.packs import PackWriter, read_object, stream_object
+from ciphermill_service.store.packs import PackWriter, read_object, stream_object, stream_objects
 
 MIB = 1 << 20
 
@@ -47,7 +47,18 @@ def test_objects_of_any_sizes_come_back_from_shared_blobs(store, sizes, direct):
     for content, location in zip(contents, locations, strict=True):
         assert bytes(read_object(store, location)) == content
         assert b"".join(stream_object(store, location)) == content
+    assert [b"".join(each) for each in stream_objects(store, locations)] == contents
     store.delete([location.blob for location in locations])
+
+
+@pytest.mark.parametrize("damaged", [b"onetwothreE", b"onetwothre"])
+def test_of_objects_that_share_a_read_only_the_damaged_one_is_refused(store, damaged):
+    locations = written(store, [b"one", b"two", b"three"])
+    store.put(locations[0].blob, damaged)
+    one, two, three = stream_objects(store, locations)
+    assert (b"".join(one), b"".join(two)) == (b"one", b"two")
+    with pytest.raises(DamagedError):
+        next(three)
 
 
 def test_a_write_that_fails_behind_the_caller_is_raised_and_leaves_nothing(store, monkeypatch):

@@ -20,7 +20,7 @@ from ciphermill_service.problems import not_found, too_large
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.store.interface import DamagedError, Store, StoreError
 from ciphermill_service.store.operands import StoredObject, parse_summary
-from ciphermill_service.store.packs import PackWriter, stream_object
+from ciphermill_service.store.packs import PackWriter, stream_objects
 from ciphermill_service.tenants import metering
 from ciphermill_service.tenants import repository as tenants
 
@@ -164,11 +164,12 @@ def _info(record: NewObject | Row[Any], stored: StoredObject) -> ObjectInfo:
 
 
 def _pieces(store: Store, rows: Sequence[Row[Any]], framed: bool) -> Iterator[Buffer]:
-    for row in rows:
+    locations = (repository.stored(row).location for row in metering.checkpoints(rows))
+    for row, pieces in zip(rows, stream_objects(store, locations), strict=True):
         if framed:
             yield FRAME_HEADER.pack(row.size)
         try:
-            yield from stream_object(store, repository.stored(row).location)
+            yield from pieces
         except DamagedError as error:
             error.problem.object = row.id
             raise

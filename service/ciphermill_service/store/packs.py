@@ -4,7 +4,7 @@ Making a file durable costs about the same whatever its size, as does a request 
 outputs of a job, or the objects of one upload, share blobs.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -131,6 +131,40 @@ def stream_object(store: Store, location: Location) -> Iterator[Buffer]:
         if done + size == location.size:
             _check(checksum.hexdigest(), location)
         yield piece
+
+
+def stream_objects(store: Store, locations: Iterable[Location]) -> Iterator[Iterator[Buffer]]:
+    """Each object as `stream_object` gives it. Small ones that lie end to end share one read."""
+    for run in _runs(locations):
+        if len(run) == 1:
+            yield stream_object(store, run[0])
+            continue
+        start, end = run[0].start, run[-1].start + run[-1].size
+        try:
+            data = memoryview(store.read(run[0].blob, start, end - start))
+        except DamagedError:  # some may be sound, so find which is not
+            yield from (stream_object(store, each) for each in run)
+        else:
+            yield from (_checked(data[each.start - start :][: each.size], each) for each in run)
+
+
+def _runs(locations: Iterable[Location]) -> Iterator[list[Location]]:
+    run: list[Location] = []
+    for location in locations:
+        if run and (
+            (location.blob, location.start) != (run[-1].blob, run[-1].start + run[-1].size)
+            or location.start + location.size - run[0].start > _PIECE_BYTES
+        ):
+            yield run
+            run = []
+        run.append(location)
+    if run:
+        yield run
+
+
+def _checked(data: Buffer, location: Location) -> Iterator[Buffer]:
+    _check(xxh3_64_hexdigest(data), location)
+    yield data
 
 
 def _check(checksum: str, location: Location) -> None:
