@@ -96,7 +96,7 @@ class Janitor:
     async def _empty_garbage(self) -> None:
         if names := await self._ledger.read(objects.condemned):
             await asyncio.to_thread(self._runtime.store.delete, names)
-            await self._ledger.jot(objects.forget_condemned, names)
+            await self._ledger.write_unsynced(objects.forget_condemned, names)
 
     async def _remove_stray_plain(self) -> None:
         await self._remove_strays([SECRETS_FOLDER], time.time() - _STRAY_PLAIN_S)

@@ -151,3 +151,22 @@ def test_a_named_backend_that_is_not_here_refuses_the_job(service, fv):
     ]
     response = service.http.post("/v1/jobs", json=fv.request(backend="fpga"))
     assert backends["fpga"]["reason"] in problem(response, 422, "backend-unavailable")["detail"]
+
+
+def test_a_listing_of_a_window_agrees_with_the_figures(service, fv):
+    earlier, later = service.run(fv.request()), cancel(service, service.submit(fv.endless()))
+    assert earlier["inputs"] == [fv.params, fv.relin_keys, fv.a, fv.b]
+    assert (earlier["output_count"], later["output_count"]) == (1, 0)
+
+    def listed(**query):
+        page = service.http.get("/v1/jobs", params={"limit": 500, "outputs": False, **query})
+        return [job["id"] for job in page.json()["items"]]
+
+    middle = later["created_at"]
+    assert listed(ended_since=middle) == listed(ended_since=middle, all_tenants=True)
+    assert listed(ended_since=middle) == [later["id"]]
+    assert listed(ended_before=middle)[0] == earlier["id"]
+    total = service.http.get("/v1/stats", params={"window_s": 3600}).json()["total"]
+    assert len(listed(status="cancelled", ended_since=total["start"])) == total["cancelled"]
+    no_zone = service.http.get("/v1/jobs", params={"ended_since": "2030-01-01T00:00:00"})
+    problem(no_zone, 422, "invalid-request")

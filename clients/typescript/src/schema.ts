@@ -1097,6 +1097,8 @@ export interface components {
         Job: {
             /** Id */
             id: string;
+            /** Tenant */
+            tenant: string;
             /** Op */
             op: string;
             /**
@@ -1117,8 +1119,13 @@ export interface components {
             /** Attempts */
             attempts: number;
             /**
+             * Inputs
+             * @description The objects that it names, each once.
+             */
+            inputs: string[];
+            /**
              * Output Count
-             * @description How many outputs it has, or will have.
+             * @description How many outputs it has, or will have. It is 0 for a job that failed or was cancelled, and for a large circuit until a worker has planned it.
              */
             output_count: number;
             /** Outputs */
@@ -1622,7 +1629,13 @@ export interface operations {
                 batch_id?: string | null;
                 /** @description Only those with fallbacks. */
                 fell_back?: boolean;
-                /** @description If false, each `outputs` is empty. */
+                /** @description Only those that ended then or later. */
+                ended_since?: string | null;
+                /** @description Only those that ended earlier. */
+                ended_before?: string | null;
+                /** @description Any tenant's. For operators. */
+                all_tenants?: boolean;
+                /** @description If false, each `inputs` and `outputs` is empty. */
                 outputs?: boolean;
                 limit?: number;
                 /** @description The `next` of the page before. */
@@ -1721,7 +1734,10 @@ export interface operations {
     };
     get_job: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Any tenant's. For operators. */
+                all_tenants?: boolean;
+            };
             header?: {
                 /** @description `wait=N` waits up to N seconds, at most 600, for the end. */
                 prefer?: string | null;

@@ -109,7 +109,7 @@ class Admission:
                 units=list(plan.units),
                 outputs_expire_in=request.expires_in or self._settings.object_expiry_s,
             ),
-            inputs=list({each.object_id for each in named}),
+            inputs=list(dict.fromkeys(each.object_id for each in named)),
             lane=lane_name(request.backend, "long" if long else "short"),
             own_s=own_s,
             shared_s=shared_s,

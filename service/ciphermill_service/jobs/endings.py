@@ -17,7 +17,7 @@ from sqlalchemy import (
 from ciphermill_service.jobs.schemas import Status
 from ciphermill_service.jobs.tasks import Claim
 from ciphermill_service.ledger.database import chunks
-from ciphermill_service.ledger.schema import jobs, tasks
+from ciphermill_service.ledger.schema import jobs, task_inputs, tasks
 from ciphermill_service.objects import repository as object_repository
 from ciphermill_service.objects.repository import NewObject
 from ciphermill_service.problems import Problem, ProblemError
@@ -129,6 +129,8 @@ def _close(
     rows = [row for chunk in chunks(ids) for row in db.execute(statement, {"ids": chunk, **held})]
     secrets = [row.secret_blob for row in rows if row.secret_blob]
     ended = {row.job_id: (row.op, status) for row in rows}
+    for chunk in chunks(list(ended)):
+        db.execute(delete(task_inputs).where(task_inputs.c.job_id.in_(chunk)))
     return Changes(ended, object_repository.condemn(db, secrets))
 
 

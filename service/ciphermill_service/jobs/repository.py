@@ -1,14 +1,15 @@
-"""Queries on jobs for their owners. A caller reads only through `_OWNED` and `_THEIRS`."""
+"""Queries on jobs for their owners. A caller reads only through `_THEIRS` and `page`."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select
 
 from ciphermill_service.jobs.admission import Admitted, unknown_object
-from ciphermill_service.ledger import paging
+from ciphermill_service.ledger import paging, schema
 from ciphermill_service.ledger.database import chunks
 from ciphermill_service.ledger.schema import idempotency_keys, jobs, task_inputs, tasks
 from ciphermill_service.objects import repository as objects
@@ -19,8 +20,7 @@ from ciphermill_service.tenants.repository import Usage
 
 IDEMPOTENCY_S = 7 * 86_400
 
-_BRIEF = [column for column in jobs.c if column is not jobs.c.outputs]
-_OWNED = select(*_BRIEF).where(jobs.c.tenant_id == bindparam("tenant"))
+_BRIEF = select(*takewhile(lambda column: column is not jobs.c.outputs, jobs.c))
 # The `|| ''` keeps SQLite from walking the tenant's index when it has no statistics.
 _THEIRS = jobs.c.tenant_id.concat("") == bindparam("tenant")
 _BY_ID = select(jobs).where(_THEIRS, jobs.c.id == bindparam("id"))
@@ -43,6 +43,13 @@ _INSERT_KEY = insert(idempotency_keys)
 class Idempotency(NamedTuple):
     key_sha256: str
     request_sha256: str
+
+
+class Window(NamedTuple):
+    """From `start` up to but not including `end`, in Unix seconds. None is no bound."""
+
+    start: float | None = None
+    end: float | None = None
 
 
 class Entry(NamedTuple):
@@ -80,15 +87,15 @@ def add(
     Each gets its own target back, or that of an earlier request with its key, or a refusal.
     """
     asked = sum(len(entry.jobs) for entry in entries)
-    stored_bytes, open_jobs = tenants.charge(db, tenant, open_jobs=asked)
-    before = open_jobs - asked
+    usage = tenants.charge(db, tenant, open_jobs=asked)
+    before = usage.open_jobs - asked
     gone = objects.absent(db, list({name for entry in entries for name in entry.inputs}))
     now, outcomes = time.time(), list[str | ProblemError]()
     accepted: list[tuple[str | None, str, Admitted]] = []
     for entry in entries:
         try:
             if not (earlier := earlier_target(db, tenant, entry.idempotency)):
-                _check(entry, gone, Usage(stored_bytes, before + len(accepted)), limits)
+                _check(entry, gone, usage._replace(open_jobs=before + len(accepted)), limits)
                 accepted += [(entry.batch_id, *item) for item in entry.jobs.items()]
                 if entry.idempotency:
                     row = {"tenant_id": tenant, "target_id": entry.target, "created_at": now}
@@ -137,6 +144,7 @@ def _job_row(batch_id: str | None, job_id: str, job: Admitted) -> dict[str, Any]
         "warnings": [warning.model_dump() for warning in job.plan.warnings],
         "output_count": job.plan.outputs,
         "outputs": [],
+        "inputs": job.inputs,
     }
 
 
@@ -149,6 +157,7 @@ def _task_row(job_id: str, job: Admitted) -> dict[str, Any]:
         "own_s": job.own_s,
         "shared_s": job.shared_s,
         "memory_bytes": job.plan.memory_bytes,
+        "ledger_rows": len(job.inputs) + job.plan.outputs,
         "crashes": 0,
         "secret_blob": job.secret_blob,
         "work": job.work.model_dump_json(),
@@ -183,23 +192,45 @@ def ids_in_batch(db: Connection, tenant: str, batch_id: str) -> list[str]:
     return list(db.scalars(_OF_BATCH, {"tenant": tenant, "batch": batch_id}))
 
 
+def owner(db: Connection, job_id: str) -> str | None:
+    tenant: str | None = db.scalar(select(jobs.c.tenant_id).where(jobs.c.id == job_id))
+    return tenant
+
+
 def page(
     db: Connection,
-    tenant: str,
+    tenant: str | None,
     filters: paging.Filters,
+    ended: Window,
     wanted: paging.PageRequest,
-    most_outputs: int | None,
+    most_ids: int | None,
 ) -> tuple[Sequence[Row[Any]], str | None]:
-    """A page that ends early once it has `most_outputs`. With None, it leaves outputs out."""
-    owned = _OWNED.params(tenant=tenant)
-    rows, cursor = paging.page(db, jobs, owned, filters, wanted)
-    if most_outputs is None:
+    """A page that ends early once it has `most_ids` inputs and outputs; with None, it has none.
+
+    A tenant of None stands for all.
+    """
+    # Every index starts with the tenant, so naming them all finds the few jobs of a rare kind.
+    owners = jobs.c.tenant_id.in_([tenant] if tenant else select(schema.tenants.c.id))
+    rare = filters.get("fell_back") or filters.get("status") not in (None, "succeeded")
+    query = _BRIEF.where(owners) if tenant or rare else _BRIEF
+    if ended != Window():
+        within = jobs.c.ended_at.is_not(None) & (jobs.c.ended_at >= (ended.start or 0))
+        within &= jobs.c.ended_at < (math.inf if ended.end is None else ended.end)
+        # The `+ 0` keeps a database from walking all jobs in order for the least and greatest.
+        bounds = select(func.min(jobs.c.seq + 0), func.max(jobs.c.seq + 0)).where(owners, within)
+        first, last = db.execute(bounds).one()
+        query = query.where(within, jobs.c.seq.between(first or 0, last or 0))
+    rows, cursor = paging.page(db, jobs, query, filters, wanted)
+    if most_ids is None:
         return rows, cursor
-    totals = accumulate(row.output_count for row in rows)
-    fitting = max(1, sum(total <= most_outputs for total in totals))
-    if fitting < len(rows):
-        rows, cursor = rows[:fitting], paging.cursor_after(db, rows[fitting - 1])
-    return find(db, tenant, [row.id for row in rows]), cursor
+    whole, ids = list[Row[Any]](), 0
+    for row in rows:
+        if whole and ids + row.output_count > most_ids:
+            return whole, paging.cursor_after(db, whole[-1])
+        for job in find(db, row.tenant_id, [row.id]):
+            whole.append(job)
+            ids += job.output_count + len(job.inputs)
+    return whole, cursor
 
 
 def remove_ended(db: Connection, tenant: str, job_id: str) -> bool:

@@ -67,13 +67,18 @@ class Metrics(_Reply):
 
 class Job(_Reply):
     id: str
+    tenant: str
     op: str
     status: Status
     backend: BackendChoice = Field(description="The one that ran it, or else the one asked for.")
     batch_id: str | None
     progress: float
     attempts: int
-    output_count: int = Field(description="How many outputs it has, or will have.")
+    inputs: list[str] = Field(description="The objects that it names, each once.")
+    output_count: int = Field(
+        description="How many outputs it has, or will have. It is 0 for a job that failed or was "
+        "cancelled, and for a large circuit until a worker has planned it."
+    )
     outputs: list[str]
     error: Problem | None
     warnings: list[JobWarning]

@@ -17,7 +17,7 @@ from ciphermill_service.runtime import Runtime
 
 # News can be lost with a connection to Redis, so whoever waits also looks this often.
 _POLL_S = 1.0
-_PAGE_OUTPUTS = 100_000
+_PAGE_IDS = 100_000
 
 
 class JobService:
@@ -34,6 +34,13 @@ class JobService:
             raise not_found("job", job_id)
         return latest[0]
 
+    async def owner(self, job_id: str) -> str:
+        if well_formed(job_id) and (
+            tenant := await self._ledger.read_inline(1, repository.owner, job_id)
+        ):
+            return tenant
+        raise not_found("job", job_id)
+
     async def get_batch(self, tenant: str, batch_id: str, wait: float = 0) -> Batch:
         ids = await self.ids_in_batch(tenant, batch_id)
         return views.batch_of(batch_id, await self._latest(tenant, ids, wait))
@@ -46,11 +53,19 @@ class JobService:
         raise not_found("batch", batch_id)
 
     async def page(
-        self, tenant: str, filters: Filters, wanted: PageRequest, *, outputs: bool
+        self,
+        tenant: str | None,
+        filters: Filters,
+        ended: repository.Window,
+        wanted: PageRequest,
+        *,
+        outputs: bool,
     ) -> JobPage:
+        """A tenant of None stands for all."""
+
         def read(db: Connection) -> JobPage:
-            most = _PAGE_OUTPUTS if outputs else None
-            rows, cursor = repository.page(db, tenant, filters, wanted, most)
+            most = _PAGE_IDS if outputs else None
+            rows, cursor = repository.page(db, tenant, filters, ended, wanted, most)
             return JobPage(items=self._views.of(db, rows), next=cursor)
 
         return await self._ledger.read(read)
@@ -105,12 +120,12 @@ class JobService:
         return await self._read(tenant, ids)
 
     async def _states(self, tenant: str, ids: Sequence[str]) -> dict[str, tuple[str, float]]:
-        return await self._ledger.glance(len(ids), repository.states, tenant, ids)
+        return await self._ledger.read_inline(len(ids), repository.states, tenant, ids)
 
     async def _read(self, tenant: str, ids: Sequence[str]) -> list[Job]:
         if not ids:
             return []
-        return await self._ledger.glance(
+        return await self._ledger.read_inline(
             len(ids), lambda db: self._views.of(db, repository.find(db, tenant, ids))
         )
 

@@ -63,7 +63,7 @@ class Submission:
         small = len(requests) == 1 and OPERATIONS[requests[0].op].is_small(requests[0])
         look_up = partial(_look_up, tenant=tenant, requests=requests, key=key, batch=batch)
         ledger = self._runtime.ledger
-        found = await (ledger.glance(1, look_up) if small else ledger.read(look_up))
+        found = await (ledger.read_inline(1, look_up) if small else ledger.read(look_up))
         if isinstance(found, str):
             return found
         workers = await self._fleet.workers_for({request.backend for request in requests})

@@ -29,7 +29,10 @@ class JobViews:
 
 
 def _job(row: Row[Any], seconds: Mapping[tuple[str, str], float]) -> Job:
-    job = Job.model_validate({"outputs": [], **row._asdict()})
+    fields = {"tenant": row.tenant_id, "inputs": [], "outputs": [], **row._asdict()}
+    if row.status in ("failed", "cancelled"):
+        fields["output_count"] = 0
+    job = Job.model_validate(fields)
     if job.metrics and row.units and all((row.host, unit) in seconds for unit, _ in row.units):
         job.metrics.baseline_s = sum(seconds[row.host, unit] * count for unit, count in row.units)
         if job.metrics.compute_s > 0:

@@ -42,6 +42,7 @@ tenants = Table(
     Column("id", Text, primary_key=True),
     Column("stored_bytes", BigInteger, nullable=False),
     Column("open_jobs", BigInteger, nullable=False),
+    Column("stored_rows", BigInteger, nullable=False, server_default="0"),  # of this ledger
 )
 
 api_keys = Table(
@@ -63,6 +64,8 @@ blobs = Table(
     Column("name", Text, primary_key=True),
     Column("tenant_id", ForeignKey("tenants.id"), nullable=False),
     Column("size", BigInteger, nullable=False),
+    Column("pending_until", Double),  # set while a long upload is being recorded
+    _sparse_index("blobs_pending", "pending_until"),
 )
 
 # Blobs that are yet to be removed from the store.
@@ -115,7 +118,11 @@ jobs = Table(
     Column("output_count", Integer, nullable=False),
     Column("time_bin", Integer),  # of a succeeded job's total time: see stats/bins.py
     Column("fell_back", Boolean),  # true, or else null
-    Column("outputs", _Json, nullable=False),  # last, so that SQLite can read a row without it
+    # The rest come last, so that SQLite can read a row without its long lists.
+    Column("outputs", _Json, nullable=False),
+    Column("charged_rows", Integer, nullable=False, server_default="1"),  # in `stored_rows`
+    Column("synced_at", Double),  # see `jobs.repository.sync`
+    Column("inputs", _Json, nullable=False, server_default="[]"),
     Index("jobs_by_tenant", "tenant_id", "seq"),
     Index("jobs_by_status", "tenant_id", "status", "seq"),
     Index("jobs_by_op", "tenant_id", "op", "seq"),
@@ -126,28 +133,50 @@ jobs = Table(
     _sparse_index("jobs_by_expiry", "expires_at"),
 )
 
-# What only an open job needs. A job ends by deleting its task, which can happen only once.
+# A long batch is recorded over many transactions. While its row is here, it is not yet accepted.
+pending_batches = Table(
+    "pending_batches",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant_id", Text, nullable=False),
+    Column("seen_at", Double),  # when its request last added to it; null once it is given up
+)
+
+# What only an open job needs: one task, or one for each part of a job that workers share. A job
+# ends by deleting its tasks, which can happen only once.
 tasks = Table(
     "tasks",
     metadata,
     Column("seq", _Serial, primary_key=True),
-    Column("job_id", ForeignKey("jobs.id"), nullable=False, unique=True),
+    Column("job_id", ForeignKey("jobs.id"), nullable=False),
+    Column("part", Integer, nullable=False, server_default="0"),
+    Column("split_count", Integer),  # what `Operation.split` was asked for, if the job is shared
+    Column("place", Integer, nullable=False, server_default="1"),  # 0 for parts, which go first
     Column("tenant_id", Text, nullable=False),
+    Column("batch_id", Text),
     Column("op", Text, nullable=False),
     Column("lane", Text, nullable=False),
     Column("batch_key", Text),
     Column("own_s", Double, nullable=False),
     Column("shared_s", Double, nullable=False),
     Column("memory_bytes", BigInteger, nullable=False),
+    Column("ledger_rows", Integer, nullable=False),  # about how many claiming or ending it touches
+    Column("attempts", Integer, nullable=False, server_default="0"),  # of a part
+    Column("progress", Double, nullable=False, server_default="0"),  # of a part
     Column("crashes", Integer, nullable=False),
+    Column("postponements", Integer, nullable=False, server_default="0"),
+    Column("not_before", Double, nullable=False, server_default="0"),
     Column("worker_id", Text),
-    Column("claim", Text),  # names the one attempt that may end the job; null while it waits
+    Column("claim", Text),  # names the one attempt that may end the task; null while it waits
     Column("secret_blob", Text),
-    Column("work", Text, nullable=False),
+    Column("result", Text),  # of a part that is done, which keeps its claim but has no worker
+    Column("work", Text),  # in part 0 alone
+    Index("tasks_by_job", "job_id", "part", unique=True),
     Index(
         "tasks_waiting",
         "lane",
         "tenant_id",
+        "place",
         "seq",
         sqlite_where=text("claim IS NULL"),
         postgresql_where=text("claim IS NULL"),
@@ -155,12 +184,25 @@ tasks = Table(
     _sparse_index("tasks_by_claim", "claim"),
 )
 
+# The objects that open jobs need.
 task_inputs = Table(
     "task_inputs",
     metadata,
-    Column("job_id", ForeignKey("tasks.job_id", ondelete="CASCADE"), primary_key=True),
+    Column("job_id", ForeignKey("jobs.id"), primary_key=True),
     Column("object_id", ForeignKey("objects.id"), primary_key=True),
     Index("task_inputs_by_object", "object_id"),
+    sqlite_with_rowid=False,
+)
+
+# What a worker found when it planned a large circuit, for the tenant's other jobs that run it.
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("tenant_id", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("verdict", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("verdicts_by_age", "created_at"),
 )
 
 idempotency_keys = Table(

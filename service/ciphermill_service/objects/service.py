@@ -48,7 +48,7 @@ class ObjectService:
         expires_in: float | None,
     ) -> list[ObjectInfo]:
         quota = self._settings.max_storage_bytes
-        room = quota - (await self._ledger.glance(1, tenants.usage, tenant)).stored_bytes
+        room = quota - (await self._ledger.read_inline(1, tenants.usage, tenant)).stored_bytes
         writer = PackWriter(self._store)
         expires_in = expires_in or self._settings.object_expiry_s
         intake = (FramedIntake if framed else Intake)(
@@ -120,7 +120,7 @@ class ObjectService:
         async for some in metering.slices(ids):
             left -= len(some)
             # The last commit waits for the disk, and so for those before it.
-            write = self._ledger.jot if left else self._ledger.write
+            write = self._ledger.write_unsynced if left else self._ledger.write
             count, freed = await write(repository.remove, tenant, _plausible(some))
             deleted += count
             if not left:  # a blob must outlast a commit that may be lost; the janitor erases those
@@ -131,7 +131,9 @@ class ObjectService:
         self._check_count(ids)
         rows = []
         async for some in metering.slices(ids):
-            found = await self._ledger.glance(len(some), repository.find, tenant, _plausible(some))
+            found = await self._ledger.read_inline(
+                len(some), repository.find, tenant, _plausible(some)
+            )
             for object_id in some:
                 if object_id not in found:
                     raise not_found("object", object_id)
@@ -171,7 +173,7 @@ def _pieces(store: Store, rows: Sequence[Row[Any]], framed: bool) -> Iterator[Bu
         try:
             yield from pieces
         except DamagedError as error:
-            error.problem.object = row.id
+            error.name_object(row.id)
             raise
 
 

@@ -57,6 +57,10 @@ class DamagedError(ProblemError, StorageError):
         detail = f"the stored object {how}; delete it, and upload or compute it again"
         super().__init__(500, "object-corrupt", detail)
 
+    def name_object(self, object_id: str) -> None:
+        self.problem.object = object_id
+        self.problem.detail = self.problem.detail.replace("object", f"object {object_id}", 1)
+
 
 @contextmanager
 def disk_errors() -> Iterator[None]:

@@ -56,7 +56,7 @@ class _StoredOperand(NamedTuple):
         try:
             return read_object(self.store, self.stored.location)
         except DamagedError as error:
-            error.problem.object = self.identity
+            error.name_object(self.identity)
             raise
 
 

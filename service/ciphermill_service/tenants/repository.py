@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 
 from ciphermill_service.ledger.database import upsert
 from ciphermill_service.ledger.schema import api_keys, tenants
+from ciphermill_service.ledger.statements import Prepared
 
 DEFAULT_TENANT = "default"
 
@@ -16,6 +17,7 @@ DEFAULT_TENANT = "default"
 class Usage(NamedTuple):
     stored_bytes: int
     open_jobs: int
+    stored_rows: int
 
 
 class Caller(NamedTuple):
@@ -25,24 +27,26 @@ class Caller(NamedTuple):
     operator: bool
 
 
-_CHARGE = (
+_TOTALS = (tenants.c.stored_bytes, tenants.c.open_jobs, tenants.c.stored_rows)
+_CHARGE = Prepared(
     update(tenants)
     .where(tenants.c.id == bindparam("tenant"))
     .values(
         stored_bytes=tenants.c.stored_bytes + bindparam("more_bytes"),
         open_jobs=tenants.c.open_jobs + bindparam("more_jobs"),
+        stored_rows=tenants.c.stored_rows + bindparam("more_rows"),
     )
-    .returning(tenants.c.stored_bytes, tenants.c.open_jobs)
+    .returning(*_TOTALS)
 )
-_USAGE = select(tenants.c.stored_bytes, tenants.c.open_jobs).where(
-    tenants.c.id == bindparam("tenant")
-)
+_USAGE = Prepared(select(*_TOTALS).where(tenants.c.id == bindparam("tenant")))
 
 
-def charge(db: Connection, tenant: str, *, stored_bytes: int = 0, open_jobs: int = 0) -> Usage:
+def charge(
+    db: Connection, tenant: str, *, stored_bytes: int = 0, open_jobs: int = 0, rows: int = 0
+) -> Usage:
     """Add to the tenant's usage and return the new totals."""
-    values = {"tenant": tenant, "more_bytes": stored_bytes, "more_jobs": open_jobs}
-    return Usage(*db.execute(_CHARGE, values).one())
+    more = {"more_bytes": stored_bytes, "more_jobs": open_jobs, "more_rows": rows}
+    return Usage(*_CHARGE(db, tenant=tenant, **more)[0])
 
 
 def lock(db: Connection, tenant: str) -> None:
@@ -56,7 +60,7 @@ def lock(db: Connection, tenant: str) -> None:
 
 
 def usage(db: Connection, tenant: str) -> Usage:
-    return Usage(*db.execute(_USAGE, {"tenant": tenant}).one())
+    return Usage(*_USAGE(db, tenant=tenant)[0])
 
 
 def stored_bytes(db: Connection) -> int:

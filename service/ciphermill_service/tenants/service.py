@@ -34,7 +34,7 @@ class Gatekeeper:
         if self._keyless and time.monotonic() - self._keyless_checked > _FRESH_S:
             with suppress(LedgerUnavailableError):
                 self._keyless = (
-                    not await self._ledger.glance(1, repository.any_key) and self._keyless
+                    not await self._ledger.read_inline(1, repository.any_key) and self._keyless
                 )
                 self._keyless_checked = time.monotonic()
         return self._keyless
@@ -51,7 +51,7 @@ class Gatekeeper:
         if hmac.compare_digest(sha256, self._owner_hash):
             return _OWNER
         if (caller := self._callers.get(sha256)) is None:
-            caller = await self._ledger.glance(1, repository.key_holder, sha256)
+            caller = await self._ledger.read_inline(1, repository.key_holder, sha256)
             if caller is None:
                 raise ProblemError(401, "unauthorized", "the API key is unknown or revoked")
             self._callers[sha256] = caller

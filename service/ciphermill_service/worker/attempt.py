@@ -104,12 +104,12 @@ class Attempt:
         while True:
             await asyncio.sleep(_WATCH_S)
             with suppress(LedgerUnavailableError):
-                if not await ledger.glance(1, tasks.holds_any, claim):
+                if not await ledger.read_inline(1, tasks.holds_any, claim):
                     self._child.cancel()
                     return
                 progress, now = round(self._child.control.progress, 3), time.time()
                 if progress != published and now >= due:
-                    await ledger.jot(tasks.report_progress, claim, progress)
+                    await ledger.write_unsynced(tasks.report_progress, claim, progress)
                     await self._runtime.queue.announce(claim.job_ids, ended=False)
                     # The longer a job has run, the less often it costs the ledger a write.
                     published, due = progress, now + min(_RAREST_S, (now - claim.started_at) / 10)

@@ -146,7 +146,7 @@ class Worker:
         runtime, claim_id = self._runtime, new_id("claim")
         self._claims.add(claim_id)
         try:
-            claim, more = await runtime.ledger.jot(
+            claim, more = await runtime.ledger.write_unsynced(
                 tasks.claim, ticket, claim_id, self._id, self._settings.memory_bytes
             )
             # Jobs that are too large for this worker are left to others for a while.
@@ -199,7 +199,7 @@ class Worker:
         states = self._main.states
         backends = {name: states.get(name, NOT_OFFERED) for name in BACKENDS}
         me = fleet.WorkerInfo(self._id, self._host, self._settings.memory_bytes, backends)
-        await self._runtime.ledger.jot(fleet.renew_lease, me, self._settings.lease_s)
+        await self._runtime.ledger.write_unsynced(fleet.renew_lease, me, self._settings.lease_s)
         self._published = states
 
     async def _release_strays(self, cause: str) -> None:

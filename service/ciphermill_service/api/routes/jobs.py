@@ -4,6 +4,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import AwareDatetime
 
 from ciphermill_core.backends.names import BackendChoice
 from ciphermill_service.api import bodies, openapi
@@ -11,6 +12,7 @@ from ciphermill_service.api.context import Api, Paging, Wait
 from ciphermill_service.api.replies import reply
 from ciphermill_service.ids import Identifier
 from ciphermill_service.jobs import events, parsing
+from ciphermill_service.jobs.repository import Window
 from ciphermill_service.jobs.schemas import (
     AnyJobRequest,
     Batch,
@@ -27,6 +29,7 @@ _ENDED = "It ended within the time that `Prefer` allowed."
 
 router = APIRouter(prefix="/v1", tags=["jobs"], responses=openapi.PROBLEMS)
 
+_AllTenants = Annotated[bool, Query(description="Any tenant's. For operators.")]
 _IdempotencyKey = Annotated[
     str | None,
     Header(min_length=1, max_length=255, description="A repeat returns what the first made."),
@@ -51,9 +54,12 @@ async def submit_job(
 
 
 @router.get("/jobs/{job_id}", response_model=Job)
-async def get_job(api: Api, job_id: str, wait: Wait) -> Response:
+async def get_job(api: Api, job_id: str, wait: Wait, all_tenants: _AllTenants = False) -> Response:
     """Return the job."""
-    return reply(await api.jobs.get(api.tenant, job_id, wait))
+    if all_tenants:
+        api.require_operator()
+    tenant = await api.jobs.owner(job_id) if all_tenants else api.tenant
+    return reply(await api.jobs.get(tenant, job_id, wait))
 
 
 @router.get("/jobs", response_model=JobPage)
@@ -65,13 +71,26 @@ async def list_jobs(
     backend: BackendChoice | None = None,
     batch_id: Annotated[Identifier | None, Query()] = None,
     fell_back: Annotated[bool, Query(description="Only those with fallbacks.")] = False,
-    outputs: Annotated[bool, Query(description="If false, each `outputs` is empty.")] = True,
+    ended_since: Annotated[
+        AwareDatetime | None, Query(description="Only those that ended then or later.")
+    ] = None,
+    ended_before: Annotated[
+        AwareDatetime | None, Query(description="Only those that ended earlier.")
+    ] = None,
+    all_tenants: _AllTenants = False,
+    outputs: Annotated[
+        bool, Query(description="If false, each `inputs` and `outputs` is empty.")
+    ] = True,
 ) -> Response:
     """List your jobs, newest first."""
+    if all_tenants:
+        api.require_operator()
     filters = {"status": status, "op": op, "backend": backend, "batch_id": batch_id}
+    ended = Window(*(each.timestamp() if each else None for each in (ended_since, ended_before)))
+    tenant = None if all_tenants else api.tenant
     return reply(
         await api.jobs.page(
-            api.tenant, {**filters, "fell_back": fell_back}, paging, outputs=outputs
+            tenant, {**filters, "fell_back": fell_back}, ended, paging, outputs=outputs
         )
     )
 
