@@ -1,7 +1,7 @@
 """What is known of a stored object without reading it again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ciphermill_core.errors import BadInputError, TooLargeError
 
@@ -41,6 +41,12 @@ class Summary:
     problem_code: str | None = None
     problem: str | None = None
 
+    def with_budget(self, bits: float | None) -> "Summary":
+        """With its owner's estimate of the noise, if it is a ciphertext and there is one."""
+        if bits is None or self.kind != "ciphertext":
+            return self
+        return replace(self, noise_budget_bits=bits)
+
     def expect(self, kind: str, scheme: str | None = None) -> None:
         """Raise the `BadInputError` that says why this is not such an object, if it is not."""
         if kind in _UNMARKED and self.scheme is None:
@@ -55,6 +61,12 @@ class Summary:
                 "wrong-scheme",
                 f"expected {_NOUNS[kind]} for {scheme.upper()}, not for {str(self.scheme).upper()}",
             )
+
+
+def budgets_of(summaries: Sequence[Summary]) -> list[float] | None:
+    """Each object's noise estimate, if they all have one."""
+    budgets = [each.noise_budget_bits for each in summaries if each.noise_budget_bits is not None]
+    return budgets if len(budgets) == len(summaries) else None
 
 
 def wrong_kind(expected: str, found: str | None) -> BadInputError:

@@ -1,6 +1,5 @@
 """RFC 9457 problem documents, and the exception that carries one."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -52,9 +51,3 @@ def not_found(what: str, identifier: str) -> ProblemError:
 
 def too_large(what: str, limit: int, unit: str) -> ProblemError:
     return ProblemError(413, "too-large", f"{what} is past the limit of {limit:,} {unit}")
-
-
-def field_path(steps: Sequence[str | int]) -> str:
-    """A path into a request, as in `pairs[0][1]` or `format.version`."""
-    parts = (f"[{step}]" if isinstance(step, int) else f".{step[:64]}" for step in steps)
-    return "".join(parts).removeprefix(".")

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from ciphermill_service.problems import ProblemError, field_path
+from ciphermill_core.evaluator.requests import field_path
+from ciphermill_service.problems import ProblemError
 
 T = TypeVar("T")
 

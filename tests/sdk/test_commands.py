@@ -40,6 +40,21 @@ def test_a_product_from_files(run, encrypted):
     assert run("check-keys --keys keys --json") == {"ok": True}
 
 
+def test_local_needs_no_service(run, encrypted, tmp_path):
+    nowhere = "--local --url http://127.0.0.1:1"
+    job = run(f"fv multiply a b --keys keys --out c --json {nowhere}")
+    assert (job["metrics"]["backend"], job["files"]) == ("native", ["c"])
+    assert run("decrypt --keys keys --signed c") == "-4,10,18\n"
+    circuit = {"circuit": [{"out": "y", "op": "negate", "args": ["x"]}], "outputs": ["y", "x"]}
+    (tmp_path / "circuit.json").write_text(json.dumps(circuit))
+    run(f"fv evaluate circuit.json x=a --keys keys --out both {nowhere}")
+    assert run("decrypt --keys keys --signed both/0.bin") == "-1,-2,-3\n"
+    run("keygen --scheme cnt --params toy --out cnt")
+    run(f"cnt encrypt 10 --keys cnt --out bits {nowhere}")
+    assert run("decrypt --keys cnt bits/0.bin bits/1.bin --json") == [1, 0]
+    assert "needs --out" in run(f"fv multiply a b --keys keys {nowhere}", 1)
+
+
 def test_results_stay_stored_and_feed_the_next_command(run, encrypted):
     [square] = run("fv multiply a a --keys keys --json")["outputs"]
     assert run(f"objects info {square} --json")["kind"] == "ciphertext"

@@ -21,6 +21,7 @@ from ciphermill._fv.self_check import check_keys
 from ciphermill._fv.session import AsyncFvSession, FvSession
 from ciphermill._fv.vectors import Encrypted, Plaintext
 from ciphermill._integer_keys import IntegerKeys
+from ciphermill._local.local import Local
 from ciphermill._models import BackendStatus, Job, Metrics, Problem, StoredObject
 
 __version__ = _version("ciphermill")
@@ -42,6 +43,7 @@ __all__ = [
     "InvalidInputError",
     "Job",
     "JobError",
+    "Local",
     "Metrics",
     "NotFoundError",
     "Plaintext",

@@ -4,20 +4,18 @@ import operator
 from collections.abc import Iterable, Sequence
 from typing import SupportsIndex, TypeAlias
 
-from ciphermill import _objects
 from ciphermill._errors import InvalidInputError
+from ciphermill._executor import Executor, Key, Operands
 from ciphermill._flows import Flow
 from ciphermill._integer_keys import IntegerKeys, as_text
 from ciphermill._models import StoredObject
-from ciphermill._scratch import Scratch, key_id, with_scratch
 from ciphermill._sources import Source
-from ciphermill._transport import Link
 
 PublicKey: TypeAlias = IntegerKeys | Source | StoredObject
 
 
 def encrypt_bits(
-    link: Link,
+    where: Executor,
     public_key: PublicKey,
     bits: str | Iterable[int],
     *,
@@ -26,24 +24,21 @@ def encrypt_bits(
 ) -> Flow[list[bytes]]:
     """A ciphertext for each bit, as in "0110", under a CNT or CMNT key.
 
-    The service sees the bits. `low_weight` is weaker than the scheme's proof assumes, and only
-    for CNT.
+    A service sees the bits. `low_weight` is weaker than the scheme's proof assumes, and only for
+    CNT.
     """
     text = as_text(bits)
-
-    def body(scratch: Scratch) -> Flow[list[bytes]]:
-        key = yield from _public_key_id(link, public_key)
-        scheme = "cmnt" if (yield from _objects.info(link, key)).scheme == "cmnt" else "cnt"
-        if low_weight and scheme != "cnt":
-            raise InvalidInputError("invalid-request", "low_weight is for CNT keys only")
-        request = {"op": f"{scheme}.encrypt", "public_key": key, "bits": text, "backend": backend}
-        return (yield from scratch.run(request | ({"low_weight": True} if low_weight else {})))
-
-    return with_scratch(link, body)
+    key = yield from _store_public_key(where, public_key)
+    scheme = "cmnt" if (key.scheme or (yield from where._scheme_of(key.id))) == "cmnt" else "cnt"
+    if low_weight and scheme != "cnt":
+        raise InvalidInputError("invalid-request", "low_weight is for CNT keys only")
+    request = {"op": f"{scheme}.encrypt", "public_key": key.id, "bits": text, "backend": backend}
+    options = {"low_weight": True} if low_weight else {}
+    return (yield from where._compute(request | options, Operands())).contents
 
 
 def evaluate_bits(
-    link: Link,
+    where: Executor,
     public_key: PublicKey,
     circuit: Source | StoredObject,
     inputs: Sequence[Source | StoredObject],
@@ -55,19 +50,19 @@ def evaluate_bits(
     `circuit` is in Bristol Fashion: its text, its bytes, a path, or a stored object.
     """
     source = circuit.encode() if isinstance(circuit, str) and "\n" in circuit else circuit
-
-    def body(scratch: Scratch) -> Flow[list[bytes]]:
-        key = yield from _public_key_id(link, public_key)
-        [circuit_id] = yield from scratch.upload([source], "circuit")
-        ids = yield from scratch.upload(inputs, "ciphertext")
-        request = {"op": "cnt.evaluate", "public_key": key, "circuit": circuit_id, "inputs": ids}
-        return (yield from scratch.run(request | {"backend": backend}))
-
-    return with_scratch(link, body)
+    key, operands = (yield from _store_public_key(where, public_key)), Operands()
+    request = {
+        "op": "cnt.evaluate",
+        "public_key": key.id,
+        "circuit": operands.add(source, "circuit"),
+        "inputs": [operands.add(each, "ciphertext") for each in inputs],
+        "backend": backend,
+    }
+    return (yield from where._compute(request, operands)).contents
 
 
 def multiply_integers(
-    link: Link,
+    where: Executor,
     a: SupportsIndex,
     b: SupportsIndex,
     modulus: SupportsIndex | None = None,
@@ -76,18 +71,15 @@ def multiply_integers(
 ) -> Flow[int]:
     """a·b, or a·b modulo `modulus`, for non-negative integers of up to 2^28 bits."""
     given = {"a": a, "b": b} | ({} if modulus is None else {"modulus": modulus})
-    operands = [_as_bytes(name, operator.index(value)) for name, value in given.items()]
-
-    def body(scratch: Scratch) -> Flow[int]:
-        ids = dict(zip(given, (yield from scratch.upload(operands, "integer")), strict=True))
-        [product] = yield from scratch.run({"op": "int.multiply", **ids, "backend": backend})
-        return int.from_bytes(product, "little")
-
-    return with_scratch(link, body)
+    request, operands = {"op": "int.multiply", "backend": backend}, Operands()
+    for name, value in given.items():
+        request[name] = operands.add(_as_bytes(name, operator.index(value)), "integer")
+    [product], _ = yield from where._compute(request, operands)
+    return int.from_bytes(product, "little")
 
 
-def _public_key_id(link: Link, key: PublicKey) -> Flow[str]:
-    return key_id(link, key.public_key if isinstance(key, IntegerKeys) else key, "public_key")
+def _store_public_key(where: Executor, key: PublicKey) -> Flow[Key]:
+    return where._store_key(key.public_key if isinstance(key, IntegerKeys) else key, "public_key")
 
 
 def _as_bytes(name: str, value: int) -> bytes:

@@ -4,12 +4,14 @@ from types import TracebackType
 from typing import Any
 
 from ciphermill import _bits, _jobs, _objects, _polynomials
-from ciphermill._flows import awaitable, blocking
+from ciphermill._flows import awaitable, blocking, publish
 from ciphermill._fv.session import AsyncFvSession, FvSession
+from ciphermill._remote import Remote
 from ciphermill._transport import AwaitingLink, BlockingLink
 
 
-class Client(BlockingLink):
+@publish
+class Client(BlockingLink, Remote):
     """A connection to a Ciphermill service."""
 
     upload = blocking(_objects.upload)
@@ -60,7 +62,8 @@ class Client(BlockingLink):
         self.close()
 
 
-class AsyncClient(AwaitingLink):
+@publish
+class AsyncClient(AwaitingLink, Remote):
     """`Client` for asyncio: the same methods, to be awaited."""
 
     upload = awaitable(_objects.upload)

@@ -8,7 +8,7 @@ from ciphermill_core import errors as core
 
 
 class CiphermillError(Exception):
-    """`code` is a stable name for the cause. `problem` is the service's document, if any."""
+    """`code` is a stable name for the cause. `problem` is its problem document, if any."""
 
     def __init__(self, code: str, detail: str, problem: Problem | None = None) -> None:
         super().__init__(f"{problem.field}: {detail}" if problem and problem.field else detail)
@@ -49,11 +49,18 @@ class JobError(CiphermillError):
 
     def __init__(self, job: Job) -> None:
         cause = f": {job.error.detail}" if job.error else ""
-        super().__init__(
-            job.error.code if job.error else job.status, f"{job.id} {job.status}{cause}"
-        )
+        code = job.error.code if job.error else job.status
+        super().__init__(code, f"{job.id} {job.status}{cause}")
         self.problem = job.error
         self.job = job
+
+
+class _RefusedJobError(JobError, InvalidInputError):
+    """A worker found the input wrong, as it may where the service has too much to check at once."""
+
+
+class _TooLargeJobError(_RefusedJobError, TooLargeError):
+    pass
 
 
 class WaitTimeoutError(CiphermillError, TimeoutError):
@@ -84,11 +91,22 @@ def from_problem(problem: Problem) -> CiphermillError:
     return _BY_STATUS.get(problem.status, default)(problem.code, problem.detail, problem)
 
 
+def from_job(job: Job) -> JobError:
+    """The error for a job that has ended badly. It is a refusal too, if the input was at fault."""
+    by_status = {400: _RefusedJobError, 413: _TooLargeJobError, 422: _RefusedJobError}
+    return by_status.get(job.error.status if job.error else 0, JobError)(job)
+
+
+def problem_of(error: core.BadInputError) -> Problem:
+    """The document with which a service would report one of the core's refusals."""
+    status = 413 if isinstance(error, core.TooLargeError) else 422
+    return Problem(code=error.code, status=status, detail=error.detail, field=error.field)
+
+
 @contextmanager
 def translated() -> Iterator[None]:
     """Raise the core's refusals as the SDK's own."""
     try:
         yield
     except core.BadInputError as error:
-        kind = TooLargeError if isinstance(error, core.TooLargeError) else InvalidInputError
-        raise kind(error.code, error.detail) from error
+        raise from_problem(problem_of(error)) from error

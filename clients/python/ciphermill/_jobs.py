@@ -1,26 +1,26 @@
 """Flows for jobs."""
 
+import json
 import math
 import time
 import uuid
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from ciphermill._errors import CiphermillWarning, JobError, WaitTimeoutError
+from ciphermill._errors import CiphermillWarning, WaitTimeoutError, from_job
+from ciphermill._executor import Request
 from ciphermill._flows import Call, Flow
 from ciphermill._models import BackendStatus, Job, StoredObject
 from ciphermill._objects import Page, paged
 from ciphermill._progress import progress_bar
 from ciphermill._transport import Link
 
-Request: TypeAlias = Mapping[str, Any]
-
 # The service answers the moment a job ends, so this sets only how often progress is seen.
-_POLL_S = 1.0
+POLL_S = 1.0
 
 
 class _Batch(BaseModel):
@@ -50,13 +50,13 @@ def run(
     """Hand in a job and wait for it, as `submit` and `wait` do."""
     deadline = _deadline(timeout)
     reply = yield _post("/v1/jobs", request, idempotency_key, _wait(deadline))
-    return (yield from _follow(link, Job.model_validate_json(reply.content), deadline))
+    return (yield from follow(link, Job.model_validate_json(reply.content), deadline))
 
 
 def wait(link: Link, job: Job | str, *, timeout: float | None = None) -> Flow[Job]:
     """The job once it has succeeded. Raises `JobError` or `WaitTimeoutError` otherwise."""
     deadline = _deadline(timeout)
-    return (yield from _follow(link, (yield from get(link, job)), deadline))
+    return (yield from follow(link, (yield from get(link, job)), deadline))
 
 
 def submit_batch(
@@ -110,7 +110,7 @@ def backends(link: Link) -> Flow[list[BackendStatus]]:
     return _Backends.model_validate_json((yield Call("GET", "/v1/backends")).content).backends
 
 
-def _follow(link: Link, job: Job, deadline: float) -> Flow[Job]:
+def follow(link: Link, job: Job, deadline: float = math.inf) -> Flow[Job]:
     with progress_bar(job.op, link._progress) as show:
         while not job.ended:
             link.last_job = job
@@ -119,12 +119,25 @@ def _follow(link: Link, job: Job, deadline: float) -> Flow[Job]:
             show(job.progress)
             reply = yield Call("GET", _path(job), wait=_wait(deadline))
             job = Job.model_validate_json(reply.content)
+    return conclude(link, job)
+
+
+def conclude(link: Link, job: Job) -> Job:
+    """Note a job that has ended, and raise its error or its warnings."""
     link.last_job = job
     if job.status != "succeeded":
-        raise JobError(job)
-    for warning in job.warnings:
-        warnings.warn(warning.detail, CiphermillWarning, stacklevel=1)
+        raise from_job(job)
+    warn_of(job.warnings)
     return job
+
+
+def warn_of(found: Iterable[Any]) -> None:
+    for warning in found:
+        warnings.warn(warning.detail, CiphermillWarning, stacklevel=1)
+
+
+def as_json(request: Request) -> bytes:
+    return json.dumps(request, separators=(",", ":")).encode()
 
 
 def _post(path: str, body: Request, idempotency_key: str | None, wait: float = 0) -> Call:
@@ -145,7 +158,7 @@ def _deadline(timeout: float | None) -> float:
 
 
 def _wait(deadline: float) -> float:
-    return max(0, min(_POLL_S, deadline - time.monotonic()))
+    return max(0, min(POLL_S, deadline - time.monotonic()))
 
 
 def _path(job: Job | str) -> str:

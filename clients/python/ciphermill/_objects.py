@@ -1,7 +1,6 @@
 """Flows for objects."""
 
 import hashlib
-import struct
 from collections.abc import Iterable, Sequence
 from typing import Generic
 from urllib.parse import quote
@@ -9,16 +8,19 @@ from urllib.parse import quote
 from pydantic import BaseModel
 
 from ciphermill import _sources
+from ciphermill._executor import Operand
 from ciphermill._flows import Call, Flow, T
 from ciphermill._models import StoredObject
 from ciphermill._sources import FilePath, Reference, Source, id_of
 from ciphermill._transport import Link
+from ciphermill_core import frames
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.secrecy import refuse_secrets
 
-_FRAME = struct.Struct("<Q")
-_FRAMES = {"Content-Type": "application/vnd.ciphermill.frames"}
+FRAMES = {"Content-Type": frames.MEDIA_TYPE}
 _OBJECTS_A_REQUEST = 16384
+# Noise estimates go in the query, and so many fit within the limit on a request's head.
+MOST_BUDGETS = 4096
 
 
 class Page(BaseModel, Generic[T]):
@@ -58,13 +60,29 @@ def upload_many(
     expires_in: float | None = None,
 ) -> Flow[list[StoredObject]]:
     """Upload many objects in one request."""
+    operands = [Operand(_sources.read(source), kind, None) for source in sources]
+    return (yield from upload_operands(operands, kind, expires_in))
+
+
+def upload_operands(
+    operands: Sequence[Operand], kind: str | None, expires_in: float | None
+) -> Flow[list[StoredObject]]:
+    for operand in operands:
+        _public(operand.data, kind)
     stored: list[StoredObject] = []
-    for group in _groups([_public(source, kind) for source in sources]):
-        body = [piece for data in group for piece in (_FRAME.pack(len(data)), data)]
-        options = {"kind": kind, "expires_in": expires_in}
-        reply = yield Call("POST", "/v1/objects/upload", options, _FRAMES, body=body)
+    budgeted = any(operand.budget is not None for operand in operands)
+    for group in _groups(operands, MOST_BUDGETS if budgeted else _OBJECTS_A_REQUEST):
+        options = {"kind": kind, "expires_in": expires_in, **budget_option(group)}
+        body = frames.join(operand.data for operand in group)
+        reply = yield Call("POST", "/v1/objects/upload", options, FRAMES, body=body)
         stored += Page[StoredObject].model_validate_json(reply.content).items
     return stored
+
+
+def budget_option(operands: Iterable[Operand]) -> dict[str, str | None]:
+    """The query that gives the operands' noise estimates. An older service ignores it."""
+    texts = ("" if each.budget is None else f"{each.budget:.1f}" for each in operands)
+    return {"noise_budget_bits": ",".join(texts).rstrip(",") or None}
 
 
 def download(link: Link, stored: Reference) -> Flow[bytes]:
@@ -80,13 +98,10 @@ def download_to(link: Link, stored: Reference, path: FilePath) -> Flow[None]:
 
 def download_many(link: Link, objects: Iterable[Reference]) -> Flow[list[bytes]]:
     """Download many objects in one request."""
-    contents = []
+    contents: list[bytes] = []
     for ids in _groups(list(map(id_of, objects))):
-        frames, start = (yield Call("POST", "/v1/objects/download", json={"ids": ids})).content, 0
-        for _ in ids:
-            end = start + _FRAME.size + _FRAME.unpack_from(frames, start)[0]
-            contents.append(frames[start + _FRAME.size : end])
-            start = end
+        reply = yield Call("POST", "/v1/objects/download", json={"ids": ids})
+        contents += map(bytes, frames.split(reply.content))
     return contents
 
 
@@ -130,5 +145,5 @@ def _path(stored: Reference) -> str:
     return f"/v1/objects/{quote(id_of(stored), safe='')}"
 
 
-def _groups(items: Sequence[T]) -> list[Sequence[T]]:
-    return [items[i : i + _OBJECTS_A_REQUEST] for i in range(0, len(items), _OBJECTS_A_REQUEST)]
+def _groups(items: Sequence[T], size: int = _OBJECTS_A_REQUEST) -> list[Sequence[T]]:
+    return [items[i : i + size] for i in range(0, len(items), size)]

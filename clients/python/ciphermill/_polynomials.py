@@ -5,13 +5,12 @@ import operator
 from collections.abc import Iterable
 from typing import SupportsIndex
 
+from ciphermill._executor import Executor, Operands
 from ciphermill._flows import Flow
-from ciphermill._scratch import Scratch, with_scratch
-from ciphermill._transport import Link
 
 
 def multiply_polynomials(
-    link: Link,
+    where: Executor,
     a: Iterable[SupportsIndex],
     b: Iterable[SupportsIndex],
     f: Iterable[SupportsIndex],
@@ -20,13 +19,9 @@ def multiply_polynomials(
     backend: str = "auto",
 ) -> Flow[list[int]]:
     """a·b modulo the monic f and q. Coefficients run from the lowest degree up."""
-    modulus = operator.index(q)
-
-    def body(scratch: Scratch) -> Flow[list[int]]:
-        arrays = [json.dumps(list(map(operator.index, p))).encode() for p in (a, b, f)]
-        ids = dict(zip("abf", (yield from scratch.upload(arrays, "polynomial")), strict=True))
-        request = {"op": "poly.multiply", **ids, "q": str(modulus), "backend": backend}
-        [product] = yield from scratch.run(request)
-        return list(map(int, json.loads(product)))
-
-    return with_scratch(link, body)
+    request, operands = {"op": "poly.multiply", "q": str(operator.index(q))}, Operands()
+    for name, coefficients in {"a": a, "b": b, "f": f}.items():
+        array = json.dumps(list(map(operator.index, coefficients))).encode()
+        request[name] = operands.add(array, "polynomial")
+    [product], _ = yield from where._compute(request | {"backend": backend}, operands)
+    return list(map(int, json.loads(product)))

@@ -1,5 +1,6 @@
 """What every job's request has in common."""
 
+from collections.abc import Sequence
 from typing import Annotated, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -25,3 +26,9 @@ class JobRequest(StrictModel):
     expires_in: Annotated[float, Field(gt=0, le=MAX_EXPIRY_S)] | None = Field(
         None, description="Seconds after it ends at which the job and its outputs are deleted."
     )
+
+
+def field_path(steps: Sequence[str | int]) -> str:
+    """A path into a request, as in `pairs[0][1]` or `format.version`."""
+    parts = (f"[{step}]" if isinstance(step, int) else f".{step[:64]}" for step in steps)
+    return "".join(parts).removeprefix(".")

@@ -5,14 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from ciphermill._cli.operation import run_operation
-from ciphermill._cli.options import ApiKey, AsJson, Backend, Out, Url, flag
+from ciphermill._cli.operation import executor, run_operation
+from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Url, flag
 from ciphermill._cli.text import read_json_objects, read_text
-from ciphermill._client import Client
 from ciphermill._errors import InvalidInputError
+from ciphermill._executor import Executor, Operands
 from ciphermill._flows import Flow
 from ciphermill._fv.keys import FILES
-from ciphermill._scratch import Scratch, key_id
 
 app = typer.Typer(help="FV (BFV) ciphertexts, as SEAL saves them.", no_args_is_help=True)
 
@@ -30,6 +29,7 @@ def multiply(
     relin_keys: _RelinKeys = None,
     out: Out = None,
     backend: Backend = "auto",
+    local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
     as_json: AsJson = False,
@@ -37,15 +37,14 @@ def multiply(
     """Multiply pairs of ciphertexts and relinearise the products."""
     if len(ciphertexts) % 2:
         raise InvalidInputError("invalid-request", f"{len(ciphertexts)} ciphertexts do not pair up")
-    client = Client(url, api_key=api_key)
 
-    def prepare(scratch: Scratch) -> Flow[dict[str, Any]]:
-        request = yield from _key_ids(client, keys, params=params, relin_keys=relin_keys)
-        ids = yield from scratch.upload(ciphertexts, "ciphertext")
+    def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
+        request = yield from _key_ids(where, keys, params=params, relin_keys=relin_keys)
+        ids = [operands.add(each, "ciphertext") for each in ciphertexts]
         pairs = list(zip(ids[::2], ids[1::2], strict=True))
         return request | {"op": "fv.multiply", "pairs": pairs}
 
-    run_operation(client, prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
 
 
 @app.command()
@@ -62,37 +61,37 @@ def evaluate(
     galois_keys: _GaloisKeys = None,
     out: Out = None,
     backend: Backend = "auto",
+    local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Evaluate a circuit. An object's id may stand for any input's file."""
-    client = Client(url, api_key=api_key)
     is_json = read_text(circuit).lstrip().startswith(("{", "["))
 
-    def prepare(scratch: Scratch) -> Flow[dict[str, Any]]:
+    def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
         request: dict[str, Any] = {"op": "fv.evaluate"}
         if is_json:
             named = _named(inputs)
             request |= _one_circuit(circuit)
-            ids = yield from scratch.upload(list(named.values()), None)
+            ids = [operands.add(each, None) for each in named.values()]
             request["inputs"] = dict(zip(named, ids, strict=True))
         else:
-            [request["circuit"]] = yield from scratch.upload([circuit], "circuit")
-            request["inputs"] = yield from scratch.upload(inputs, "ciphertext")
+            request["circuit"] = operands.add(circuit, "circuit")
+            request["inputs"] = [operands.add(each, "ciphertext") for each in inputs]
         given = {"params": params, "relin_keys": relin_keys, "galois_keys": galois_keys}
-        return request | (yield from _key_ids(client, keys, **given))
+        return request | (yield from _key_ids(where, keys, **given))
 
-    run_operation(client, prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
 
 
-def _key_ids(client: Client, folder: Path | None, **given: str | None) -> Flow[dict[str, Any]]:
+def _key_ids(where: Executor, folder: Path | None, **given: str | None) -> Flow[dict[str, Any]]:
     ids = {}
     for kind, source in given.items():
         if source is None and folder and (kind == "params" or (folder / FILES[kind]).exists()):
             source = str(folder / FILES[kind])
         if source is not None:
-            ids[kind] = yield from key_id(client, source, kind)
+            ids[kind] = (yield from where._store_key(source, kind)).id
     if "params" not in ids:
         raise InvalidInputError("invalid-request", "give --keys, or --params and the keys")
     return ids

@@ -5,13 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from ciphermill._cli.operation import Prepare, run_operation
-from ciphermill._cli.options import ApiKey, AsJson, Backend, Out, Url, flag
+from ciphermill._cli.operation import Prepare, executor, run_operation
+from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Url, flag
 from ciphermill._cli.text import read_text
-from ciphermill._client import Client
 from ciphermill._errors import InvalidInputError
-from ciphermill._flows import Flow
-from ciphermill._scratch import Scratch, key_id
+from ciphermill._executor import Executor, Operands
+from ciphermill._flows import Flow, finished
 
 cnt = typer.Typer(help="CNT: encrypt bits, and run circuits on them.", no_args_is_help=True)
 cmnt = typer.Typer(help="CMNT: encrypt bits.", no_args_is_help=True)
@@ -32,15 +31,15 @@ def encrypt_cnt(
     ] = False,
     out: Out = None,
     backend: Backend = "auto",
+    local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
     as_json: AsJson = False,
 ) -> None:
-    """Encrypt each bit. The service sees them."""
-    client = Client(url, api_key=api_key)
+    """Encrypt each bit. Without --local, the service sees them."""
     key = _key_source(keys, public_key)
-    prepare = _encryption(client, key, bits, op="cnt.encrypt", low_weight=low_weight)
-    run_operation(client, prepare, backend, out, as_json)
+    prepare = _encryption(key, bits, op="cnt.encrypt", low_weight=low_weight)
+    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
 
 
 @cmnt.command("encrypt")
@@ -50,14 +49,14 @@ def encrypt_cmnt(
     public_key: _PublicKey = None,
     out: Out = None,
     backend: Backend = "auto",
+    local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
     as_json: AsJson = False,
 ) -> None:
-    """Encrypt each bit. The service sees them."""
-    client = Client(url, api_key=api_key)
-    prepare = _encryption(client, _key_source(keys, public_key), bits, op="cmnt.encrypt")
-    run_operation(client, prepare, backend, out, as_json)
+    """Encrypt each bit. Without --local, the service sees them."""
+    prepare = _encryption(_key_source(keys, public_key), bits, op="cmnt.encrypt")
+    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
 
 
 @cnt.command()
@@ -68,21 +67,22 @@ def evaluate(
     public_key: _PublicKey = None,
     out: Out = None,
     backend: Backend = "auto",
+    local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a Boolean circuit of any depth."""
-    client, key = Client(url, api_key=api_key), _key_source(keys, public_key)
+    key = _key_source(keys, public_key)
 
-    def prepare(scratch: Scratch) -> Flow[dict[str, Any]]:
+    def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
         request: dict[str, Any] = {"op": "cnt.evaluate"}
-        request["public_key"] = yield from key_id(client, key, "public_key")
-        [request["circuit"]] = yield from scratch.upload([circuit], "circuit")
-        request["inputs"] = yield from scratch.upload(inputs, "ciphertext")
+        request["public_key"] = (yield from where._store_key(key, "public_key")).id
+        request["circuit"] = operands.add(circuit, "circuit")
+        request["inputs"] = [operands.add(each, "ciphertext") for each in inputs]
         return request
 
-    run_operation(client, prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
 
 
 @plain.command()
@@ -92,6 +92,7 @@ def multiply(
     modulus: Annotated[str | None, flag("modulus", "Reduce the product by this.")] = None,
     out: Out = None,
     backend: Backend = "auto",
+    local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
     as_json: AsJson = False,
@@ -99,11 +100,11 @@ def multiply(
     """A·B, of up to 2^28 bits each. Each integer is a file or an object's id."""
     given = {"a": a, "b": b} | ({} if modulus is None else {"modulus": modulus})
 
-    def prepare(scratch: Scratch) -> Flow[dict[str, Any]]:
-        ids = yield from scratch.upload(list(given.values()), "integer")
-        return {"op": "int.multiply", **dict(zip(given, ids, strict=True))}
+    def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
+        ids = [operands.add(each, "integer") for each in given.values()]
+        return finished({"op": "int.multiply", **dict(zip(given, ids, strict=True))})
 
-    run_operation(Client(url, api_key=api_key), prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
 
 
 def _key_source(keys: Path | None, public_key: str | None) -> str:
@@ -114,11 +115,11 @@ def _key_source(keys: Path | None, public_key: str | None) -> str:
     return str(keys / "public.key")
 
 
-def _encryption(client: Client, key: str, bits: str, **request: Any) -> Prepare:
+def _encryption(key: str, bits: str, **request: Any) -> Prepare:
     text = "".join((read_text(Path("-")) if bits == "-" else bits).split())
 
-    def prepare(_: Scratch) -> Flow[dict[str, Any]]:
-        public_key = yield from key_id(client, key, "public_key")
+    def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
+        public_key = (yield from where._store_key(key, "public_key")).id
         return request | {"public_key": public_key, "bits": text}
 
     return prepare

@@ -4,11 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ciphermill._cli.operation import run_operation
-from ciphermill._cli.options import ApiKey, AsJson, Backend, Out, Url, flag
-from ciphermill._client import Client
-from ciphermill._flows import Flow
-from ciphermill._scratch import Scratch
+from ciphermill._cli.operation import executor, run_operation
+from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Url, flag
+from ciphermill._executor import Executor, Operands
+from ciphermill._flows import Flow, finished
 
 app = typer.Typer(help="Plain polynomials, as JSON arrays.", no_args_is_help=True)
 
@@ -21,14 +20,15 @@ def multiply(
     q: Annotated[str, flag("q", "The coefficients' modulus, in decimal.")],
     out: Out = None,
     backend: Backend = "auto",
+    local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
     as_json: AsJson = False,
 ) -> None:
     """A·B modulo f and q. Each polynomial is a file or an object's id."""
 
-    def prepare(scratch: Scratch) -> Flow[dict[str, Any]]:
-        ids = yield from scratch.upload([a, b, f], "polynomial")
-        return {"op": "poly.multiply", "q": q, **dict(zip("abf", ids, strict=True))}
+    def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
+        ids = [operands.add(each, "polynomial") for each in [a, b, f]]
+        return finished({"op": "poly.multiply", "q": q, **dict(zip("abf", ids, strict=True))})
 
-    run_operation(Client(url, api_key=api_key), prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)

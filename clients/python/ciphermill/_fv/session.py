@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from ciphermill import _jobs, _objects
 from ciphermill._errors import InvalidInputError, translated
-from ciphermill._flows import Flow, T, awaitable, blocking
+from ciphermill._executor import Executor, Operands, Results
+from ciphermill._flows import Awaiting, Blocking, Flow, T, awaitable, blocking, publish
 from ciphermill._fv import handles, libraries
 from ciphermill._fv.keys import FvKeys
 from ciphermill._fv.libraries import Blob
 from ciphermill._fv.vectors import Encrypted, Leaf, Plaintext, Term, walk
-from ciphermill._models import Job
-from ciphermill._scratch import Scratch, key_id, with_scratch
 from ciphermill._sources import Source
-from ciphermill._transport import AwaitingLink, BlockingLink, Link
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.fv import formats
 
@@ -24,9 +21,9 @@ class _Session:
 
     @translated()
     def __init__(
-        self, link: Link, context: Any, relin_keys: Any, galois_keys: Any, backend: str
+        self, where: Executor, context: Any, relin_keys: Any, galois_keys: Any, backend: str
     ) -> None:
-        self._link, self._backend = link, backend
+        self._where, self._backend = where, backend
         self._context = context
         given = {"relin_keys": relin_keys, "galois_keys": galois_keys}
         self._given = {name: libraries.blob(key) for name, key in given.items() if key is not None}
@@ -61,29 +58,46 @@ class _Session:
             if key is None:
                 continue
             if name not in self._ids or self._ids[name][0] is not key:
-                self._ids[name] = key, (yield from key_id(self._link, key, name))
+                self._ids[name] = key, (yield from self._where._store_key(key, name)).id
             request[name] = self._ids[name][1]
         return request
 
 
 def _store(session: _Session, ciphertexts: Iterable[Any]) -> Flow[list[Encrypted]]:
-    """Upload ciphertexts, or compute handles, and leave them on the service until `delete`."""
+    """Keep ciphertexts, or compute handles and keep the results, until `delete`."""
     vectors = [c if isinstance(c, Encrypted) else session.input(c) for c in ciphertexts]
-    return (yield from _compute(session, vectors))
+    chunks = [chunk for vector in vectors for chunk in vector._chunks]
+    at_hand = [chunk for chunk in chunks if isinstance(chunk, Leaf)]
+    if len(at_hand) == len(chunks):
+        stored = yield from _keep(session, at_hand)
+    else:
+        _, stored = yield from session._where._compute_stored(*(yield from _job(session, vectors)))
+    ids = iter(stored)
+    return [
+        replace(vector, _chunks=tuple(Leaf("ciphertext", next(ids)) for _ in vector._chunks))
+        for vector in vectors
+    ]
 
 
 def _store_plain(session: _Session, plaintexts: Iterable[Any]) -> Flow[list[Plaintext]]:
-    """Upload plaintexts in one request. A worker transforms each once, for all later jobs."""
+    """Keep plaintexts until `delete`. Each is transformed once, for all later jobs."""
     plains = [session.plain(plaintext) for plaintext in plaintexts]
-    ids = yield from _kept(session, [plain._leaf for plain in plains], "plaintext")
+    ids = yield from _keep(session, [plain._leaf for plain in plains])
     return [replace(p, _leaf=Leaf("plaintext", i)) for p, i in zip(plains, ids, strict=True)]
 
 
+def _keep(session: _Session, leaves: Sequence[Leaf]) -> Flow[list[str]]:
+    operands = Operands()
+    ids = [operands.add(leaf.data, leaf.kind, leaf.budget) for leaf in leaves]
+    stored = yield from session._where._store(operands)
+    return [stored.get(object_id, object_id) for object_id in ids]
+
+
 def _delete(session: _Session, handles: Iterable[Encrypted | Plaintext]) -> Flow[None]:
-    """Remove what `store` and `store_plain` left on the service."""
+    """Remove what `store` and `store_plain` have kept."""
     parts = [c for h in handles for c in (h._chunks if isinstance(h, Encrypted) else [h._leaf])]
     ids = [part.data for part in parts if isinstance(part, Leaf) and isinstance(part.data, str)]
-    yield from _objects.delete(session._link, *ids)
+    yield from session._where._delete(ids)
 
 
 def _multiply(session: _Session, a: Any, b: Any) -> Flow[Any]:
@@ -113,49 +127,37 @@ def _evaluate(session: _Session, vector: Encrypted) -> Flow[Any]:
 
 def _evaluate_many(session: _Session, vectors: Iterable[Encrypted]) -> Flow[list[Any]]:
     """Compute several vectors in one job, sharing their common steps."""
-    wanted = list(vectors)
+    if not (wanted := list(vectors)):
+        return []
+    return _restore(
+        wanted, (yield from session._where._compute(*(yield from _job(session, wanted))))
+    )
 
-    def body(scratch: Scratch) -> Flow[list[Any]]:
-        chunks = iter((yield from scratch.results((yield from _run(session, wanted, scratch)))))
-        return [v._restore([next(chunks) for _ in v._chunks]) for v in wanted]
 
-    return (yield from with_scratch(session._link, body)) if wanted else []
+def _restore(vectors: Sequence[Encrypted], results: Results) -> list[Any]:
+    """Each vector's share of the outputs, as an object of the library that it came from."""
+    contents, budgets = results
+    restored, start = [], 0
+    for vector in vectors:
+        own = slice(start, start := start + len(vector._chunks))
+        restored.append(vector._restore(contents[own], budgets and budgets[own]))
+    return restored
 
 
 def _evaluate_bristol(session: _Session, circuit: Source, inputs: Sequence[Any]) -> Flow[list[Any]]:
     """Run a Bristol Fashion circuit on every slot, with one ciphertext for each input wire."""
     wires = [c if isinstance(c, Encrypted) else session.input(c) for c in inputs]
-    leaves = [chunk.data for wire in wires for chunk in wire._chunks if isinstance(chunk, Leaf)]
+    leaves = [chunk for wire in wires for chunk in wire._chunks if isinstance(chunk, Leaf)]
     output = handles.bristol_output(wires)
-
-    def body(scratch: Scratch) -> Flow[list[Any]]:
-        request = yield from session._request("fv.evaluate", "relin_keys")
-        [request["circuit"]] = yield from scratch.upload([circuit], "circuit")
-        request["inputs"] = yield from scratch.upload(leaves, "ciphertext")
-        return [output._restore([c]) for c in (yield from scratch.run(request))]
-
-    return (yield from with_scratch(session._link, body))
+    request, operands = (yield from session._request("fv.evaluate", "relin_keys")), Operands()
+    request["circuit"] = operands.add(circuit, "circuit")
+    request["inputs"] = [operands.add(leaf.data, "ciphertext", leaf.budget) for leaf in leaves]
+    results = yield from session._where._compute(request, operands)
+    return _restore([output] * len(results.contents), results)
 
 
-def _compute(session: _Session, vectors: Sequence[Encrypted]) -> Flow[list[Encrypted]]:
-    chunks = [chunk for vector in vectors for chunk in vector._chunks]
-    leaves = [chunk for chunk in chunks if isinstance(chunk, Leaf)]
-    if len(leaves) == len(chunks):
-        ids = iter((yield from _kept(session, leaves, "ciphertext")))
-    else:
-        job = yield from with_scratch(session._link, lambda s: _run(session, vectors, s))
-        ids = iter(job.outputs)
-    return [
-        replace(vector, _chunks=tuple(Leaf("ciphertext", next(ids)) for _ in vector._chunks))
-        for vector in vectors
-    ]
-
-
-def _kept(session: _Session, leaves: Sequence[Leaf], kind: str) -> Flow[list[str]]:
-    return Scratch(session._link, expires_in=None).upload([leaf.data for leaf in leaves], kind)
-
-
-def _run(session: _Session, vectors: Sequence[Encrypted], scratch: Scratch) -> Flow[Job]:
+def _job(session: _Session, vectors: Sequence[Encrypted]) -> Flow[tuple[dict[str, Any], Operands]]:
+    """The request that computes the vectors, with an output for each of their chunks."""
     handles.check(vectors, session._params, None if session._given else session._keys.tag)
     nodes = walk(vectors)
     terms = [node for node in nodes if isinstance(node, Term)]
@@ -163,13 +165,9 @@ def _run(session: _Session, vectors: Sequence[Encrypted], scratch: Scratch) -> F
     pairs = _as_pairs(outputs)
     keys = ["relin_keys", *["galois_keys"] * any(term.op in handles.MOVES_SLOTS for term in terms)]
     request = yield from session._request("fv.multiply" if pairs else "fv.evaluate", *keys)
-
-    ids: dict[Term | Leaf, str] = {}
-    for kind in ("ciphertext", "plaintext"):
-        leaves = [node for node in nodes if isinstance(node, Leaf) and node.kind == kind]
-        uploaded = yield from scratch.upload([leaf.data for leaf in leaves], kind)
-        ids.update(zip(leaves, uploaded, strict=True))
-
+    operands = Operands()
+    leaves = [node for node in nodes if isinstance(node, Leaf)]
+    ids = {leaf: operands.add(leaf.data, leaf.kind, leaf.budget) for leaf in leaves}
     if pairs:
         request["pairs"] = [[ids[a], ids[b]] for a, b in pairs]
     else:
@@ -181,7 +179,7 @@ def _run(session: _Session, vectors: Sequence[Encrypted], scratch: Scratch) -> F
             for term in terms
         ]
         request["outputs"] = [names[chunk] for chunk in outputs]
-    return (yield from _jobs.run(session._link, request))
+    return request, operands
 
 
 def _as_pairs(outputs: Sequence[Term | Leaf]) -> list[tuple[Leaf, Leaf]] | None:
@@ -196,10 +194,9 @@ def _as_pairs(outputs: Sequence[Term | Leaf]) -> list[tuple[Leaf, Leaf]] | None:
     return pairs
 
 
+@publish
 class FvSession(_Session):
-    """FV jobs under one key set. Get one from `Client.fv`."""
-
-    _link: BlockingLink
+    """FV jobs under one key set. Get one from `Client.fv` or `Local.fv`."""
 
     multiply = blocking(_multiply)
     multiply_many = blocking(_multiply_many)
@@ -211,13 +208,12 @@ class FvSession(_Session):
     delete = blocking(_delete)
 
     def _run(self, flow: Flow[T]) -> T:
-        return self._link._run(flow)
+        return cast(Blocking, self._where)._run(flow)
 
 
+@publish
 class AsyncFvSession(_Session):
     """FV jobs under one key set. Get one from `AsyncClient.fv`."""
-
-    _link: AwaitingLink
 
     multiply = awaitable(_multiply)
     multiply_many = awaitable(_multiply_many)
@@ -229,4 +225,4 @@ class AsyncFvSession(_Session):
     delete = awaitable(_delete)
 
     async def _run(self, flow: Flow[T]) -> T:
-        return await self._link._run(flow)
+        return await cast(Awaiting, self._where)._run(flow)

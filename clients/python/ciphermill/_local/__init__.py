@@ -1,0 +1,1 @@
+"""`Local`: the service's evaluator, in the caller's own process."""

@@ -1,0 +1,39 @@
+"""`Local`, whose methods are the same flows as `Client`'s."""
+
+from types import TracebackType
+from typing import Any
+
+from ciphermill import _bits, _polynomials
+from ciphermill._flows import blocking, publish
+from ciphermill._fv.session import FvSession
+from ciphermill._local.executor import InProcess
+
+
+@publish
+class Local(InProcess):
+    """`Client`'s sessions and arithmetic, computed in this process with no service.
+
+    Several threads may share one; their jobs take turns. Ctrl-C stops a job.
+    """
+
+    encrypt_bits = blocking(_bits.encrypt_bits)
+    evaluate_bits = blocking(_bits.evaluate_bits)
+    multiply_integers = blocking(_bits.multiply_integers)
+    multiply_polynomials = blocking(_polynomials.multiply_polynomials)
+
+    def fv(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+    ) -> FvSession:
+        """Start FV work under one key set, as `Client.fv` does."""
+        return FvSession(self, context, relin_keys, galois_keys, backend)
+
+    def __enter__(self) -> "Local":
+        return self
+
+    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        self.close()

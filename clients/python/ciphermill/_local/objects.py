@@ -1,0 +1,40 @@
+"""The objects that `Local` keeps in place of a service's store."""
+
+import secrets
+from collections.abc import Iterable
+from weakref import WeakValueDictionary
+
+from ciphermill._errors import NotFoundError
+from ciphermill_core.evaluator.inputs import InMemory
+
+
+class _HoldingId(str):
+    """An id that holds its object, which therefore goes when the last handle on it does."""
+
+    operand: InMemory
+
+
+class Objects:
+    def __init__(self) -> None:
+        self._ids = WeakValueDictionary[str, _HoldingId]()
+
+    def add(self, operand: InMemory) -> str:
+        name = f"obj_{secrets.token_hex(16)}"
+        self._ids[name] = object_id = _HoldingId(name)
+        object_id.operand = operand
+        return object_id
+
+    def find(self, object_id: str) -> InMemory | None:
+        found = self._ids.get(object_id)
+        return None if found is None else found.operand
+
+    def require(self, object_id: str) -> InMemory:
+        if (operand := self.find(object_id)) is None:
+            detail = f"there is no object with the id {object_id!r} in this process"
+            raise NotFoundError("not-found", detail)
+        return operand
+
+    def delete(self, ids: Iterable[str]) -> None:
+        for object_id in ids:
+            if (found := self._ids.pop(object_id, None)) is not None:
+                del found.operand
