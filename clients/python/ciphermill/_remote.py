@@ -112,7 +112,7 @@ class Remote(Link, Executor):
         outputs = yield from self._fetch(job.outputs)
         temporary += job.outputs
         # A job gives only the least of its outputs' budgets, which is safe for each.
-        least = job.metrics and job.metrics.noise_budget_bits
+        least = job.metrics.noise_budget_bits if job.metrics else None
         return Results(outputs, None if least is None else [least] * len(outputs))
 
     def _run_uploaded(
