@@ -2,6 +2,9 @@
 
 import ctypes
 import platform
+from functools import cache
+
+import numpy as np
 
 # The options of mallopt(3).
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
@@ -18,3 +21,13 @@ def keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 32 << 20)
         mallopt(_TRIM_THRESHOLD, 128 << 20)
         mallopt(_ARENA_MAX, 1)
+
+
+@cache
+def expect_large_buffers() -> None:
+    """The same gain in a process that is not ours, with none of its settings changed.
+
+    Once glibc has seen a buffer freed, it keeps freed buffers up to that size, at most 32 MiB. This
+    one is never written, so it takes no memory.
+    """
+    np.empty(31 << 20, np.uint8)

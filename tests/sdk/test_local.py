@@ -100,7 +100,7 @@ def test_stored_values_last_until_they_are_deleted_or_dropped(local, keys):
     with pytest.raises(ciphermill.InvalidInputError) as caught:
         fv.evaluate(x + 1)
     assert caught.value.code == "unknown-object"
-    held = weakref.ref(local._objects.find(square._chunks[0].data))
+    held = weakref.ref(local._objects.require(square._chunks[0].data))
     del square
     gc.collect()
     assert held() is None

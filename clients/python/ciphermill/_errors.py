@@ -1,7 +1,6 @@
 """The one family of exceptions that the SDK raises."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 
 from ciphermill._models import Job, Problem
 from ciphermill_core import errors as core
@@ -103,10 +102,12 @@ def problem_of(error: core.BadInputError) -> Problem:
     return Problem(code=error.code, status=status, detail=error.detail, field=error.field)
 
 
-@contextmanager
-def translated() -> Iterator[None]:
-    """Raise the core's refusals as the SDK's own."""
-    try:
-        yield
-    except core.BadInputError as error:
-        raise from_problem(problem_of(error)) from error
+class translated(ContextDecorator):
+    """Raises the core's refusals as the SDK's own."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, core.BadInputError):
+            raise from_problem(problem_of(error)) from error

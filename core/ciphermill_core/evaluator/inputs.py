@@ -60,7 +60,8 @@ class Inputs:
         self._operands = operands
         self._cache = cache
         self._pool = pool
-        self._latest: tuple[object, Any] | None = None
+        #: A request and its plan. A caller may hand it on to a repeat of that request.
+        self.latest_plan: tuple[object, Any] = None, None
 
     def __contains__(self, object_id: str) -> bool:
         return object_id in self._operands
@@ -95,10 +96,10 @@ class Inputs:
         return self._cache.get(key, lambda: self.load(object_id, parse))
 
     def once(self, request: object, plan: Callable[[], T]) -> T:
-        """Share the latest request's plan between its estimate and its runs."""
-        if self._latest is None or self._latest[0] is not request:
-            self._latest = request, plan()
-        return cast(T, self._latest[1])
+        """Share a request's plan between its estimate and its runs, which must not change it."""
+        if self.latest_plan[0] is not request:
+            self.latest_plan = request, plan()
+        return cast(T, self.latest_plan[1])
 
 
 def _naming(object_id: str, function: Callable[[Any], T], argument: object) -> T:

@@ -12,6 +12,7 @@ from ciphermill._fv.keys import FvKeys
 from ciphermill._fv.libraries import Blob
 from ciphermill._fv.vectors import Encrypted, Leaf, Plaintext, Term, walk
 from ciphermill._sources import Source
+from ciphermill_core import allocator
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.fv import formats
 
@@ -23,6 +24,7 @@ class _Session:
     def __init__(
         self, where: Executor, context: Any, relin_keys: Any, galois_keys: Any, backend: str
     ) -> None:
+        allocator.expect_large_buffers()
         self._where, self._backend = where, backend
         self._context = context
         given = {"relin_keys": relin_keys, "galois_keys": galois_keys}
@@ -113,7 +115,7 @@ def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[
         if id(value) not in made:
             made[id(value)] = (
                 value,
-                value if isinstance(value, Encrypted) else session.input(value),
+                handles.encrypted(value, None, session._params, session._params_bytes),
             )
         return made[id(value)][1]
 

@@ -7,12 +7,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import get_args
 
-from pydantic import ValidationError
-
 from ciphermill import _jobs, _sources
 from ciphermill._errors import InvalidInputError, NotFoundError, from_job, problem_of, translated
 from ciphermill._executor import Executor, Given, Key, Operands, Request, Results
 from ciphermill._flows import Flow, T, finished
+from ciphermill._local.checking import Checker
 from ciphermill._local.objects import Objects
 from ciphermill._local.records import Record
 from ciphermill._local.waiting import interruptibly
@@ -31,11 +30,10 @@ from ciphermill_core.errors import BadInputError, UnavailableError
 from ciphermill_core.evaluator.backends import Backends
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.evaluator import Evaluator, NotComputedError, Outcome
-from ciphermill_core.evaluator.inputs import InMemory, Inputs, Operand
+from ciphermill_core.evaluator.inputs import InMemory, Inputs
 from ciphermill_core.evaluator.operation import Estimate
-from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.outputs import InMemoryOutputs
-from ciphermill_core.evaluator.requests import JobRequest, field_path
+from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_core.summary import budgets_of
 from ciphermill_core.uploads import summarize
 
@@ -64,6 +62,7 @@ class InProcess(Executor):
             raise InvalidInputError("invalid-request", detail)
         self._backend, self._threads, self._progress = backend, threads, progress
         self._objects, self._cache = Objects(), Cache(host.cache_bytes())
+        self._checker = Checker(self._objects, self._cache)
         self._records = deque[Record](maxlen=_REMEMBERED_JOBS)
         self._baselines: dict[str, float] = {}
         self._turn = threading.Lock()
@@ -154,18 +153,10 @@ class InProcess(Executor):
     def _evaluate(self, fields: Request, operands: Operands) -> tuple[Record, InMemoryOutputs]:
         """A refusal raises `BadInputError`, and a fault that only running shows, `JobError`."""
         created_at, start = time.time(), time.perf_counter()
-        request = _parse(fields)
-        operation, names = OPERATIONS[request.op], self._backends_for(request)
-        objects: dict[str, Operand] = {
-            name: _in_memory(*operand) for name, operand in operands.items.items()
-        }
-        for reference in operation.references(request):
-            name = reference.object_id
-            if name not in objects and (found := self._objects.find(name)):
-                objects[name] = found
-        inputs, outputs = Inputs(objects, self._cache), InMemoryOutputs()
-        estimate = operation.check(request, inputs)
-        timed = {name: objects[name] for unit in estimate.units for name in unit.objects}
+        given: dict[str, InMemory] = {n: _in_memory(*each) for n, each in operands.items.items()}
+        (request, estimate, *_), inputs = self._checker.check(fields, given)
+        names, outputs = self._backends_for(request), InMemoryOutputs()
+        timed = self._objects.find([name for unit in estimate.units for name in unit.objects])
         record, queued = Record(request.op, estimate, timed, created_at), time.perf_counter()
 
         def work(evaluator: Evaluator) -> Outcome:
@@ -224,19 +215,6 @@ def _in_memory(data: Buffer, kind: str | None, budget: float | None) -> InMemory
 def _is_short(estimate: Estimate, names: Sequence[BackendName]) -> bool:
     quick = estimate.own_s + estimate.shared_s <= _SHORT_S
     return quick and estimate.memory_bytes <= _SMALL_BYTES and names[0] == "native"
-
-
-def _parse(fields: Request) -> JobRequest:
-    if (operation := OPERATIONS.get(str(fields["op"]))) is None:
-        raise InvalidInputError("invalid-request", f"op is none of {', '.join(OPERATIONS)}")
-    try:
-        request: JobRequest = operation.request_type.model_validate(fields)
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        refusal = BadInputError("invalid-request", first["msg"])
-        refusal.field = field_path(first["loc"])
-        raise refusal from None
-    return request
 
 
 def _unavailable(name: BackendName, reason: str | None) -> InvalidInputError:

@@ -24,15 +24,15 @@ class Objects:
         object_id.operand = operand
         return object_id
 
-    def find(self, object_id: str) -> InMemory | None:
-        found = self._ids.get(object_id)
-        return None if found is None else found.operand
+    def find(self, ids: Iterable[str]) -> dict[str, InMemory]:
+        """Those of the objects that exist."""
+        return {name: found.operand for name in ids if (found := self._ids.get(name)) is not None}
 
     def require(self, object_id: str) -> InMemory:
-        if (operand := self.find(object_id)) is None:
-            detail = f"there is no object with the id {object_id!r} in this process"
-            raise NotFoundError("not-found", detail)
-        return operand
+        for operand in self.find([object_id]).values():
+            return operand
+        detail = f"there is no object with the id {object_id!r} in this process"
+        raise NotFoundError("not-found", detail)
 
     def delete(self, ids: Iterable[str]) -> None:
         for object_id in ids:
