@@ -1,6 +1,7 @@
 """Recognition of secret keys, so that the SDK never sends one and the service never keeps one.
 
-It looks only at headers, so a key that is cut off or joined to other objects is caught too.
+It knows the keys of SEAL, TenSEAL and Ciphermill, as bytes or spelt out in text. It looks only at
+headers, so a key that is cut off or joined to other objects is caught too.
 """
 
 from contextlib import suppress
@@ -19,10 +20,10 @@ def refuse_secrets(data: Buffer, *, plaintext: bool = False) -> None:
     SEAL's secret key has the layout of a plaintext in NTT form. `plaintext` is the owner's word
     that this is one.
     """
-    metadata = tensors.peek(data)
+    view = memoryview(text.written_head(data)[1] or data)
+    metadata = tensors.peek(view)
     if metadata and metadata["kind"].endswith(".secret_key"):
         raise _refusal("this is a secret key")
-    view = memoryview(text.base64_head(data) or data)
     context = wrappers.read_tenseal_context(view)
     if context and context.secret_key:
         raise _refusal("this TenSEAL context holds a secret key")

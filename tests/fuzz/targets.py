@@ -139,6 +139,7 @@ def seal_base64(data):
         decoded = text.to_binary(data)
         if decoded != data:
             letters = b"".join(data.removeprefix(codecs.BOM_UTF8).split()).rstrip(b"=")
+            letters = letters.replace(b"-", b"+").replace(b"_", b"/")
             # The last letter may have spare bits.
             assert base64.b64encode(decoded).rstrip(b"=")[:-1] == letters[:-1]
 

@@ -100,6 +100,46 @@ def test_cmnt_follows_its_formula(name, drawn):
     assert 4 * 42 - 40 < r.bit_length() <= 4 * 42
 
 
+ENCRYPTIONS = [("cnt", {}), ("cnt", {"low_weight": True}), ("cmnt", {})]
+
+
+def repeated_multipliers(scheme, options, name, drawn, calls):
+    """How many multipliers were drawn before, in a call for each of these counts of bits."""
+    public, record = keys(scheme)[1], drawn(engine(name))
+    for count in calls:
+        list(SCHEMES[scheme].encrypt(engine(name), public, [1] * count, Control(), **options))
+    multipliers = [b for row in record["multipliers"] for b in row]
+    assert len(multipliers) == sum(calls) * (158 if scheme == "cnt" else 12 * 12)
+    assert len(set(record["r"])) == sum(calls)
+    return len(multipliers) - len(set(multipliers))
+
+
+@pytest.mark.parametrize("name", CPU)
+@pytest.mark.parametrize(("scheme", "options"), ENCRYPTIONS)
+def test_every_bit_of_every_call_has_its_own_multipliers(scheme, options, name, drawn, monkeypatch):
+    monkeypatch.setattr(cnt, "BITS_PER_PASS", 2)
+    assert repeated_multipliers(scheme, options, name, drawn, calls=[4, 4]) == 0
+
+
+@pytest.mark.parametrize("calls", [[2], [1, 1]], ids=["between bits", "between calls"])
+@pytest.mark.parametrize(("scheme", "options"), ENCRYPTIONS)
+def test_a_fixed_row_of_multipliers_is_noticed(scheme, options, calls, drawn, monkeypatch):
+    """Such ciphertexts decrypt well, and the difference of two gives their bits away."""
+    keys(scheme)
+    owner, name = (cnt, "_low_weight_numbers") if options else (stream, "random_numbers")
+    draw, first_row = getattr(owner, name), []
+
+    def fixed(shape, size):
+        numbers = draw(shape, size)
+        if len(shape) == 2:
+            first_row.append(numbers[0].copy())
+            numbers = np.stack([first_row[0]] * shape[0])
+        return numbers
+
+    monkeypatch.setattr(owner, name, fixed)
+    assert repeated_multipliers(scheme, options, "gmpy2", drawn, calls) >= 158
+
+
 @pytest.mark.parametrize(
     ("scheme", "size", "name", "count"),
     [

@@ -62,6 +62,11 @@ def test_encryption(service, key_ids, scheme, more, backend):
     job = service.run(encryption(key_ids, "0110", scheme, backend=backend, **more))
     assert outputs_of(service, job, scheme) == [0, 1, 1, 0]
     assert job["metrics"]["backend"] == backend
+    # The bound holds, and the budget is what it leaves below recrypt's or decryption's limit.
+    secret, noise = keys(scheme)[0], job["metrics"]["noise_bits"]
+    made = [formats.load_ciphertext(service.download(output)) for output in job["outputs"]]
+    assert 0 <= noise + 0.05 - max(map(secret.noise_bits, made)) < 50
+    assert job["metrics"]["noise_budget_bits"] == {"cnt": 10.1, "cmnt": 917.0}[scheme]
     [warning] = job["warnings"]
     assert "42 bits" in warning["detail"]
     assert ("less entropy" in warning["detail"]) == bool(more)
@@ -76,6 +81,7 @@ def test_outputs_feed_later_circuits(service, key_ids, backend):
     metrics = first["metrics"]
     assert (metrics["multiplications"], metrics["recrypts"]) == (1, 2)
     assert (metrics["noise_bits"], metrics["failure_probability"]) == (943.3, 0)
+    assert metrics["noise_budget_bits"] == pytest.approx(981.75 - 943.3, abs=0.1)
 
 
 @pytest.mark.parametrize("backend", CPU)

@@ -1,10 +1,12 @@
 """Each way to get a file wrong is refused with its own cause."""
 
 import base64
+import json
 import struct
 import textwrap
 import zlib
 
+import numpy as np
 import pytest
 import seal
 import tenseal
@@ -12,6 +14,7 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ciphermill_core import tensors
 from ciphermill_core.errors import BadInputError, TooLargeError
 from ciphermill_core.fv import checks, formats
 from ciphermill_core.fv.named import named_params
@@ -157,7 +160,63 @@ SECRETS = {
     "base64 in utf-16": base64.b64encode(SECRET).decode().encode("utf-16"),
     "after its parameters": session().params_bytes + SECRET,
     "tenseal": tenseal_context().serialize(save_secret_key=True),
+    "ours": tensors.pack("cnt.secret_key", {"p": np.ones(9, np.uint8)}, {}),
 }
+SPELLINGS = {
+    "base64": base64.b64encode,
+    "url-safe base64": lambda data: base64.urlsafe_b64encode(data).rstrip(b"="),
+    "escaped base64": lambda data: json.dumps(base64.encodebytes(data).decode()).encode(),
+    "hexadecimal": lambda data: data.hex().encode(),
+    "an array": lambda data: json.dumps(list(data)).encode(),
+    "signed bytes": lambda data: json.dumps(np.frombuffer(data, np.int8).tolist()).encode(),
+    "a Buffer": lambda data: json.dumps({"type": "Buffer", "data": list(data)}).encode(),
+    "a Uint8Array": lambda data: json.dumps(dict(enumerate(data[:20_000]))).encode(),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_secret_key_spelt_out_in_text_is_not_taken(spelling):
+    cases = ["plain", "zlib", "ours", *["zstd", "tenseal"] * (spelling != "a Uint8Array")]
+    for case in cases:
+        with pytest.raises(BadInputError, match="secret key"):
+            summarize(SPELLINGS[spelling](SECRETS[case]), "integer")
+    assert summarize(SPELLINGS[spelling](GOOD), "integer").kind == "integer"
+
+
+def test_a_large_private_tenseal_context_in_base64_is_not_taken():
+    context = tenseal.context(tenseal.SCHEME_TYPE.BFV, 16384, 65537, n_threads=1)
+    with pytest.raises(BadInputError, match="secret key"):
+        summarize(base64.b64encode(context.serialize(save_secret_key=True)), None)
+
+
+@pytest.mark.parametrize("padded", [True, False])
+def test_url_safe_base64_is_taken(padded):
+    for data in (GOOD, session().params_bytes, session().relin_bytes):
+        text = base64.urlsafe_b64encode(data).rstrip(b"" if padded else b"=")
+        assert summarize(text, None) == summarize(data, None)
+    loaded = formats.load_ciphertext(SPELLINGS["url-safe base64"](GOOD), PARAMS)
+    assert (loaded == formats.load_ciphertext(GOOD, PARAMS)).all()
+
+
+def test_what_is_not_seals_is_named():
+    vector = tenseal.bfv_vector(tenseal_context(), [1]).serialize()
+    # How OpenFHE 1.6 starts a context in each of its two formats.
+    openfhe = b"\1\0\0\0@\1\0\0\x80\1\0\0\0\1\0\0\x80 " + bytes(7) + b"lbcrypto::CryptoParam"
+    openfhe_json = b'{\n    "value0": {' + b" " * 750 + b'"polymorphic_name": "lbcrypto::Crypto'
+    for data, words in [
+        (base64.b64encode(vector), "a TenSEAL object in base64"),
+        (base64.b64encode(tenseal_context().serialize()), "a TenSEAL object in base64"),
+        (SPELLINGS["an array"](GOOD), "SEAL's, written as a JSON array of bytes"),
+        (SPELLINGS["a Uint8Array"](GOOD), "SEAL's, written as a JSON array of bytes"),
+        (b"data:;base64," + base64.b64encode(GOOD), "base64, with other text before it"),
+        (openfhe, "OpenFHE"),
+        (openfhe_json, "OpenFHE"),
+        (b"[1, 2, 3, 4, 5, 6, 7, 8]", "it starts with 5b 31"),
+    ]:
+        with pytest.raises(BadInputError, match=words):
+            summarize(data, "ciphertext")
+    with pytest.raises(BadInputError, match="TenSEAL object; give"):
+        formats.load_ciphertext(vector, PARAMS)
 
 
 @pytest.mark.parametrize("case", SECRETS)

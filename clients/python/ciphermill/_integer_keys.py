@@ -1,7 +1,7 @@
 """Keys of the integer schemes, which are made and used on the client."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from warnings import warn
 
@@ -16,6 +16,8 @@ from ciphermill_core.integer.keygen import generate_keys
 from ciphermill_core.integer.keys import SecretKey
 from ciphermill_core.integer.params import named_params, security_warning
 from ciphermill_core.integer.plain import parse_bits
+
+_DIGITS: dict[Hashable, str] = {0: "0", 1: "1"}
 
 
 class IntegerKeys:
@@ -80,4 +82,12 @@ class IntegerKeys:
 
 def as_text(bits: str | Iterable[int]) -> str:
     """Bits as a job takes them. Anything else keeps its place, to be refused by position."""
-    return bits if isinstance(bits, str) else "".join({0: "0", 1: "1"}.get(b, "?") for b in bits)
+    if isinstance(bits, str):
+        return bits
+    if isinstance(bits, set | frozenset | Mapping) or not isinstance(bits, Iterable):
+        raise InvalidInputError(
+            "invalid-bits", f'give bits in order, as in "0110" or a list, not {type(bits).__name__}'
+        )
+    if getattr(bits, "ndim", 1) != 1:
+        raise InvalidInputError("invalid-bits", "an array of bits must have one dimension")
+    return "".join(_DIGITS.get(b, "?") if isinstance(b, Hashable) else "?" for b in bits)

@@ -9,7 +9,7 @@ import typer
 from ciphermill import _sources
 from ciphermill._cli.options import AsJson, KeysFolder, flag
 from ciphermill._cli.output import show
-from ciphermill._cli.text import parse_integers
+from ciphermill._cli.text import parse_integers, read_text
 from ciphermill._errors import InvalidInputError
 from ciphermill._fv import self_check
 from ciphermill._fv.keys import FILES, FvKeys
@@ -39,9 +39,8 @@ def keygen(
     _sources.check_no_keys(out, ["secret.key", *FILES.values()])
     keys: FvKeys | IntegerKeys
     if scheme is Scheme.FV:
-        keys = FvKeys.generate(
-            params, t=t, rotations="all" if rotations == "all" else parse_integers(rotations)
-        )
+        steps = parse_integers(rotations) if rotations.strip() and rotations != "all" else []
+        keys = FvKeys.generate(params, t=t, rotations="all" if rotations == "all" else steps)
     elif t is not None or rotations:
         raise InvalidInputError("invalid-request", "--t and --rotations are for FV only")
     else:
@@ -52,13 +51,16 @@ def keygen(
 
 
 def encrypt(
-    values: Annotated[str, typer.Argument(help="Integers, one a slot, such as 1,2,3.")],
+    values: Annotated[
+        str, typer.Argument(help="Integers, one a slot, such as 1,2,3; - reads the input.")
+    ],
     keys: KeysFolder,
     out: Annotated[Path, flag("out", "The file to write.")],
     as_json: AsJson = False,
 ) -> None:
     """Encrypt integers under FV. Put `--` before a list that starts with a minus."""
-    key_set, vector = FvKeys.load(keys), parse_integers(values)
+    vector = parse_integers(read_text(Path("-")) if values == "-" else values)
+    key_set = FvKeys.load(keys)
     if len(vector) > key_set.slots > 0:
         raise InvalidInputError(
             "too-many-values", f"{len(vector)} values do not fit in {key_set.slots} slots"

@@ -13,7 +13,7 @@ from rich.text import Text
 from typer.core import TyperGroup
 
 from ciphermill._errors import CiphermillError, CiphermillWarning, translated
-from ciphermill._models import Job
+from ciphermill._models import Job, Metrics
 
 
 class ReportingGroup(TyperGroup):
@@ -75,9 +75,20 @@ def describe(job: Job) -> str:
     if job.metrics is None:
         return line
     metrics = job.metrics
-    line += f" on {metrics.backend}, computing for {metrics.compute_s * 1e3:,.1f} ms"
-    if metrics.speedup is not None:
-        line += f", {metrics.speedup:.3g}× gmpy2"
-    if metrics.projected_s is not None:
-        line += f" (simulated: {metrics.cycles:,} cycles)"
+    line += f" on {metrics.backend}, {_timing(metrics)}"
     return "; ".join([line, *(f"not on {f.backend}: {f.reason}" for f in metrics.fallbacks)])
+
+
+def _timing(metrics: Metrics) -> str:
+    spent = f"{metrics.compute_s * 1e3:,.1f} ms"
+    if metrics.projected_s is not None:
+        # The simulator's own time says nothing of a board, so it has no speedup.
+        return (
+            f"simulated: {metrics.cycles:,} cycles, a projected {metrics.projected_s * 1e3:,.2f} "
+            f"ms on a board; the simulator ran for {spent}"
+        )
+    line = f"computing for {spent} with {metrics.threads} thread{'s' * (metrics.threads != 1)}"
+    if metrics.speedup is None or metrics.backend in ("gmpy2", "fpga-sim"):
+        return line
+    speedup = f"{metrics.speedup:,.0f}" if metrics.speedup >= 100 else f"{metrics.speedup:.3g}"
+    return f"{line}, {speedup}× the speed of gmpy2 with 1 thread on that host (arithmetic only)"

@@ -73,13 +73,13 @@ class CntEvaluate(Operation[CntEvaluateRequest]):
         plan = schedule(key.params, circuit, [each.noise_bits for each in inputs])
         with run.computing():
             outputs = evaluate.evaluate(engine, key, plan, inputs, run.control)
-        integer_common.emit_ciphertexts(run, outputs)
         run.metrics |= {
             "multiplications": plan.count("multiply"),
             "recrypts": plan.count("recrypt"),
-            "noise_bits": round(max((each.noise_bits for each in outputs), default=0), 1),
+            "noise_bits": 0,
             "failure_probability": noise.FAILURE_PROBABILITY,
         }
+        integer_common.emit_ciphertexts(run, outputs)
         return _units(request, key.params.name, plan)
 
     def time_unit(self, unit: Unit, run: Run) -> float:

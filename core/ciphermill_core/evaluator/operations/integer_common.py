@@ -34,15 +34,24 @@ def security_warnings(params: Params, *, low_weight: bool = False) -> list[JobWa
 
 
 def emit_ciphertexts(run: Run, ciphertexts: Iterable[Ciphertext]) -> None:
+    """Emit each with its noise budget, and put the worst among them in the job's metrics.
+
+    The figures are worst-case bounds that are kept within the limit, so nothing needs a warning.
+    """
+    most_noise = -1.0
     for ciphertext in ciphertexts:
         params = ciphertext.params
         limit = noise.recrypt_limit(params) if isinstance(params, CntParams) else params.eta - 2
+        budget = round(limit - ciphertext.noise_bits, 1)
+        if ciphertext.noise_bits > most_noise:
+            most_noise = ciphertext.noise_bits
+            run.metrics |= {"noise_bits": round(most_noise, 1), "noise_budget_bits": budget}
         summary = Summary(
             "ciphertext",
             params.scheme,
             params.name,
             ciphertext.fingerprint,
-            noise_budget_bits=round(limit - ciphertext.noise_bits, 1),
+            noise_budget_bits=budget,
         )
         run.emit([formats.save_ciphertext(ciphertext)], summary)
 
