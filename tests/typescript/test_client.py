@@ -1,5 +1,6 @@
 """Builds the TypeScript client, and runs it in Node and in Chromium against the real service."""
 
+import base64
 import os
 import re
 import subprocess
@@ -101,6 +102,12 @@ def test_secret_keys_are_refused_as_the_service_refuses_them(project, tmp_path):
         "public-not-zlib": secret[:5] + b"\x01" + secret[6:200],
         "public-not-base64": b"XqEQ*",
     }
+    for name in ("secret-cnt", "secret-seal-cut-off", "secret-tenseal", "public-tenseal-vector"):
+        data = samples[name]
+        samples[f"{name}-in-base64"] = base64.encodebytes(data)
+        samples[f"{name}-in-url-safe-base64"] = base64.urlsafe_b64encode(data).rstrip(b"=")
+        samples[f"{name}-in-hexadecimal"] = data.hex().encode()
+        samples[f"{name}-in-an-array"] = str(list(data)).encode()
     (folder := tmp_path / "samples").mkdir()
     for name, data in samples.items():
         (folder / name).write_bytes(data)

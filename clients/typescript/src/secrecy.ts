@@ -18,7 +18,10 @@ const ZLIB_BYTES = 1 << 12;
 const ZSTD_BYTES = (1 << 17) + 64;
 const MAX_JOINED_OBJECTS = 64;
 const MAX_SAFETENSORS_HEADER_BYTES = 1 << 16;
-const MAX_BASE64_BYTES = 1 << 20;
+const HEAD_BYTES = 256;
+const MAX_TEXT_BYTES = 1 << 20;
+// A TenSEAL context has its secret key after the public one, whose base64 takes up to 11 MiB.
+const MAX_TENSEAL_BASE64_BYTES = 16 << 20;
 const MAX_PROTOBUF_FIELDS = 16;
 
 /**
@@ -26,8 +29,8 @@ const MAX_PROTOBUF_FIELDS = 16;
  * this is one.
  */
 export async function refuseSecrets(given: Blob, plaintext: boolean): Promise<void> {
-  if (await isOurSecretKey(given)) throw refusal("this is a secret key");
-  const data = (await base64Head(given)) ?? given;
+  const data = (await writtenHead(given)) ?? given;
+  if (await isOurSecretKey(data)) throw refusal("this is a secret key");
   if (await isPrivateTensealContext(data)) throw refusal("this TenSEAL context holds a secret key");
   if (!plaintext && (await holdsNttPlaintext(data))) {
     throw refusal(
@@ -43,17 +46,48 @@ async function isOurSecretKey(data: Blob): Promise<boolean> {
   return /"kind"\s*:\s*"\w+\.secret_key"/.test(await data.slice(8, 8 + length).text());
 }
 
-/** The start of a SEAL object, from its base64 however that is quoted, wrapped or encoded. */
-async function base64Head(data: Blob): Promise<Blob | null> {
+/** Ways to spell bytes out in text: where each starts, and how to read it. */
+const SPELLINGS: [RegExp, (text: string) => Uint8Array<ArrayBuffer>][] = [
+  [/\[\s*-?\d{1,3}\s*,|"0"\s*:\s*\d/, fromByteArray],
+  [/[\w+/-]{16}/, fromBase64],
+  [/[\w+/-]{16}/, fromHex],
+  [/XqEQ/, fromBase64],
+];
+
+/** The first bytes of a known library's object, if this is text that spells one out. */
+async function writtenHead(data: Blob): Promise<Blob | null> {
   const textOf = async (bytes: number) => (await data.slice(0, bytes).text()).replaceAll("\0", "");
-  const start = (await textOf(128)).indexOf("XqEQ");
-  if (start < 0) return null;
-  const text = (await textOf(MAX_BASE64_BYTES)).slice(start).replace(/[\s"']/g, "");
-  const letters = /^[\w+/-]*/.exec(text)?.[0].replaceAll("-", "+").replaceAll("_", "/") ?? "";
+  if (hasMagic(await read(data, 0, SEAL_MAGIC.length), 0)) return null;
+  const head = await textOf(HEAD_BYTES);
+  for (const [pattern, decode] of SPELLINGS) {
+    const start = head.search(pattern);
+    if (start < 0) continue;
+    const first = decode(head.slice(start));
+    const tenseal = first[0] === 0x0a && hasMagic(first, varint(first, 1)[1]);
+    const ours = String.fromCharCode(...first.subarray(8)).startsWith('{"__metadata__"');
+    if (!(tenseal || ours || hasMagic(first, 0))) continue;
+    const limit = tenseal && decode === fromBase64 ? MAX_TENSEAL_BASE64_BYTES : MAX_TEXT_BYTES;
+    return new Blob([decode((await textOf(limit)).slice(start))]);
+  }
+  return null;
+}
+
+function fromBase64(text: string): Uint8Array<ArrayBuffer> {
+  const joined = text.replace(/\\[nr]|[\s"'\\]/g, "");
+  const letters = /^[\w+/-]*/.exec(joined)?.[0].replaceAll("-", "+").replaceAll("_", "/") ?? "";
   const binary = atob(letters.padEnd(4 * Math.ceil(letters.length / 4), "A"));
   const bytes = new Uint8Array(binary.length);
   for (let index = 0; index < binary.length; index++) bytes[index] = binary.charCodeAt(index);
-  return new Blob([bytes]);
+  return bytes;
+}
+
+function fromHex(text: string): Uint8Array<ArrayBuffer> {
+  const digits = /^[\da-f]*/i.exec(text.replace(/\s/g, ""))?.[0] ?? "";
+  return Uint8Array.from(digits.match(/../g) ?? [], (pair) => Number.parseInt(pair, 16));
+}
+
+function fromByteArray(text: string): Uint8Array<ArrayBuffer> {
+  return Uint8Array.from(text.match(/(?<!["\d])-?\d{1,3}(?![\d"])/g) ?? [], Number);
 }
 
 /** A context is a protobuf message: field 1 is SEAL's parameters, and field 3 the private part. */

@@ -69,8 +69,6 @@ def written_head(data: Buffer) -> tuple[str, bytes]:
     """If this is text that spells out an object of a known library: how, and its first bytes."""
     if data[: len(_MAGIC)] == _MAGIC:
         return "", b""
-    if decoded := base64_head(data):
-        return "base64", decoded
     head = _sample(data, 0, _HEAD_BYTES)
     for name, start, decode in (
         ("a JSON array of bytes", _BYTE_ARRAY, _from_byte_array),
@@ -80,7 +78,8 @@ def written_head(data: Buffer) -> tuple[str, bytes]:
         if (found := start.search(head)) and (library := _library(decode(head[found.start() :]))):
             limit = _TENSEAL_BASE64_BYTES if (name, library) == ("base64", "TenSEAL") else MIB
             return name, decode(_sample(data, found.start(), limit))
-    return "", b""
+    decoded = base64_head(data)
+    return "base64" * bool(decoded), decoded
 
 
 def not_seal(view: memoryview) -> BadInputError:
