@@ -16,6 +16,7 @@ from ciphermill_service.jobs import endings, tasks
 from ciphermill_service.jobs import repository as jobs
 from ciphermill_service.jobs.aftermath import follow_up
 from ciphermill_service.ledger.database import LedgerUnavailableError
+from ciphermill_service.objects import expiry
 from ciphermill_service.objects import repository as objects
 from ciphermill_service.queue.interface import LANES
 from ciphermill_service.runtime import Runtime
@@ -90,8 +91,7 @@ class Janitor:
         now = time.time()
         if await self._ledger.read(jobs.any_expired, now):
             await self._ledger.write(jobs.remove_expired, now)
-        for tenant in await self._ledger.read(objects.tenants_with_expired, now):
-            await self._ledger.write(objects.remove_expired, tenant, now)
+        await expiry.remove_due(self._ledger, now)
 
     async def _empty_garbage(self) -> None:
         if names := await self._ledger.read(objects.condemned):

@@ -4,7 +4,6 @@ import ipaddress
 from pathlib import Path
 from typing import Annotated, Literal
 
-import psutil
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -17,10 +16,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ciphermill_core.backends.names import BackendName
-from ciphermill_core.limits import MAX_OBJECT_BYTES
-
-MIB = 1 << 20
-GIB = 1 << 30
+from ciphermill_core.host import cache_bytes, memory_bytes, usable_cores
+from ciphermill_core.limits import GIB, MAX_OBJECT_BYTES, MIB
 
 
 class StartupError(Exception):
@@ -64,16 +61,6 @@ def _origin(value: str) -> str:
     return value.lower().removesuffix("/")
 
 
-def _usable_cores() -> int:
-    process = psutil.Process()
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-    return cores or 1
-
-
-def _memory_bytes() -> int:
-    return int(psutil.virtual_memory().total)
-
-
 _Commas = BeforeValidator(_split_commas)
 _AnyCase = BeforeValidator(_lower_case)
 
@@ -102,10 +89,10 @@ class Settings(BaseSettings, Limits):
     job_expiry_s: PositiveFloat | None = None
 
     worker: bool | None = None
-    threads: int = Field(default_factory=_usable_cores, ge=1, le=1024)
+    threads: int = Field(default_factory=usable_cores, ge=1, le=1024)
     backends: Annotated[list[Annotated[BackendName, _AnyCase]] | None, NoDecode, _Commas] = None
-    memory_bytes: PositiveInt = Field(default_factory=_memory_bytes)
-    cache_bytes: PositiveInt = Field(default_factory=lambda: min(2 * GIB, _memory_bytes() // 8))
+    memory_bytes: PositiveInt = Field(default_factory=memory_bytes)
+    cache_bytes: PositiveInt = Field(default_factory=cache_bytes)
     lease_s: float = Field(15, ge=1)
     drain_s: float = Field(25, ge=0)
     metrics_port: int | None = Field(None, ge=1, le=65535)

@@ -63,11 +63,7 @@ def succeed(db: Connection, held: Claim, results: Mapping[str, Success], quota: 
     tenant, now = held.ticket.tenant, time.time()
     changes = _close(db, tenant, list(results), held.id, "succeeded")
     kept = [output for job_id in changes.ended for output in results[job_id].outputs]
-    size = sum(object_repository.blob_sizes(kept).values())
-    usage = tenants.charge(db, tenant, stored_bytes=size, open_jobs=-len(changes.ended))
-    if size and usage.stored_bytes > quota:
-        raise object_repository.storage_quota_error(quota)
-    object_repository.insert_objects(db, tenant, kept)
+    object_repository.add(db, tenant, kept, quota, open_jobs=-len(changes.ended))
     if changes.ended:
         db.execute(
             _END_EACH, [_succeeded(job_id, results[job_id], now) for job_id in changes.ended]

@@ -124,7 +124,7 @@ def _check(entry: Entry, gone: set[str], usage: Usage, limits: Limits) -> None:
         raise ProblemError(429, "queue-full", detail, retry_after=1)
     output_bytes = sum(job.plan.output_bytes for job in entry.jobs.values())
     if usage.stored_bytes + output_bytes > limits.max_storage_bytes:
-        raise objects.storage_quota_error(limits.max_storage_bytes)
+        raise tenants.storage_quota_error(limits.max_storage_bytes)
     if missing := gone & entry.inputs:
         raise unknown_object(missing.pop())
 

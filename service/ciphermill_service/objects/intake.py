@@ -1,20 +1,19 @@
 """Takes in the bytes of an upload, and inspects each object before anything is published."""
 
 import hashlib
-import struct
 import time
 from collections.abc import Sequence
 
+from ciphermill_core.frames import HEADER as FRAME_HEADER
 from ciphermill_service.ids import new_id
 from ciphermill_service.objects.inspection import inspect
-from ciphermill_service.objects.repository import NewObject, storage_quota_error
+from ciphermill_service.objects.repository import NewObject
 from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.settings import Limits
 from ciphermill_service.store.operands import stored_object
 from ciphermill_service.store.packs import PackWriter
 from ciphermill_service.tenants import metering
-
-FRAME_HEADER = struct.Struct("<Q")
+from ciphermill_service.tenants.repository import most_rows, row_quota_error, storage_quota_error
 
 
 class Intake:
@@ -105,6 +104,8 @@ class FramedIntake(Intake):
         if len(self._header) == FRAME_HEADER.size:
             if len(self._objects) == self._limits.max_request_objects:
                 raise too_large("the request", self._limits.max_request_objects, "objects")
+            if len(self._objects) == most_rows(self._limits.max_storage_bytes):
+                raise row_quota_error(self._limits.max_storage_bytes)
             (self._due,) = FRAME_HEADER.unpack(self._header)
             self._header = b""
             self._check_size(self._due)

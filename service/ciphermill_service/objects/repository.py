@@ -1,6 +1,6 @@
 """Queries on objects and blobs. A caller reads only through `_OWNED` and `_THEIRS`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, select
@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, selec
 from ciphermill_service.ledger import paging
 from ciphermill_service.ledger.database import chunks, upsert
 from ciphermill_service.ledger.schema import blobs, garbage, objects, task_inputs, tasks
+from ciphermill_service.ledger.statements import Prepared, one_of
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.store.interface import Location
 from ciphermill_service.store.operands import StoredObject
@@ -16,20 +17,21 @@ from ciphermill_service.tenants import repository as tenants
 _OWNED = select(objects).where(objects.c.tenant_id == bindparam("tenant"))
 # The `|| ''` keeps SQLite from walking the tenant's index when it has no statistics.
 _THEIRS = objects.c.tenant_id.concat("") == bindparam("tenant")
-_NAMED = _THEIRS & objects.c.id.in_(bindparam("ids", expanding=True))
-_BY_IDS = select(objects).where(_NAMED)
-_FIRST_USE = select(task_inputs).join(objects).where(_NAMED).limit(1)
-_DELETE = delete(objects).where(_NAMED).returning(objects.c.blob)
-_DELETE_EMPTY = (
+_NAMED = _THEIRS & one_of(objects.c.id, "ids")
+_NEEDED = exists().where(task_inputs.c.object_id == objects.c.id)
+# See pending.py. Nobody has been told the id of such an object.
+_PENDING = objects.c.blob.in_(select(blobs.c.name).where(blobs.c.pending_until.is_not(None)))
+_BY_IDS = Prepared(select(objects).where(_NAMED))
+_PRESENT = Prepared(select(objects.c.id).where(one_of(objects.c.id, "ids")))
+_FIRST_USE = Prepared(select(task_inputs).join(objects).where(_NAMED).limit(1))
+_INSERT_BLOBS = Prepared(insert(blobs))
+_INSERT_OBJECTS = Prepared(insert(objects))
+_DELETE = Prepared(delete(objects).where(_NAMED, ~_NEEDED).returning(objects.c.blob))
+_DELETE_EMPTY = Prepared(
     delete(blobs)
-    .where(blobs.c.name.in_(bindparam("names", expanding=True)))
-    .where(~exists().where(objects.c.blob == blobs.c.name))
+    .where(one_of(blobs.c.name, "names"), ~exists().where(objects.c.blob == blobs.c.name))
     .returning(blobs.c.name, blobs.c.size)
 )
-_PRESENT = select(objects.c.id).where(objects.c.id.in_(bindparam("ids", expanding=True)))
-_INSERT_BLOBS = insert(blobs)
-_INSERT_OBJECTS = insert(objects)
-_NEEDED = exists().where(task_inputs.c.object_id == objects.c.id)
 
 
 class NewObject(NamedTuple):
@@ -45,23 +47,33 @@ def stored(row: Row[Any]) -> StoredObject:
     return StoredObject(location, row.kind, row.summary)
 
 
-def storage_quota_error(limit: int) -> ProblemError:
-    detail = f"this would take your stored objects past {limit:,} bytes; delete some first"
-    return ProblemError(413, "storage-quota", detail)
-
-
 def blob_sizes(new: Sequence[NewObject]) -> dict[str, int]:
     """The size of each blob that these objects, in the order written, lie in."""
     locations = (each.stored.location for each in new)
     return {location.blob: location.start + location.size for location in locations}
 
 
+def add(
+    db: Connection, tenant: str, new: Sequence[NewObject], quota: int, *, open_jobs: int = 0
+) -> None:
+    """Record objects and their blobs, and charge the tenant. `open_jobs` is charged with them."""
+    sizes = blob_sizes(new)
+    more_bytes = sum(sizes.values())
+    usage = tenants.charge(db, tenant, stored_bytes=more_bytes, rows=len(new), open_jobs=open_jobs)
+    if new:
+        tenants.check_quota(usage, quota)
+    insert_blobs(db, tenant, sizes)
+    insert_objects(db, tenant, new)
+
+
+def insert_blobs(
+    db: Connection, tenant: str, sizes: Mapping[str, int], pending_until: float | None = None
+) -> None:
+    common = {"tenant_id": tenant, "pending_until": pending_until}
+    _INSERT_BLOBS.many(db, [{"name": name, "size": size, **common} for name, size in sizes.items()])
+
+
 def insert_objects(db: Connection, tenant: str, new: Sequence[NewObject]) -> None:
-    """Record objects and their blobs. The caller charges the tenant."""
-    if not new:
-        return
-    sizes = blob_sizes(new).items()
-    db.execute(_INSERT_BLOBS, [{"name": n, "tenant_id": tenant, "size": s} for n, s in sizes])
     rows = [
         {
             "id": each.id,
@@ -75,72 +87,54 @@ def insert_objects(db: Connection, tenant: str, new: Sequence[NewObject]) -> Non
         }
         for each in new
     ]
-    db.execute(_INSERT_OBJECTS, rows)
-
-
-def add_uploads(db: Connection, tenant: str, new: Sequence[NewObject], quota: int) -> None:
-    usage = tenants.charge(db, tenant, stored_bytes=sum(blob_sizes(new).values()))
-    if usage.stored_bytes > quota:
-        raise storage_quota_error(quota)
-    insert_objects(db, tenant, new)
+    _INSERT_OBJECTS.many(db, rows)
 
 
 def find(db: Connection, tenant: str, ids: Sequence[str]) -> dict[str, Row[Any]]:
-    return {
-        row.id: row
-        for chunk in chunks(ids)
-        for row in db.execute(_BY_IDS, {"tenant": tenant, "ids": chunk}).all()
-    }
+    return {row.id: row for row in _BY_IDS(db, tenant=tenant, ids=list(ids))}
 
 
 def absent(db: Connection, ids: Sequence[str]) -> set[str]:
     """Those of a caller's ids that have been deleted since `find` returned them."""
-    return set(ids).difference(*(db.scalars(_PRESENT, {"ids": chunk}) for chunk in chunks(ids)))
+    return set(ids).difference(row.id for row in _PRESENT(db, ids=list(ids)))
 
 
 def page(
     db: Connection, tenant: str, filters: paging.Filters, wanted: paging.PageRequest
 ) -> tuple[Sequence[Row[Any]], str | None]:
-    return paging.page(db, objects, _OWNED.params(tenant=tenant), filters, wanted)
+    return paging.page(db, objects, _OWNED.where(~_PENDING).params(tenant=tenant), filters, wanted)
 
 
 def check_unused(db: Connection, tenant: str, ids: Sequence[str]) -> None:
-    for chunk in chunks(ids):
-        if use := db.execute(_FIRST_USE, {"tenant": tenant, "ids": chunk}).first():
-            detail = f"the job {use.job_id} needs this object; wait for it to end, or cancel it"
-            raise ProblemError(409, "object-in-use", detail, object=use.object_id)
+    for use in _FIRST_USE(db, tenant=tenant, ids=list(ids)):
+        detail = f"the job {use.job_id} needs this object; wait for it to end, or cancel it"
+        raise ProblemError(409, "object-in-use", detail, object=use.object_id)
 
 
 def remove(db: Connection, tenant: str, ids: Sequence[str]) -> tuple[int, list[str]]:
     """Delete those of the objects that exist. Returns their number, and the blobs set free."""
     tenants.lock(db, tenant)
     check_unused(db, tenant, ids)
-    rows = [
-        row
-        for chunk in chunks(ids)
-        for row in db.execute(_DELETE, {"tenant": tenant, "ids": chunk})
-    ]
-    return len(rows), _free(db, tenant, [row.blob for row in rows])
+    return remove_unused(db, tenant, ids)
 
 
-def tenants_with_expired(db: Connection, now: float) -> list[str]:
-    expired = select(objects.c.tenant_id).where(objects.c.expires_at <= now, ~_NEEDED)
-    return list(set(db.scalars(expired.limit(paging.CHORE_ROWS))))
+def remove_unused(db: Connection, tenant: str, ids: Sequence[str]) -> tuple[int, list[str]]:
+    """Like `remove`, but it leaves those that a job needs. The caller holds the tenant's lock."""
+    rows = _DELETE(db, tenant=tenant, ids=list(ids))
+    return len(rows), free_if_empty(db, tenant, list({row.blob for row in rows}), len(rows))
 
 
-def remove_expired(db: Connection, tenant: str, now: float) -> None:
-    tenants.lock(db, tenant)
-    expired = select(objects.c.id).where(_THEIRS, objects.c.expires_at <= now, ~_NEEDED)
-    remove(db, tenant, db.scalars(expired.limit(paging.CHORE_ROWS), {"tenant": tenant}).all())
-
-
-def _free(db: Connection, tenant: str, left: Sequence[str]) -> list[str]:
-    """`left` has the blob of each deleted object. Those that hold no other are set free."""
-    freed: list[Row[Any]] = []
-    for names in chunks(list(set(left))):
-        freed += db.execute(_DELETE_EMPTY, {"names": names})
-    tenants.charge(db, tenant, stored_bytes=-sum(blob.size for blob in freed))
+def free_if_empty(db: Connection, tenant: str, names: list[str], removed: int = 0) -> list[str]:
+    """Credit the tenant with `removed` objects, and with those of the blobs that now hold none."""
+    freed = _DELETE_EMPTY(db, names=names)
+    tenants.charge(db, tenant, stored_bytes=-sum(blob.size for blob in freed), rows=-removed)
     return condemn(db, [blob.name for blob in freed])
+
+
+def expired(db: Connection, now: float) -> Sequence[Sequence[str]]:
+    """The tenant and id of some objects that are due to be deleted."""
+    due = select(objects.c.tenant_id, objects.c.id).where(objects.c.expires_at <= now)
+    return db.execute(due.where(~_NEEDED, ~_PENDING).limit(paging.CHORE_ROWS)).all()
 
 
 def condemn(db: Connection, names: Sequence[str]) -> list[str]:

@@ -4,16 +4,18 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Row
 
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.frames import HEADER as FRAME_HEADER
 from ciphermill_service.ids import well_formed
 from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.ledger.paging import Filters, PageRequest
-from ciphermill_service.objects import repository
-from ciphermill_service.objects.intake import FRAME_HEADER, FramedIntake, Intake
+from ciphermill_service.objects import pending, repository
+from ciphermill_service.objects.intake import FramedIntake, Intake
 from ciphermill_service.objects.repository import NewObject
 from ciphermill_service.objects.schemas import ObjectInfo, ObjectPage
 from ciphermill_service.problems import not_found, too_large
@@ -58,7 +60,7 @@ class ObjectService:
         self._arriving[tenant].add(intake)
         try:
             new = await self._take_in(tenant, body, intake, room)
-            await self._ledger.write(repository.add_uploads, tenant, new, quota)
+            await self._record(tenant, new)
         except LedgerUnavailableError:
             raise  # it may have been committed, so the blobs stay until the janitor can tell
         except Exception:
@@ -81,8 +83,25 @@ class ObjectService:
                 await metering.run(intake.feed, chunks)
                 chunks, held = [], 0
                 if sum(each.taken_bytes for each in self._arriving[tenant]) > room:
-                    raise repository.storage_quota_error(self._settings.max_storage_bytes)
+                    raise tenants.storage_quota_error(self._settings.max_storage_bytes)
         return await metering.run(intake.finish, chunks)
+
+    async def _record(self, tenant: str, new: Sequence[NewObject]) -> None:
+        ledger, quota = self._ledger, self._settings.max_storage_bytes
+        if metering.fits_one_slice(new):
+            add = partial(repository.add, tenant=tenant, new=new, quota=quota)
+            return await ledger.write_inline(len(new), add)
+        sizes = await metering.run(repository.blob_sizes, new)
+        async with metering.large_request():
+            await ledger.write(pending.begin, tenant, sizes, len(new), quota)
+            try:
+                async for some in metering.slices(new):
+                    add = partial(pending.add, tenant=tenant, new=some, quota=quota)
+                    await ledger.write_inline(len(some), add)
+                await ledger.write(pending.finish, tenant, list(sizes))
+            except Exception:
+                await ledger.write(pending.abandon, tenant, list(sizes))
+                raise
 
     async def info(self, tenant: str, object_id: str) -> ObjectInfo:
         (row,) = await self._rows(tenant, [object_id])
@@ -115,16 +134,15 @@ class ObjectService:
         self._check_count(ids)
         if not metering.fits_one_slice(ids):  # so that a refusal comes before any deletion
             async for some in metering.slices(ids):
-                await self._ledger.read(repository.check_unused, tenant, _plausible(some))
-        deleted, left = 0, len(ids)
+                await self._ledger.read_inline(
+                    len(some), repository.check_unused, tenant, _plausible(some)
+                )
+        deleted = 0
         async for some in metering.slices(ids):
-            left -= len(some)
-            # The last commit waits for the disk, and so for those before it.
-            write = self._ledger.write_unsynced if left else self._ledger.write
-            count, freed = await write(repository.remove, tenant, _plausible(some))
+            remove = partial(repository.remove, tenant=tenant, ids=_plausible(some))
+            count, freed = await self._ledger.write_inline(len(some), remove)
             deleted += count
-            if not left:  # a blob must outlast a commit that may be lost; the janitor erases those
-                await erase(self._store, freed)
+            await erase(self._store, freed)
         return deleted
 
     async def _rows(self, tenant: str, ids: Sequence[str]) -> list[Row[Any]]:

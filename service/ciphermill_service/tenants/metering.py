@@ -21,7 +21,7 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
-from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext, suppress
+from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
@@ -126,7 +126,7 @@ class MeteredRequest:
     """Makes a request the one that is being served, for the length of a `with` block."""
 
     account: _Account | None = None
-    gone = False
+    gone = large = False
     receive: Receive | None = None
     _watcher: asyncio.Task[None] | None = None
 
@@ -192,10 +192,19 @@ def body_ended(receive: Receive) -> None:
     _current.get().receive = receive
 
 
-def large_request() -> AbstractAsyncContextManager[None]:
-    """Hold this while a request takes much memory. It must not be held twice."""
-    account = _current.get().account
-    return account.large_requests if account else nullcontext()
+@asynccontextmanager
+async def large_request() -> AsyncIterator[None]:
+    """Hold this while a request takes much memory. A tenant has few such at once."""
+    request = _current.get()
+    if request.account is None or request.large:
+        yield
+        return
+    async with request.account.large_requests:
+        request.large = True
+        try:
+            yield
+        finally:
+            request.large = False
 
 
 async def run(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:

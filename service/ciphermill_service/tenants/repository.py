@@ -10,8 +10,11 @@ from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 from ciphermill_service.ledger.database import upsert
 from ciphermill_service.ledger.schema import api_keys, tenants
 from ciphermill_service.ledger.statements import Prepared
+from ciphermill_service.problems import ProblemError
 
 DEFAULT_TENANT = "default"
+_ROW_BYTES = 1024  # about twice what an object's row takes, with its indexes
+_LEAST_ROWS = 1024
 
 
 class Usage(NamedTuple):
@@ -47,6 +50,32 @@ def charge(
     """Add to the tenant's usage and return the new totals."""
     more = {"more_bytes": stored_bytes, "more_jobs": open_jobs, "more_rows": rows}
     return Usage(*_CHARGE(db, tenant=tenant, **more)[0])
+
+
+def check_quota(usage: Usage, quota: int) -> None:
+    """Refuse a usage that is past the tenant's storage quota, in bytes or in rows."""
+    if usage.stored_bytes > quota:
+        raise storage_quota_error(quota)
+    if usage.stored_rows > most_rows(quota):
+        raise row_quota_error(quota)
+
+
+def most_rows(quota: int) -> int:
+    """Even an empty object or an ended job takes room in the ledger, so the quota limits them."""
+    return max(_LEAST_ROWS, quota // _ROW_BYTES)
+
+
+def storage_quota_error(quota: int) -> ProblemError:
+    detail = f"this would take your stored objects past {quota:,} bytes; delete some first"
+    return ProblemError(413, "storage-quota", detail)
+
+
+def row_quota_error(quota: int) -> ProblemError:
+    detail = (
+        f"this would take you past {most_rows(quota):,} records of objects and jobs, which is what "
+        f"a quota of {quota:,} bytes allows; delete some first, or give them an `expires_in`"
+    )
+    return ProblemError(413, "storage-quota", detail)
 
 
 def lock(db: Connection, tenant: str) -> None:

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from ciphermill_core.evaluator.requests import MAX_EXPIRY_S
+from ciphermill_core.frames import MEDIA_TYPE as _FRAMES
 from ciphermill_service.api import bodies, openapi
 from ciphermill_service.api.context import Api, Paging
 from ciphermill_service.api.replies import long_reply, reply
@@ -16,7 +17,6 @@ from ciphermill_service.problems import not_found
 from ciphermill_service.validation import validated
 
 _BYTES = "application/octet-stream"
-_FRAMES = "application/vnd.ciphermill.frames"
 
 router = APIRouter(prefix="/v1/objects", tags=["objects"], responses=openapi.PROBLEMS)
 
