@@ -2,6 +2,7 @@
 
 import fcntl
 import importlib.util
+import logging
 import os
 import weakref
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.backends.interface import Backend, DeviceUsage
 from ciphermill_core.control import Control
-from ciphermill_core.errors import BackendFaultError, UnavailableError
+from ciphermill_core.errors import UnavailableError
 from ciphermill_core.fv.params import FvParams
 from ciphermill_overlay import polynomials, selftest
 from ciphermill_overlay.fv_engine import OverlayFvEngine
@@ -21,6 +22,8 @@ from ciphermill_overlay.sim import build
 
 if TYPE_CHECKING:
     from ciphermill_overlay.driver import Driver
+
+log = logging.getLogger(__name__)
 
 _BITSTREAM, _PROFILE, _CHECK_EVERY = (
     f"CIPHERMILL_{name}" for name in ("BITSTREAM", "SIM_PROFILE", "OVERLAY_CHECK_EVERY")
@@ -42,14 +45,20 @@ class _OverlayBackend(Backend):
                 f"this overlay is one of the papers' designs, and jobs need one of {list(PROFILES)}"
             )
         self._sampled = Sampled(self.driver, check_every)
-        try:
-            selftest.check(self.driver)
-        except BackendFaultError as error:
-            raise UnavailableError(str(error)) from error
+        self.trials = selftest.find_clock(self.driver)
+        if self.trials[0].failure:
+            log.warning("the overlay runs at a slower clock: %s", "; ".join(map(str, self.trials)))
         self.take_usage()
 
     def describe(self) -> str:
-        return self.driver.profile.describe() + (", simulated" if self._simulated else "")
+        words = [self.driver.profile.describe()]
+        if self._simulated:
+            words.append("simulated")
+        if measured := self.trials[-1].measured_mhz:
+            words.append(f"measured at {measured:.1f} MHz")
+        if self.trials[0].failure:
+            words.append(f"slowed down because {self.trials[0]}")
+        return ", ".join(words)
 
     def fv(self, params: FvParams) -> OverlayFvEngine:
         return OverlayFvEngine(self._sampled, params)
@@ -66,7 +75,7 @@ class _OverlayBackend(Backend):
 
     def take_usage(self) -> DeviceUsage:
         counted = self.driver.take_counters()
-        clock = self.driver.profile.clock_mhz
+        clock = self.trials[-1].measured_mhz or self.driver.profile.clock_mhz
         return DeviceUsage(counted.cycles, counted.wait_cycles, clock, self._simulated)
 
 
@@ -92,7 +101,7 @@ class FpgaBackend(_OverlayBackend):
     def __init__(self, *, check_every: int | None = None) -> None:
         if reason := self.missing():
             raise UnavailableError(reason)
-        bitstream = Path(os.environ[_BITSTREAM]).resolve()
+        self.bitstream = bitstream = Path(os.environ[_BITSTREAM]).resolve()
         try:
             # Loading it again would pull the device from under whoever is using it.
             lock = os.open(bitstream, os.O_RDONLY)

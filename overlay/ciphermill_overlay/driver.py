@@ -18,7 +18,7 @@ from ciphermill_core.errors import (
     UnavailableError,
     UnsupportedError,
 )
-from ciphermill_overlay import aes, isa, registers
+from ciphermill_overlay import aes, isa, processor, registers
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.memory import IMAGE_BYTES, Memory
 from ciphermill_overlay.profiles import PROFILES, Profile
@@ -32,6 +32,8 @@ INSTANCE = "mill"
 _PATIENCE, _MARGIN_CYCLES, _STILL_LOOKS = 4, 100_000, 20
 # The longest sleep between looks at the status and at cancellation.
 _NAP_SECONDS = 0.05
+# The clock is measured over this long. A read of a register takes a thousandth of it on a board.
+_MEASURING_SECONDS, _COUNTER_READS = 0.03, 10
 
 
 @dataclass
@@ -48,8 +50,17 @@ class Driver:
     def __init__(self, bitstream: Path, device: Any = None, image_bytes: int = IMAGE_BYTES) -> None:
         # pynq delivers interrupts through asyncio.
         self._loop = asyncio.new_event_loop()
-        self._overlay = pynq.Overlay(str(bitstream), device=device)
-        self._connect()
+        self._overlay = pynq.Overlay(str(bitstream), download=False, device=device)
+        if INSTANCE not in self._overlay.ip_dict:
+            raise UnavailableError(f"the bitstream has no block named {INSTANCE!r}")
+        # None for a description with no clocks, and so no processor to set up: the simulator's.
+        self.clocking: processor.Clocking | None = None
+        if self._overlay.clock_dict:
+            self.clocking = processor.Clocking.of(self._overlay.ip_dict[INSTANCE]["parameters"])
+            # The clock is ours to set, and pynq would set it again at each download.
+            self._overlay.clock_dict = {}
+        self._share = 1.0
+        self._load()
         self.profile = self._read_profile(bitstream)
         self._counters = Counters()
         target = self._overlay.device
@@ -106,9 +117,46 @@ class Driver:
 
     def reset(self) -> None:
         """Load the bitstream again, and trust nothing that was copied to the device."""
-        self._overlay.download()
-        self._connect()
+        self._load()
         self._memory.forget_images()
+
+    @property
+    def confirmed_mhz(self) -> float:
+        """The fastest clock at which the bitstream's router says that it works."""
+        return (self.clocking and self.clocking.confirmed_mhz) or self.profile.clock_mhz
+
+    def slow_down(self, share: float) -> None:
+        """Load the bitstream again, and from now on run at most at this share of its clock."""
+        self._share = share
+        self.reset()
+
+    def measure_clock(self) -> float:
+        """MHz, from the cycle counter and the processor's own time, during a long launch."""
+        launch = _long_launch()
+        program = self._memory.address(launch.image, [launch.image])
+        try:
+            self._start(launch, program, {Space.OUTPUT: 0})
+            first_time, first_count = self._timed_count()
+            time.sleep(_MEASURING_SECONDS)
+            last_time, last_count = self._timed_count()
+            ended = registers.STATUS.unpack(self._read(registers.STATUS))["done"]
+            self._write(registers.CONTROL, registers.CONTROL.pack(stop=1))
+            self._wait(launch, Control())
+            if ended:
+                raise BackendFaultError("the launch that measures the clock ended too soon")
+        except BaseException:
+            self.reset()
+            raise
+        return (last_count - first_count) / (last_time - first_time) / 1e6
+
+    def _timed_count(self) -> tuple[float, int]:
+        """The time and the cycle count, from the read that the kernel interrupted least."""
+        reads = [
+            (time.perf_counter(), self._read(registers.CYCLES), time.perf_counter())
+            for _ in range(_COUNTER_READS)
+        ]
+        before, count, after = min(reads, key=lambda read: read[2] - read[0])
+        return (before + after) / 2, count
 
     def _run_launches(
         self,
@@ -170,13 +218,14 @@ class Driver:
         if cancelled:
             raise CancelledError
 
-    def _connect(self) -> None:
-        description = self._overlay.ip_dict.get(INSTANCE)
-        if description is None:
-            raise UnavailableError(f"the bitstream has no block named {INSTANCE!r}")
-        self._mmio = pynq.MMIO(
-            description["phys_addr"], registers.WINDOW_BYTES, device=self._overlay.device
-        )
+    def _load(self) -> None:
+        if self.clocking:
+            processor.set_fclk(self._share * self.clocking.fclk_mhz)
+        self._overlay.download()
+        if self.clocking:
+            processor.set_port_widths(self._overlay)
+        address = self._overlay.ip_dict[INSTANCE]["phys_addr"]
+        self._mmio = pynq.MMIO(address, registers.WINDOW_BYTES, device=self._overlay.device)
         self._interrupt = None
         pins = [pin for pin in self._overlay.interrupt_pins if pin.startswith(f"{INSTANCE}/")]
         if pins:
@@ -205,6 +254,14 @@ class Driver:
     def _write(self, register: Register, value: int) -> None:
         for word in range(register.words):
             self._mmio.write(register.offset + 4 * word, value >> 32 * word & 0xFFFFFFFF)
+
+
+def _long_launch() -> Launch:
+    """Fills the same rows with zeros for seconds, in steps after each of which it can stop."""
+    rows, segments, length = 256, 256, 8192
+    fill = isa.EXPAND.pack(rows=rows, segments=segments)
+    code = isa.encode(isa.Opcode.EXPAND, (), fill) * length
+    return Launch(Image(np.frombuffer(code, np.uint8)), length, 0, rows * segments * length)
 
 
 async def _open_interrupt(pin: str) -> Any:
