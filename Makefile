@@ -16,7 +16,7 @@ PYTEST := pytest -n 2 --dist loadfile
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
 
-demo: .venv/.demo ## Start the service, run real jobs on every backend, print the speedups
+demo: .venv/.demo ## Run real jobs in process and on a service, on every backend; print the times
 	@command -v verilator >/dev/null || scripts/conda-tools hdl verilator yosys || true
 	@scripts/with-service python examples/demo.py
 

@@ -25,14 +25,11 @@ def example(url):
     return example
 
 
-def test_the_demo_is_right_on_three_backends(example):
+def test_the_demo_is_right_both_ways_and_on_three_backends(example):
     rows = [line for line in example("demo.py").splitlines() if " right " in line]
-    assert [sum(f" {b} " in row for row in rows) for b in ("native", "gmpy2", "fpga-sim")] == [
-        4,
-        4,
-        2,
-    ]
-    assert all("×" in row for row in rows)
+    words = ("in process", "service", "native", "gmpy2", "fpga-sim")
+    assert [sum(f" {word} " in row for row in rows) for word in words] == [4, 10, 8, 4, 2]
+    assert all(("×" in row) == (" native " in row) for row in rows)
 
 
 def test_simon_in_the_clear_gives_the_published_vector():
