@@ -15,7 +15,7 @@ const WIDTH: usize = 185;
 const TERMS: usize = 64;
 
 fn kernels() -> Kernels {
-    Kernels::new(Isa::choose().unwrap(), Pool::INLINE).unwrap()
+    Kernels::new(Isa::choose().unwrap(), Pool::INLINE)
 }
 
 fn random_bytes(len: usize, seed: u64) -> Vec<u8> {

@@ -12,7 +12,7 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::call::{UnavailableError, detached, isa, pool};
+use crate::call::{detached, isa, pool};
 
 type Bytes<'py> = PyReadonlyArray1<'py, u8>;
 type Pairs<'py> = Vec<(Bytes<'py>, Bytes<'py>)>;
@@ -39,8 +39,7 @@ pub struct IntegerKernels(Kernels);
 impl IntegerKernels {
     #[new]
     fn new(threads: usize, simd: &str) -> PyResult<Self> {
-        let kernels = Kernels::new(isa(simd)?, pool(threads)?);
-        kernels.map(Self).ok_or_else(|| UnavailableError::new_err(format!("no {simd} here")))
+        Ok(Self(Kernels::new(isa(simd)?, pool(threads)?)))
     }
 
     fn sums(

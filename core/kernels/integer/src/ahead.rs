@@ -1,7 +1,10 @@
 //! Fetching the next step's memory during a transform, which itself works in the cache.
 
+use std::ptr;
+
+use ciphermill_runtime::simd::{CACHE_LINE, Register};
+
 use crate::complex::Point;
-use crate::simd::{CACHE_LINE, Simd};
 
 /// Evenly spaced pieces of `LANES` points. Their addresses are hints, and are never read.
 #[derive(Clone, Copy, Default)]
@@ -16,14 +19,14 @@ pub struct Ahead {
 
 impl Ahead {
     /// So many pieces, `stride` points apart.
-    pub fn pieces<S: Simd>(first: *const Point<S>, stride: usize, count: usize) -> Self {
-        let (next, stride) = (first.addr(), stride * size_of::<Point<S>>());
+    pub fn pieces<V: Register>(first: *const Point<V>, stride: usize, count: usize) -> Self {
+        let (next, stride) = (first.addr(), stride * size_of::<Point<V>>());
         Self { next, end: next.saturating_add(count * stride), stride, pace: 1, wait: 0 }
     }
 
     /// So many points in a row.
-    pub fn run<S: Simd>(first: *const Point<S>, points: usize) -> Self {
-        Self::pieces::<S>(first, S::LANES, points / S::LANES)
+    pub fn run<V: Register>(first: *const Point<V>, points: usize) -> Self {
+        Self::pieces::<V>(first, V::LANES, points / V::LANES)
     }
 
     /// For work with ticks to spare. Fetches that outrun memory are lost.
@@ -33,13 +36,13 @@ impl Ahead {
 
     /// Counts four butterflies.
     #[inline(always)]
-    pub fn tick<S: Simd>(&mut self, simd: S) {
+    pub fn tick<V: Register>(&mut self) {
         if self.next >= self.end {
             return;
         }
         if self.wait == 0 {
-            for offset in (0..S::LANES * size_of::<Point<S>>()).step_by(CACHE_LINE) {
-                simd.prefetch_far(self.next + offset);
+            for offset in (0..V::LANES * size_of::<Point<V>>()).step_by(CACHE_LINE) {
+                V::prefetch_far(ptr::without_provenance::<u8>(self.next + offset));
             }
             (self.next, self.wait) = (self.next + self.stride, self.pace);
         }

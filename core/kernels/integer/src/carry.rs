@@ -1,6 +1,6 @@
 //! From the coefficients of a product back to words.
 
-use crate::simd::Simd;
+use ciphermill_runtime::simd::Register;
 
 /// 2^52: a double from here to 2^53 holds its offset in its low bits.
 pub const UNIT_SPACING: f64 = (1u64 << 52) as f64;
@@ -9,49 +9,48 @@ pub const UNIT_SPACING: f64 = (1u64 << 52) as f64;
 ///
 /// AVX2 has no signed 64-bit shift, so each running total has 2^50 added. That leaves 2^(50 −
 /// width) too much in the carry, which the next coefficient's bias allows for.
-pub struct Packer<S: Simd> {
-    simd: S,
+pub struct Packer<V: Register> {
     width: usize,
-    scale: S::V,
-    carry: S::V,
-    word: S::V,
+    scale: V,
+    carry: V,
+    word: V,
     filled: usize,
 }
 
-impl<S: Simd> Packer<S> {
+impl<V: Register> Packer<V> {
     /// Coefficients will be divided by `points`.
     #[inline(always)]
-    pub fn new(simd: S, width: usize, points: usize) -> Self {
-        let (scale, carry) = (simd.splat(1.0 / points as f64), simd.splat_bits(1 << (50 - width)));
-        Self { simd, width, scale, carry, word: simd.splat(0.0), filled: 0 }
+    pub fn new(width: usize, points: usize) -> Self {
+        let (scale, carry) = (V::splat(1.0 / points as f64), V::splat_bits(1 << (50 - width)));
+        Self { width, scale, carry, word: V::splat(0.0), filled: 0 }
     }
 
     /// Takes the next coefficient, and returns a word if it completes one.
     #[inline(always)]
-    pub fn push(&mut self, coefficient: S::V) -> Option<S::V> {
-        let (simd, width) = (self.simd, self.width);
+    pub fn push(&mut self, coefficient: V) -> Option<V> {
+        let width = self.width;
         let bias = ((1u64 << 50) - (1 << (50 - width))) as f64;
-        let rounded = simd.mul_add(coefficient, self.scale, simd.splat(UNIT_SPACING + bias));
-        let total = simd.wrapping_add(simd.xor(rounded, simd.splat(UNIT_SPACING)), self.carry);
-        let digit = simd.and(total, simd.splat_bits((1 << width) - 1));
-        self.carry = simd.shr(total, simd.splat_bits(width as u64));
-        let word = simd.or(self.word, simd.shl(digit, simd.splat_bits(self.filled as u64)));
+        let rounded = coefficient.mul_add(self.scale, V::splat(UNIT_SPACING + bias));
+        let total = rounded.xor(V::splat(UNIT_SPACING)).wrapping_add(self.carry);
+        let digit = total.and(V::splat_bits((1 << width) - 1));
+        self.carry = total.shift_right_each(V::splat_bits(width as u64));
+        let word = self.word.or(digit.shift_left_each(V::splat_bits(self.filled as u64)));
         self.filled += width;
         if self.filled < 64 {
             self.word = word;
             return None;
         }
         self.filled -= 64;
-        self.word = simd.shr(digit, simd.splat_bits((width - self.filled) as u64));
+        self.word = digit.shift_right_each(V::splat_bits((width - self.filled) as u64));
         Some(word)
     }
 
     /// The signed carry out of the last word.
     #[inline(always)]
-    pub fn finish(self) -> S::V {
+    pub fn finish(self) -> V {
         debug_assert_eq!(self.filled, 0);
         let excess = 1u64 << (50 - self.width);
-        self.simd.wrapping_add(self.carry, self.simd.splat_bits(excess.wrapping_neg()))
+        self.carry.wrapping_add(V::splat_bits(excess.wrapping_neg()))
     }
 }
 

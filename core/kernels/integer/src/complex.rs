@@ -1,8 +1,9 @@
 //! Complex numbers, one to a lane.
 
-use bytemuck::{Pod, Zeroable};
+use std::ops::{Add, Mul, Sub};
 
-use crate::simd::Simd;
+use bytemuck::{Pod, Zeroable};
+use ciphermill_runtime::simd::{Register, Vector};
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -16,92 +17,104 @@ unsafe impl<T: Zeroable> Zeroable for Complex<T> {}
 // SAFETY: two `Pod` fields of one type, in C layout, have no padding and no invalid bits.
 unsafe impl<T: Pod> Pod for Complex<T> {}
 
-/// One point of each of `S::LANES` transforms.
-pub type Point<S> = Complex<<S as Simd>::V>;
+/// One point of each of `V::LANES` independent transforms.
+pub type Point<V> = Complex<V>;
 
 /// `LANES` points, in registers.
-pub struct Square<S: Simd>(Complex<S::Square>);
+pub struct Square<V: Register>(Complex<V::Square>);
 
-impl<S: Simd> Square<S> {
+impl<V: Register> Square<V> {
     #[inline(always)]
     pub fn zeros() -> Self {
         Self(Zeroable::zeroed())
     }
 
+    /// The first `LANES` points, transposed: lane j of point i is lane i of `from[j]`.
     #[inline(always)]
-    pub fn get(&self, index: usize) -> Point<S> {
+    pub fn transposed(from: &[Point<V>]) -> Self {
+        let mut square = Self::zeros();
+        for (i, point) in from[..V::LANES].iter().enumerate() {
+            square.set(i, *point);
+        }
+        V::transpose(square.0.re.as_mut());
+        V::transpose(square.0.im.as_mut());
+        square
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Point<V> {
         Complex { re: self.0.re.as_ref()[index], im: self.0.im.as_ref()[index] }
     }
 
     #[inline(always)]
-    pub fn set(&mut self, index: usize, point: Point<S>) {
+    pub fn set(&mut self, index: usize, point: Point<V>) {
         (self.0.re.as_mut()[index], self.0.im.as_mut()[index]) = (point.re, point.im);
     }
 }
 
-pub trait ComplexOps: Simd {
-    #[inline(always)]
-    fn c_splat(self, z: Complex<f64>) -> Point<Self> {
-        Complex { re: self.splat(z.re), im: self.splat(z.im) }
-    }
+impl<V: Vector> Add for Point<V> {
+    type Output = Self;
 
     #[inline(always)]
-    fn c_add(self, a: Point<Self>, b: Point<Self>) -> Point<Self> {
-        Complex { re: self.add(a.re, b.re), im: self.add(a.im, b.im) }
-    }
-
-    #[inline(always)]
-    fn c_sub(self, a: Point<Self>, b: Point<Self>) -> Point<Self> {
-        Complex { re: self.sub(a.re, b.re), im: self.sub(a.im, b.im) }
-    }
-
-    /// a + i·b and a − i·b.
-    #[inline(always)]
-    fn c_add_sub_i(self, a: Point<Self>, b: Point<Self>) -> (Point<Self>, Point<Self>) {
-        (
-            Complex { re: self.sub(a.re, b.im), im: self.add(a.im, b.re) },
-            Complex { re: self.add(a.re, b.im), im: self.sub(a.im, b.re) },
-        )
-    }
-
-    #[inline(always)]
-    fn c_mul(self, a: Point<Self>, b: Point<Self>) -> Point<Self> {
-        Complex {
-            re: self.neg_mul_add(a.im, b.im, self.mul(a.re, b.re)),
-            im: self.mul_add(a.im, b.re, self.mul(a.re, b.im)),
-        }
-    }
-
-    /// a times the conjugate of b.
-    #[inline(always)]
-    fn c_mul_conj(self, a: Point<Self>, b: Point<Self>) -> Point<Self> {
-        Complex {
-            re: self.mul_add(a.im, b.im, self.mul(a.re, b.re)),
-            im: self.neg_mul_add(a.re, b.im, self.mul(a.im, b.re)),
-        }
-    }
-
-    /// c + a·b, as (c + Re a·b) + i·Im a·b.
-    #[inline(always)]
-    fn c_mul_add(self, a: Point<Self>, b: Point<Self>, c: Point<Self>) -> Point<Self> {
-        Complex {
-            re: self.neg_mul_add(a.im, b.im, self.mul_add(a.re, b.re, c.re)),
-            im: self.mul_add(a.im, b.re, self.mul_add(a.re, b.im, c.im)),
-        }
-    }
-
-    /// The first `LANES` points, transposed: lane j of point i is lane i of `from[j]`.
-    #[inline(always)]
-    fn c_transposed(self, from: &[Point<Self>]) -> Square<Self> {
-        let (mut re, mut im) = (Self::Square::zeroed(), Self::Square::zeroed());
-        for (i, point) in from[..Self::LANES].iter().enumerate() {
-            (re.as_mut()[i], im.as_mut()[i]) = (point.re, point.im);
-        }
-        Square(Complex { re: self.transpose(re), im: self.transpose(im) })
+    fn add(self, b: Self) -> Self {
+        Complex { re: self.re + b.re, im: self.im + b.im }
     }
 }
 
-impl<S: Simd> ComplexOps for S {}
+impl<V: Vector> Sub for Point<V> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, b: Self) -> Self {
+        Complex { re: self.re - b.re, im: self.im - b.im }
+    }
+}
+
+impl<V: Vector> Mul for Point<V> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, b: Self) -> Self {
+        Complex {
+            re: self.im.neg_mul_add(b.im, self.re * b.re),
+            im: self.im.mul_add(b.re, self.re * b.im),
+        }
+    }
+}
+
+impl<V: Vector> Point<V> {
+    #[inline(always)]
+    pub fn splat(z: Complex<f64>) -> Self {
+        Complex { re: V::splat(z.re), im: V::splat(z.im) }
+    }
+
+    /// self + i·b and self − i·b.
+    #[inline(always)]
+    pub fn add_sub_i(self, b: Self) -> (Self, Self) {
+        (
+            Complex { re: self.re - b.im, im: self.im + b.re },
+            Complex { re: self.re + b.im, im: self.im - b.re },
+        )
+    }
+
+    /// self times the conjugate of b.
+    #[inline(always)]
+    pub fn mul_conj(self, b: Self) -> Self {
+        Complex {
+            re: self.im.mul_add(b.im, self.re * b.re),
+            im: self.re.neg_mul_add(b.im, self.im * b.re),
+        }
+    }
+
+    /// c + self·b, as (c + Re self·b) + i·Im self·b.
+    #[inline(always)]
+    pub fn mul_add(self, b: Self, c: Self) -> Self {
+        Complex {
+            re: self.im.neg_mul_add(b.im, self.re.mul_add(b.re, c.re)),
+            im: self.im.mul_add(b.re, self.re.mul_add(b.im, c.im)),
+        }
+    }
+}
 
 impl<V: Pod> Complex<V> {
     #[inline(always)]

@@ -3,11 +3,13 @@
 //! A pass splits each factor x^(r·m) − w^r into r factors of degree m, so a node has one root and
 //! no weights are needed. Spectra are in the order of [`Fft::exponents`].
 
+use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::vectorized;
+
 use crate::ahead::Ahead;
-use crate::complex::{Complex, ComplexOps, Point};
+use crate::complex::{Complex, Point};
 use crate::roots::Roots;
 use crate::rounding;
-use crate::simd::{Simd, vectorized};
 
 /// A node of this size takes all its remaining passes while it is in the first-level cache.
 const CACHED_BYTES: usize = 16 << 10;
@@ -64,92 +66,83 @@ impl Fft {
         &self.exponents
     }
 
-    pub fn forward<S: Simd>(&self, simd: S, data: &mut [Point<S>], ahead: &mut Ahead) {
+    pub fn forward<V: Register>(&self, data: &mut [Point<V>], ahead: &mut Ahead) {
         debug_assert_eq!(data.len(), self.exponents.len());
-        forward_node(simd, &self.passes, 0, data, ahead);
+        forward_node(&self.passes, 0, data, ahead);
     }
 
     /// n times the inverse.
-    pub fn backward<S: Simd>(&self, simd: S, data: &mut [Point<S>], ahead: &mut Ahead) {
+    pub fn backward<V: Register>(&self, data: &mut [Point<V>], ahead: &mut Ahead) {
         debug_assert_eq!(data.len(), self.exponents.len());
-        backward_node(simd, &self.passes, 0, data, ahead);
+        backward_node(&self.passes, 0, data, ahead);
     }
 }
 
 /// Transforms the node that starts `at` points into the whole.
-fn forward_node<S: Simd>(
-    simd: S,
-    passes: &[Pass],
-    at: usize,
-    data: &mut [Point<S>],
-    ahead: &mut Ahead,
-) {
+fn forward_node<V: Register>(passes: &[Pass], at: usize, data: &mut [Point<V>], ahead: &mut Ahead) {
     if size_of_val(data) <= CACHED_BYTES {
-        return passes.iter().for_each(|pass| pass.run::<S, true>(simd, at, data, ahead));
+        return passes.iter().for_each(|pass| pass.run::<V, true>(at, data, ahead));
     }
-    passes[0].run::<S, true>(simd, at, data, ahead);
+    passes[0].run::<V, true>(at, data, ahead);
     for (k, child) in data.chunks_exact_mut(passes[1].span).enumerate() {
-        forward_node(simd, &passes[1..], at + k * child.len(), child, ahead);
+        forward_node(&passes[1..], at + k * child.len(), child, ahead);
     }
 }
 
-fn backward_node<S: Simd>(
-    simd: S,
+fn backward_node<V: Register>(
     passes: &[Pass],
     at: usize,
-    data: &mut [Point<S>],
+    data: &mut [Point<V>],
     ahead: &mut Ahead,
 ) {
     if size_of_val(data) <= CACHED_BYTES {
-        return passes.iter().rev().for_each(|pass| pass.run::<S, false>(simd, at, data, ahead));
+        return passes.iter().rev().for_each(|pass| pass.run::<V, false>(at, data, ahead));
     }
     for (k, child) in data.chunks_exact_mut(passes[1].span).enumerate() {
-        backward_node(simd, &passes[1..], at + k * child.len(), child, ahead);
+        backward_node(&passes[1..], at + k * child.len(), child, ahead);
     }
-    passes[0].run::<S, false>(simd, at, data, ahead);
+    passes[0].run::<V, false>(at, data, ahead);
 }
 
 impl Pass {
-    fn run<S: Simd, const FORWARD: bool>(
+    fn run<V: Register, const FORWARD: bool>(
         &self,
-        simd: S,
         at: usize,
-        data: &mut [Point<S>],
+        data: &mut [Point<V>],
         ahead: &mut Ahead,
     ) {
         let roots = &self.roots[at / self.span..];
         // Short nodes get loops of their own, with the span known to the compiler.
         match (self.radix, self.span) {
-            (2, span) => vectorized!(simd, nodes::<S, 2, FORWARD>(simd, span, roots, data, ahead)),
-            (3, span) => vectorized!(simd, nodes::<S, 3, FORWARD>(simd, span, roots, data, ahead)),
-            (_, 4) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, 4, roots, data, ahead)),
-            (_, 16) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, 16, roots, data, ahead)),
-            (_, span) => vectorized!(simd, nodes::<S, 4, FORWARD>(simd, span, roots, data, ahead)),
+            (2, span) => vectorized!(V, nodes::<V, 2, FORWARD>(span, roots, data, ahead)),
+            (3, span) => vectorized!(V, nodes::<V, 3, FORWARD>(span, roots, data, ahead)),
+            (_, 4) => vectorized!(V, nodes::<V, 4, FORWARD>(4, roots, data, ahead)),
+            (_, 16) => vectorized!(V, nodes::<V, 4, FORWARD>(16, roots, data, ahead)),
+            (_, span) => vectorized!(V, nodes::<V, 4, FORWARD>(span, roots, data, ahead)),
         }
     }
 }
 
 #[inline(always)]
-fn nodes<S: Simd, const RADIX: usize, const FORWARD: bool>(
-    simd: S,
+fn nodes<V: Register, const RADIX: usize, const FORWARD: bool>(
     span: usize,
     roots: &[[Complex<f64>; 3]],
-    data: &mut [Point<S>],
+    data: &mut [Point<V>],
     ahead: &mut Ahead,
 ) {
     let (stride, mut cursor) = (span / RADIX, *ahead);
     for (node, w) in data.chunks_exact_mut(span).zip(roots) {
-        let w = [simd.c_splat(w[0]), simd.c_splat(w[1]), simd.c_splat(w[2])];
+        let w = [Point::<V>::splat(w[0]), Point::<V>::splat(w[1]), Point::<V>::splat(w[2])];
         let mut parts = node.chunks_exact_mut(stride);
         let mut parts: [_; RADIX] = std::array::from_fn(|_| &mut parts.next().unwrap()[..stride]);
         if stride == 1 {
-            butterfly::<S, RADIX, FORWARD>(simd, &w, &mut parts, 0);
+            butterfly::<V, RADIX, FORWARD>(&w, &mut parts, 0);
             continue;
         }
         for four in 0..stride / 4 {
-            cursor.tick(simd);
+            cursor.tick::<V>();
             for j in 4 * four..4 * four + 4 {
-                butterfly::<S, RADIX, FORWARD>(simd, &w, &mut parts, j);
+                butterfly::<V, RADIX, FORWARD>(&w, &mut parts, j);
             }
         }
     }
@@ -157,42 +150,41 @@ fn nodes<S: Simd, const RADIX: usize, const FORWARD: bool>(
 }
 
 #[inline(always)]
-fn butterfly<S: Simd, const RADIX: usize, const FORWARD: bool>(
-    simd: S,
-    w: &[Point<S>; 3],
-    parts: &mut [&mut [Point<S>]; RADIX],
+fn butterfly<V: Register, const RADIX: usize, const FORWARD: bool>(
+    w: &[Point<V>; 3],
+    parts: &mut [&mut [Point<V>]; RADIX],
     j: usize,
 ) {
     let mut a = [parts[0][j]; RADIX];
     for k in 1..RADIX {
-        a[k] = if FORWARD { simd.c_mul(parts[k][j], w[k - 1]) } else { parts[k][j] };
+        a[k] = if FORWARD { parts[k][j] * w[k - 1] } else { parts[k][j] };
     }
-    dft::<S, FORWARD>(simd, &mut a);
+    dft::<V, FORWARD>(&mut a);
     parts[0][j] = a[0];
     for k in 1..RADIX {
-        parts[k][j] = if FORWARD { a[k] } else { simd.c_mul_conj(a[k], w[k - 1]) };
+        parts[k][j] = if FORWARD { a[k] } else { a[k].mul_conj(w[k - 1]) };
     }
 }
 
 /// a_k ← Σ a_j·exp(±2πi·jk/r), for r = 2, 3 or 4.
 #[inline(always)]
-fn dft<S: Simd, const FORWARD: bool>(simd: S, a: &mut [Point<S>]) {
+fn dft<V: Register, const FORWARD: bool>(a: &mut [Point<V>]) {
     match a {
-        [a0, a1] => (*a0, *a1) = (simd.c_add(*a0, *a1), simd.c_sub(*a0, *a1)),
+        [a0, a1] => (*a0, *a1) = (*a0 + *a1, *a0 - *a1),
         [a0, a1, a2] => {
-            let (sum, diff) = (simd.c_add(*a1, *a2), simd.c_sub(*a1, *a2));
-            let half = simd.splat(0.5);
-            let sine = simd.splat(if FORWARD { 0.75f64.sqrt() } else { -0.75f64.sqrt() });
-            let re = simd.neg_mul_add(half, sum.re, a0.re);
-            let im = simd.neg_mul_add(half, sum.im, a0.im);
-            *a0 = simd.c_add(*a0, sum);
-            (a1.re, a1.im) = (simd.neg_mul_add(sine, diff.im, re), simd.mul_add(sine, diff.re, im));
-            (a2.re, a2.im) = (simd.mul_add(sine, diff.im, re), simd.neg_mul_add(sine, diff.re, im));
+            let (sum, diff) = (*a1 + *a2, *a1 - *a2);
+            let half = V::splat(0.5);
+            let sine = V::splat(if FORWARD { 0.75f64.sqrt() } else { -0.75f64.sqrt() });
+            let re = half.neg_mul_add(sum.re, a0.re);
+            let im = half.neg_mul_add(sum.im, a0.im);
+            *a0 = *a0 + sum;
+            (a1.re, a1.im) = (sine.neg_mul_add(diff.im, re), sine.mul_add(diff.re, im));
+            (a2.re, a2.im) = (sine.mul_add(diff.im, re), sine.neg_mul_add(diff.re, im));
         }
         [a0, a1, a2, a3] => {
-            let (even, odd) = (simd.c_add(*a0, *a2), simd.c_add(*a1, *a3));
-            let (plus, minus) = simd.c_add_sub_i(simd.c_sub(*a0, *a2), simd.c_sub(*a1, *a3));
-            (*a0, *a2) = (simd.c_add(even, odd), simd.c_sub(even, odd));
+            let (even, odd) = (*a0 + *a2, *a1 + *a3);
+            let (plus, minus) = (*a0 - *a2).add_sub_i(*a1 - *a3);
+            (*a0, *a2) = (even + odd, even - odd);
             (*a1, *a3) = if FORWARD { (plus, minus) } else { (minus, plus) };
         }
         _ => unreachable!(),

@@ -18,7 +18,6 @@ pub mod product;
 mod roots;
 pub mod rounding;
 mod shared;
-mod simd;
 pub mod sums;
 #[cfg(test)]
 mod tests;
@@ -28,15 +27,38 @@ use ciphermill_runtime::{Isa, Pool};
 
 /// An instruction set and threads, with the plans that calls reuse.
 pub struct Kernels {
-    path: simd::Path,
+    isa: Isa,
+    /// Use as many portable lanes as AVX-512 has, so that any host tests the kernels at that width.
+    #[cfg(test)]
+    eight_lanes: bool,
     pool: Pool,
     plans: product::Plans,
 }
 
 impl Kernels {
-    /// `None` if this processor lacks `isa`.
-    pub fn new(isa: Isa, pool: Pool) -> Option<Self> {
-        let path = simd::Path::new(isa)?;
-        Some(Self { path, pool, plans: Default::default() })
+    pub fn new(isa: Isa, pool: Pool) -> Self {
+        Self {
+            isa,
+            #[cfg(test)]
+            eight_lanes: false,
+            pool,
+            plans: Default::default(),
+        }
     }
 }
+
+/// Evaluates `$body` with `$V` as the vector that these [`Kernels`] run on.
+macro_rules! on_path {
+    ($kernels:expr, $V:ident => $body:expr) => {
+        match $kernels.isa {
+            #[cfg(test)]
+            _ if $kernels.eight_lanes => {
+                type $V = ciphermill_runtime::simd::Portable<8>;
+                $body
+            }
+            // Two portable lanes are one register of SSE2 or NEON, and a butterfly fills them all.
+            isa => ciphermill_runtime::with_vector!(isa, 2, $V => $body),
+        }
+    };
+}
+use on_path;

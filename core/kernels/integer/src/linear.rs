@@ -1,11 +1,11 @@
 //! Single passes over long integers: residues, and the dot products that recrypt starts with.
 
-use ciphermill_runtime::Control;
+use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::{Control, vectorized};
 
 use crate::carry::word_at;
-use crate::simd::{Simd, on_path, vectorized};
 use crate::sums::Terms;
-use crate::{Error, Kernels};
+use crate::{Error, Kernels, on_path};
 
 /// The widest modulus of [`residue`].
 pub const MAX_MODULUS_BITS: u32 = 61;
@@ -68,7 +68,7 @@ impl Kernels {
                     terms.fill(term, start / 2, &mut words);
                     let halves = bytemuck::cast_slice(&words);
                     for (out, row) in out.iter_mut().zip(weights.chunks_exact(length)) {
-                        let part = on_path!(self.path, simd => dot(simd, halves, &row[start..]));
+                        let part = on_path!(self, V => dot::<V>(halves, &row[start..]));
                         *out = out.wrapping_add(part);
                     }
                 }
@@ -79,8 +79,8 @@ impl Kernels {
     }
 }
 
-fn dot<S: Simd>(simd: S, halves: &[u32], weights: &[u64]) -> u64 {
-    vectorized!(simd, {
+fn dot<V: Register>(halves: &[u32], weights: &[u64]) -> u64 {
+    vectorized!(V, {
         let (mut low, mut high) = (0u64, 0u64);
         for (&half, &weight) in halves.iter().zip(weights) {
             low = low.wrapping_add(u64::from(half) * (weight & 0xffff_ffff));

@@ -1,21 +1,20 @@
 //! Every kernel against num-bigint, on each instruction set that the host has and on eight lanes.
 
+use ciphermill_runtime::simd::Vector;
 use ciphermill_runtime::{Control, Isa, Pool};
 use fastrand::Rng;
 use num_bigint::{BigInt, BigUint};
 
 use crate::linear::{MAX_MODULUS_BITS, residue};
 use crate::product::{Shape, Task, whole_bits};
-use crate::simd::portable::Portable;
-use crate::simd::{Path, Simd, on_path};
 use crate::sums::{Layout, MAX_MULTIPLIER_BYTES, Multipliers, Seeded, Terms};
-use crate::{Error, Kernels, rounding};
+use crate::{Error, Kernels, on_path, rounding};
 
 fn every_path() -> Vec<Kernels> {
     println!("instruction sets: {:?}", Isa::supported());
     let threads = [1, 3].into_iter().cycle();
-    let on = |(isa, threads)| Kernels::new(isa, Pool::new(threads).unwrap()).unwrap();
-    let wide = Kernels { path: Path::Wide(Portable), ..on((Isa::Portable, 2)) };
+    let on = |(isa, threads)| Kernels::new(isa, Pool::new(threads).unwrap());
+    let wide = Kernels { eight_lanes: true, ..on((Isa::Portable, 2)) };
     Isa::supported().into_iter().zip(threads).map(on).chain([wide]).collect()
 }
 
@@ -66,15 +65,11 @@ fn random_sums() {
     }
 }
 
-fn lanes<S: Simd>(_: S) -> usize {
-    S::LANES
-}
-
 #[test]
 fn sums_of_extreme_digits_over_a_full_chunk() {
     const LEN: usize = 6000;
     for kernels in every_path() {
-        let lanes = on_path!(kernels.path, simd => lanes(simd));
+        let lanes = on_path!(kernels, V => V::LANES);
         let chunk = |width, rows| Layout::choose(width, (LEN + width) / 8 + 2, rows, lanes).chunk;
         let mut cases = vec![(9, 256, 5), (9, 257, 1)];
         for (width, rows) in [(117, 1), (185, 5), (320, 1), (320, 5), (MAX_MULTIPLIER_BYTES, 5)] {

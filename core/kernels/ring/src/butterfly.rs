@@ -3,8 +3,9 @@
 //! Twiddles come as a heap: `w[1]` serves the first stage, `w[2..4]` the second, `w[4..8]` the
 //! third. In units of 2^49, which exceeds p, a product takes β < 8 to at most m(β) = 1/2 + β/16.
 
+use ciphermill_runtime::simd::Vector;
+
 use crate::modular::{Modulus, Multiplier};
-use crate::simd::Vector;
 
 /// Cooley–Tukey stages on `x[..R]`. Each takes a bound of β < 8 to β + m(β).
 ///

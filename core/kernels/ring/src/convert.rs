@@ -15,13 +15,14 @@
 //!
 //! Either way, all the targets get residues of one and the same integer.
 
+use ciphermill_runtime::simd::{Vector, vectors_mut};
 use num_bigint::BigUint;
 
 use crate::matrix::{Group, Matrix};
 use crate::modular::{
     LIMB_BITS, Modulus, Multiplier, SplitSum, from_words, limbs, rounded_product,
 };
-use crate::simd::{Vector, kernel, vectors_mut};
+use crate::path::kernel;
 use crate::{Path, Prime, Result, Rows, Workers};
 
 /// The most yᵢ that the error bounds allow.
@@ -185,7 +186,7 @@ fn gather<V: Vector>(
         let multiplier = q.prepare(V::splat(source.multiplier));
         let pieces = row[start..].chunks_exact(V::LANES);
         for (group, piece) in inputs.chunks_exact_mut(stride).zip(pieces) {
-            V::prefetch(piece.as_ptr().wrapping_add(plan.block).cast());
+            V::prefetch(piece.as_ptr().wrapping_add(plan.block));
             let bits = V::load_bits(piece);
             if source.prime.is_narrow() {
                 group[i] =

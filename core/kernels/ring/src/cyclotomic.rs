@@ -4,7 +4,7 @@
 //! a pass of subtractions and dividing by it is a pass of running sums. Φ_m is its own reversal, so
 //! the reversed quotient is the reversed top half divided by Φ_m.
 
-use crate::simd::kernel;
+use crate::path::kernel;
 use crate::{Path, Prime, Result, Rows};
 
 /// Running sums at a shorter stride than this would wait on their own stores.

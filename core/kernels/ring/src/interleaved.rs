@@ -3,9 +3,11 @@
 //! A processor prefetches a dozen streams well and forty badly, so all the rows that one sum reads
 //! are interleaved into one stream, a few columns of each at a time.
 
+use ciphermill_runtime::simd::{Pack, Vector, vectors, vectors_mut};
+
 use crate::modular::{Modulus, Scale, SplitSum};
+use crate::path::kernel;
 use crate::pointwise::fetch;
-use crate::simd::{Pack, Vector, kernel, vectors, vectors_mut};
 use crate::{Path, Prime, Result, Rows, Workers};
 
 /// The columns that stay together.

@@ -3,11 +3,12 @@
 //! Rows go two at a time over two vectors, which fills the registers and halves the loads. A wide
 //! prime's row makes such a pair by itself, from the two limbs of its weights.
 
+use ciphermill_runtime::simd::{Pack, Vector};
+
 use crate::Prime;
 use crate::modular::{
     LIMB_BITS, Modulus, Scale, SplitSum, rounded_product, to_signed_words, two_to,
 };
-use crate::simd::{Pack, Vector};
 
 /// Columns whose sums are formed together.
 pub(crate) type Group<V> = Pack<V, 2>;
@@ -109,7 +110,7 @@ impl Matrix {
         macro_rules! store {
             ($value:expr, $row:expr, $column:expr) => {
                 let out = &mut to[$row.index][$column..];
-                Group::<V>::prefetch(out.as_ptr().wrapping_add(width).cast());
+                Group::<V>::prefetch(out.as_ptr().wrapping_add(width));
                 $value.store_bits(out);
             };
         }

@@ -2,8 +2,9 @@
 //!
 //! A *reduced* value lies within p/2 + 2 of zero. All bounds below use p < 2^49.
 
+use ciphermill_runtime::simd::Vector;
+
 use crate::Prime;
-use crate::simd::Vector;
 
 pub(crate) const fn two_to(exponent: u32) -> f64 {
     f64::from_bits((1023 + exponent as u64) << 52)

@@ -4,9 +4,11 @@
 //! cache. The last stages pair values within a vector: they transpose each square of vectors, and
 //! leave it so. The *spectrum's order* is therefore SEAL's with each such square transposed.
 
+use ciphermill_runtime::simd::{Pack, Register, vectors, vectors_mut};
+
 use crate::butterfly::{forward_lazy, inverse_lazy};
 use crate::modular::Modulus;
-use crate::simd::{Pack, Shuffle, kernel, vectors, vectors_mut};
+use crate::path::kernel;
 use crate::{Path, Prime, Result, Rows, pointwise};
 
 /// A block of this many values takes all its remaining passes before the next block starts.
@@ -159,7 +161,7 @@ type Span = std::ops::Range<usize>;
 
 /// Two stages on each block of `block` vectors in `row[span]`.
 #[inline(always)]
-fn pass<V: Shuffle, const FORWARD: bool>(
+fn pass<V: Register, const FORWARD: bool>(
     heap: &[f64],
     row: &mut [V],
     span: Span,
@@ -183,7 +185,7 @@ fn pass<V: Shuffle, const FORWARD: bool>(
 }
 
 #[inline(always)]
-fn pass_on_block<V: Shuffle, const FORWARD: bool, const R: usize>(
+fn pass_on_block<V: Register, const FORWARD: bool, const R: usize>(
     heap: &[f64],
     node: usize,
     block: &mut [V],
@@ -218,13 +220,13 @@ fn pass_on_block<V: Shuffle, const FORWARD: bool, const R: usize>(
 
 /// The stages that pair values within a vector, on each square in `row[span]`.
 #[inline(always)]
-fn pass_within_vectors<V: Shuffle, const FORWARD: bool>(
+fn pass_within_vectors<V: Register, const FORWARD: bool>(
     plan: &Transform,
     row: &mut [V],
     span: Span,
 ) {
     // The chains are long, so squares go in pairs wherever the registers hold two.
-    if V::LANES == 4 && V::IS_REGISTER {
+    if V::LANES == 4 && !V::IS_PORTABLE {
         on_squares::<V, FORWARD, 2>(plan, row, span);
     } else {
         on_squares::<V, FORWARD, 1>(plan, row, span);
@@ -232,7 +234,7 @@ fn pass_within_vectors<V: Shuffle, const FORWARD: bool>(
 }
 
 #[inline(always)]
-fn on_squares<V: Shuffle, const FORWARD: bool, const N: usize>(
+fn on_squares<V: Register, const FORWARD: bool, const N: usize>(
     plan: &Transform,
     row: &mut [V],
     span: Span,

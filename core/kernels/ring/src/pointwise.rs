@@ -2,9 +2,11 @@
 //!
 //! Rows of doubles are aligned to a cache line. Rows of words need not be.
 
+use ciphermill_runtime::simd::{Pack, Vector, vectors, vectors_mut};
+
 use crate::Prime;
 use crate::modular::{LIMB_BITS, Modulus, Multiplier, Scale, SplitSum, from_words, limbs};
-use crate::simd::{Pack, Vector, kernel, vectors, vectors_mut};
+use crate::path::kernel;
 
 /// How many values ahead of its use a row in main memory is asked for.
 const PREFETCH_DISTANCE: usize = 64;

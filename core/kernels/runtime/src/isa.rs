@@ -4,7 +4,7 @@ use std::env;
 
 const OVERRIDE: &str = "CIPHERMILL_SIMD";
 
-/// An instruction set. Holding one proves nothing: check [`Isa::is_supported`] before using it.
+/// An instruction set. The processor may lack it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Isa {
     Portable,
@@ -45,6 +45,10 @@ impl Isa {
         {
             self == Self::Portable
         }
+    }
+
+    pub fn assert_supported(self) {
+        assert!(self.is_supported(), "this processor lacks {}", self.name());
     }
 
     /// The sets that this processor has, slowest first. The first is always `Portable`.

@@ -5,6 +5,7 @@ mod error;
 mod isa;
 mod memory;
 mod pool;
+pub mod simd;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

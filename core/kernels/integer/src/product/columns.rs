@@ -1,17 +1,16 @@
 //! The column transforms, with the conversions from and to words, a panel at a time.
 
-use ciphermill_runtime::Buffer;
-
 use bytemuck::Zeroable;
+use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::{Buffer, vectorized};
 
 use super::Product;
 use super::plan::{MAX_WIDTH, PANEL};
 use crate::Error;
 use crate::ahead::Ahead;
 use crate::carry::{Packer, UNIT_SPACING, ripple, word_at};
-use crate::complex::{Complex, ComplexOps, Point};
+use crate::complex::{Complex, Point, Square};
 use crate::shared::Shared;
-use crate::simd::{Simd, vectorized};
 
 /// One row of a panel as bytes: the word below it, its own words, and room to read past them.
 type Line = [u8; 8 * (1 + MAX_WIDTH + 2)];
@@ -19,9 +18,9 @@ type Line = [u8; 8 * (1 + MAX_WIDTH + 2)];
 /// Rows ahead of the one in hand whose words are fetched.
 const FETCH_AHEAD: usize = 8;
 
-impl<'a, S: Simd> Product<'a, S> {
+impl<'a, V: Register> Product<'a, V> {
     /// Cuts a number into digits and transforms its columns.
-    pub(super) fn strips_of(&self, number: &[u8]) -> Result<Buffer<Point<S>>, Error> {
+    pub(super) fn strips_of(&self, number: &[u8]) -> Result<Buffer<Point<V>>, Error> {
         let mut strips = self.points()?;
         let panels = strips.chunks_exact_mut(self.panel_len()).enumerate();
         self.kernels
@@ -31,7 +30,7 @@ impl<'a, S: Simd> Product<'a, S> {
     }
 
     /// Transforms the columns back, and writes the number that they hold.
-    pub(super) fn words_of(&self, strips: &mut [Point<S>], out: &mut [u64]) -> Result<(), Error> {
+    pub(super) fn words_of(&self, strips: &mut [Point<V>], out: &mut [u64]) -> Result<(), Error> {
         let (rows, width) = (2 * self.shape.rows, self.shape.width);
         // Indexed by panel and row.
         let mut carries = Buffer::<i64>::scratch(self.shape.panels() * rows)?;
@@ -52,11 +51,11 @@ impl<'a, S: Simd> Product<'a, S> {
     }
 
     fn panel_len(&self) -> usize {
-        PANEL / S::LANES * self.strip_stride()
+        PANEL / V::LANES * self.strip_stride()
     }
 
-    fn strip_after(&self, strip: &[Point<S>]) -> Ahead {
-        Ahead::run::<S>(strip.as_ptr().wrapping_add(self.strip_stride()), self.shape.rows)
+    fn strip_after(&self, strip: &[Point<V>]) -> Ahead {
+        Ahead::run::<V>(strip.as_ptr().wrapping_add(self.strip_stride()), self.shape.rows)
     }
 
     /// Where a panel's share of a row starts. Rows from `rows` up are the imaginary parts.
@@ -68,38 +67,38 @@ impl<'a, S: Simd> Product<'a, S> {
         &self,
         number: &[u8],
         index: usize,
-        panel: &mut [Point<S>],
+        panel: &mut [Point<V>],
     ) -> Result<(), Error> {
         self.control.check()?;
-        let (simd, shape) = (self.simd, self.shape);
+        let shape = self.shape;
         // Rows past the number are zero.
         let used = (number.len() / (8 * self.first_word(0, 1)) + 1).min(2 * shape.rows);
         let mut lines = Buffer::<u8>::scratch(used * size_of::<Line>())?;
         let lines: &mut [Line] = lines.as_chunks_mut().0;
-        vectorized!(simd, {
+        vectorized!(V, {
             for (row, line) in lines.iter_mut().enumerate() {
                 let ahead = 8 * self.first_word(index, row + FETCH_AHEAD);
-                simd.prefetch_all(number.get(ahead..ahead + size_of::<Line>()).unwrap_or_default());
+                V::prefetch_all(number.get(ahead..ahead + size_of::<Line>()).unwrap_or_default());
                 copy_line(number, self.first_word(index, row), line);
             }
         });
         let (real, imaginary) = lines.split_at(used.min(shape.rows));
         for (strip, points) in panel.chunks_exact_mut(self.strip_stride()).enumerate() {
             let points = &mut points[..shape.rows];
-            vectorized!(simd, {
-                let reader = DigitReader::new(simd, shape.width, strip * S::LANES);
+            vectorized!(V, {
+                let reader = DigitReader::new(shape.width, strip * V::LANES);
                 let (both, rest) = points.split_at_mut(imaginary.len());
                 let (one, neither) = rest.split_at_mut(real.len() - both.len());
                 for ((point, re), im) in both.iter_mut().zip(real).zip(imaginary) {
                     *point = Complex { re: reader.read(re), im: reader.read(im) };
                 }
                 for (point, re) in one.iter_mut().zip(&real[imaginary.len()..]) {
-                    *point = Complex { re: reader.read(re), im: simd.splat(0.0) };
+                    *point = Complex { re: reader.read(re), im: V::splat(0.0) };
                 }
                 neither.fill(Zeroable::zeroed());
             });
             let mut ahead = self.strip_after(points);
-            self.plan.down.forward(simd, points, &mut ahead);
+            self.plan.down.forward(points, &mut ahead);
         }
         Ok(())
     }
@@ -108,30 +107,30 @@ impl<'a, S: Simd> Product<'a, S> {
     fn panel_backward(
         &self,
         index: usize,
-        panel: &mut [Point<S>],
+        panel: &mut [Point<V>],
         carries: &mut [i64],
         out: &Shared<u64>,
     ) -> Result<(), Error> {
         self.control.check()?;
-        let (simd, shape, stride) = (self.simd, self.shape, self.strip_stride());
+        let (shape, stride) = (self.shape, self.strip_stride());
         for strip in panel.chunks_exact_mut(stride) {
             let mut ahead = self.strip_after(strip);
-            self.plan.down.backward(simd, &mut strip[..shape.rows], &mut ahead);
+            self.plan.down.backward(&mut strip[..shape.rows], &mut ahead);
         }
-        vectorized!(simd, {
-            let mut words = [Point::<S>::zeroed(); MAX_WIDTH + 1];
-            for first_row in (0..shape.rows).step_by(S::LANES) {
-                for row in (first_row..first_row + S::LANES).flat_map(|r| [r, shape.rows + r]) {
-                    let start = out.as_ptr().wrapping_add(self.first_word(index, row + S::LANES));
+        vectorized!(V, {
+            let mut words = [Point::<V>::zeroed(); MAX_WIDTH + 1];
+            for first_row in (0..shape.rows).step_by(V::LANES) {
+                for row in (first_row..first_row + V::LANES).flat_map(|r| [r, shape.rows + r]) {
+                    let start = out.as_ptr().wrapping_add(self.first_word(index, row + V::LANES));
                     for word in [0, shape.width / 2, shape.width - 1] {
-                        simd.prefetch_far(start.wrapping_add(word).addr());
+                        V::prefetch_far(start.wrapping_add(word));
                     }
                 }
                 self.pack_band(&panel[first_row..], &mut words);
                 let words: &[u64] = bytemuck::cast_slice(&words);
-                for place in 0..2 * S::LANES {
-                    let row = place / S::LANES * shape.rows + first_row + place % S::LANES;
-                    let word = |k: usize| words[2 * S::LANES * k + place];
+                for place in 0..2 * V::LANES {
+                    let row = place / V::LANES * shape.rows + first_row + place % V::LANES;
+                    let word = |k: usize| words[2 * V::LANES * k + place];
                     let start = self.first_word(index, row).min(out.len());
                     // SAFETY: these words belong to this panel and row alone.
                     let share = unsafe { out.part(start, shape.width.min(out.len() - start)) };
@@ -145,15 +144,15 @@ impl<'a, S: Simd> Product<'a, S> {
 
     /// Carries along the rows of one band of a panel: `width` words, and then their carries.
     #[inline(always)]
-    fn pack_band(&self, panel: &[Point<S>], words: &mut [Point<S>; MAX_WIDTH + 1]) {
-        let (simd, shape) = (self.simd, self.shape);
-        let mut real = Packer::new(simd, shape.width, shape.points());
-        let mut imaginary = Packer::new(simd, shape.width, shape.points());
+    fn pack_band(&self, panel: &[Point<V>], words: &mut [Point<V>; MAX_WIDTH + 1]) {
+        let shape = self.shape;
+        let mut real = Packer::new(shape.width, shape.points());
+        let mut imaginary = Packer::new(shape.width, shape.points());
         let mut filled = 0;
         for strip in panel.chunks(self.strip_stride()) {
-            simd.prefetch_all(strip.get(S::LANES..2 * S::LANES).unwrap_or_default());
-            let square = simd.c_transposed(strip);
-            for column in 0..S::LANES {
+            V::prefetch_all(strip.get(V::LANES..2 * V::LANES).unwrap_or_default());
+            let square = Square::transposed(strip);
+            for column in 0..V::LANES {
                 let point = square.get(column);
                 if let (Some(re), Some(im)) = (real.push(point.re), imaginary.push(point.im)) {
                     words[filled] = Complex { re, im };
@@ -181,45 +180,41 @@ fn copy_line(number: &[u8], start: usize, line: &mut Line) {
 /// Reads adjacent digits into lanes, in [−2^(width − 1), 2^(width − 1)].
 ///
 /// A digit is taken as signed, and gains the top bit of the one below, so no carry ripples.
-struct DigitReader<S: Simd> {
-    simd: S,
+struct DigitReader<V: Register> {
     width: usize,
     byte: usize,
     /// Whether the digits reach into a second word.
     spills: bool,
     /// For each lane: s, 64 − s and s − 64, where s is the place of the bit below its digit.
-    shifts: [S::V; 3],
+    shifts: [V; 3],
 }
 
-impl<S: Simd> DigitReader<S> {
+impl<V: Register> DigitReader<V> {
     #[inline(always)]
-    fn new(simd: S, width: usize, column: usize) -> Self {
+    fn new(width: usize, column: usize) -> Self {
         let first = 63 + column * width;
         let places: [u64; 8] = std::array::from_fn(|lane| (first % 8 + lane * width) as u64);
         let shifts = [
-            simd.load_bits(&places),
-            simd.load_bits(&places.map(|place| 64u64.wrapping_sub(place))),
-            simd.load_bits(&places.map(|place| place.wrapping_sub(64))),
+            V::load_bits(&places),
+            V::load_bits(&places.map(|place| 64u64.wrapping_sub(place))),
+            V::load_bits(&places.map(|place| place.wrapping_sub(64))),
         ];
-        Self { simd, width, byte: first / 8, spills: first % 8 + S::LANES * width >= 64, shifts }
+        Self { width, byte: first / 8, spills: first % 8 + V::LANES * width >= 64, shifts }
     }
 
     #[inline(always)]
-    fn read(&self, line: &Line) -> S::V {
-        let (simd, sign) = (self.simd, 1u64 << self.width);
+    fn read(&self, line: &Line) -> V {
+        let sign = 1u64 << self.width;
         let bytes = &line[self.byte..][..16];
-        let mut bits = simd.shr(simd.splat_bits(word_at(bytes, 0)), self.shifts[0]);
+        let mut bits = V::splat_bits(word_at(bytes, 0)).shift_right_each(self.shifts[0]);
         if self.spills {
-            let high = simd.splat_bits(word_at(bytes, 1));
-            bits = simd.or(bits, simd.shl(high, self.shifts[1]));
-            bits = simd.or(bits, simd.shr(high, self.shifts[2]));
+            let high = V::splat_bits(word_at(bytes, 1));
+            bits = bits.or(high.shift_left_each(self.shifts[1]));
+            bits = bits.or(high.shift_right_each(self.shifts[2]));
         }
-        let offset = simd.xor(simd.and(bits, simd.splat_bits(2 * sign - 1)), simd.splat_bits(sign));
+        let offset = bits.and(V::splat_bits(2 * sign - 1)).xor(V::splat_bits(sign));
         // Adding one and halving moves the low bit up, and the exponent into its place.
-        let doubled = simd.wrapping_add(offset, simd.splat_bits(2 * UNIT_SPACING.to_bits() + 1));
-        simd.sub(
-            simd.shr(doubled, simd.splat_bits(1)),
-            simd.splat(UNIT_SPACING + (sign / 2) as f64),
-        )
+        let doubled = offset.wrapping_add(V::splat_bits(2 * UNIT_SPACING.to_bits() + 1));
+        doubled.shift_right(1) - V::splat(UNIT_SPACING + (sign / 2) as f64)
     }
 }

@@ -8,6 +8,9 @@ mod columns;
 mod plan;
 mod rows;
 
+use std::marker::PhantomData;
+
+use ciphermill_runtime::simd::Register;
 use ciphermill_runtime::{Buffer, Control};
 use plan::Plan;
 pub(crate) use plan::Plans;
@@ -15,8 +18,7 @@ pub use plan::Shape;
 use rows::Factor;
 
 use crate::complex::Point;
-use crate::simd::{Simd, on_path};
-use crate::{Error, Kernels};
+use crate::{Error, Kernels, on_path};
 
 /// Tasks of up to this many points run side by side. Longer ones share out their own steps.
 const SIDE_BY_SIDE_POINTS: usize = 1 << 19;
@@ -42,18 +44,22 @@ impl Kernels {
     /// A second factor that is the same slice in every pair, as in Barrett's reduction of a
     /// batch, is transformed once.
     pub fn products(&self, tasks: Vec<Task>, control: &Control) -> Result<(), Error> {
-        self.pool.install(|| on_path!(self.path, simd => run_all(simd, self, tasks, control)))
+        self.pool.install(|| on_path!(self, V => run_all::<V>(self, tasks, control)))
     }
 }
 
-fn run_all<S: Simd>(
-    simd: S,
+fn run_all<V: Register>(
     kernels: &Kernels,
     tasks: Vec<Task>,
     control: &Control,
 ) -> Result<(), Error> {
-    let on =
-        |shape| Product { simd, kernels, shape, plan: kernels.plans.get(shape, S::LANES), control };
+    let on = |shape| Product::<V> {
+        vector: PhantomData,
+        kernels,
+        shape,
+        plan: kernels.plans.get(shape, V::LANES),
+        control,
+    };
     let common = common_factor(&tasks).map(|(shape, b)| on(shape).spectrum(b)).transpose()?;
     let run = |task: Task| on(task.shape).sum(&task.pairs, common.as_deref(), task.out);
     if tasks.iter().all(|task| task.shape.points() <= SIDE_BY_SIDE_POINTS) {
@@ -71,27 +77,27 @@ fn common_factor<'a>(tasks: &[Task<'a>]) -> Option<(Shape, &'a [u8])> {
     (same(seconds.next()?) && seconds.all(same)).then_some(first)
 }
 
-struct Product<'a, S> {
-    simd: S,
+struct Product<'a, V> {
     kernels: &'a Kernels,
     shape: Shape,
     plan: std::sync::Arc<Plan>,
+    vector: PhantomData<V>,
     control: &'a Control,
 }
 
-impl<'a, S: Simd> Product<'a, S> {
+impl<'a, V: Register> Product<'a, V> {
     /// The points from one strip to the next. The gap spreads a band over the sets of a cache.
     fn strip_stride(&self) -> usize {
-        self.shape.rows + S::LANES
+        self.shape.rows + V::LANES
     }
 
     /// Room for a number, as strips or as bands.
-    fn points(&self) -> Result<Buffer<Point<S>>, Error> {
-        Buffer::scratch(self.shape.columns / S::LANES * self.strip_stride())
+    fn points(&self) -> Result<Buffer<Point<V>>, Error> {
+        Buffer::scratch(self.shape.columns / V::LANES * self.strip_stride())
     }
 
     /// The whole transform of a number, as bands.
-    fn spectrum(&self, number: &[u8]) -> Result<Buffer<Point<S>>, Error> {
+    fn spectrum(&self, number: &[u8]) -> Result<Buffer<Point<V>>, Error> {
         let mut bands = self.points()?;
         self.transform_rows(&self.strips_of(number)?, &mut bands)?;
         Ok(bands)
@@ -101,7 +107,7 @@ impl<'a, S: Simd> Product<'a, S> {
     fn sum(
         &self,
         pairs: &[(&[u8], &[u8])],
-        common: Option<&[Point<S>]>,
+        common: Option<&[Point<V>]>,
         out: &mut [u64],
     ) -> Result<(), Error> {
         let mut total = (pairs.len() > 1).then(|| self.points()).transpose()?;

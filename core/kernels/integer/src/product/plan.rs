@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use bytemuck::{Pod, Zeroable};
+use ciphermill_runtime::lock;
+use ciphermill_runtime::simd::{MAX_LANES, Register};
 
 use super::whole_bits;
 use crate::complex::Point;
 use crate::fft::{self, Fft};
 use crate::roots::Roots;
 use crate::rounding;
-use crate::simd::{MAX_LANES, Simd};
-use ciphermill_runtime::lock;
 
 /// Columns in a panel. So many digits fill whole words, whatever their width.
 pub const PANEL: usize = 64;
@@ -135,7 +135,7 @@ impl Plan {
     }
 
     /// A band's fine and coarse roots.
-    pub fn twists<S: Simd>(&self, band: usize) -> (&[Point<S>], &[Point<S>]) {
+    pub fn twists<V: Register>(&self, band: usize) -> (&[Point<V>], &[Point<V>]) {
         let length = self.fine + self.size.1 / self.fine;
         bytemuck::cast_slice(&self.twists)[band * length..][..length].split_at(self.fine)
     }

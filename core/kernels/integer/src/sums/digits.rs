@@ -1,24 +1,24 @@
 //! Between words and the 16-bit digits of blocks.
 
 use bytemuck::Zeroable;
+use ciphermill_runtime::simd::Register;
 
 use super::layout::{DIGIT_BITS, DIGITS_PER_WORD, Layout, multiplier_digits};
 use crate::carry::{Packer, UNIT_SPACING, add_words, word_at};
 use crate::complex::{Complex, Point, set_lane};
-use crate::simd::Simd;
 
 /// A term's digits are centred by taking 2^15 off each, so this word stands for four zeros.
 pub const CENTRE: u64 = 0x8000_8000_8000_8000;
 
 /// Reads one block into each lane. Block l starts at word l·stride of `words`.
 #[inline(always)]
-pub fn read_blocks<S: Simd>(simd: S, stride: usize, words: &[u64], points: &mut [Point<S>]) {
+pub fn read_blocks<V: Register>(stride: usize, words: &[u64], points: &mut [Point<V>]) {
     let half = points.len() / DIGITS_PER_WORD;
-    for (step, points) in points.chunks_exact_mut(DIGITS_PER_WORD * S::LANES).enumerate() {
-        let low = read_square(simd, stride, &words[step * S::LANES..]);
-        let high = read_square(simd, stride, &words[step * S::LANES + half..]);
+    for (step, points) in points.chunks_exact_mut(DIGITS_PER_WORD * V::LANES).enumerate() {
+        let low = read_square::<V>(stride, &words[step * V::LANES..]);
+        let high = read_square::<V>(stride, &words[step * V::LANES + half..]);
         for (i, points) in points.chunks_exact_mut(DIGITS_PER_WORD).enumerate() {
-            let (re, im) = (centred(simd, low.as_ref()[i]), centred(simd, high.as_ref()[i]));
+            let (re, im) = (centred(low.as_ref()[i]), centred(high.as_ref()[i]));
             for k in 0..DIGITS_PER_WORD {
                 points[k] = Complex { re: re[k], im: im[k] };
             }
@@ -27,31 +27,32 @@ pub fn read_blocks<S: Simd>(simd: S, stride: usize, words: &[u64], points: &mut 
 }
 
 #[inline(always)]
-fn read_square<S: Simd>(simd: S, stride: usize, words: &[u64]) -> S::Square {
-    let mut rows = S::Square::zeroed();
+fn read_square<V: Register>(stride: usize, words: &[u64]) -> V::Square {
+    let mut rows = V::Square::zeroed();
     for (lane, row) in rows.as_mut().iter_mut().enumerate() {
-        *row = simd.load_bits(&words[lane * stride..]);
+        *row = V::load_bits(&words[lane * stride..]);
     }
-    simd.transpose(rows)
+    V::transpose(rows.as_mut());
+    rows
 }
 
 /// The four digits of a word, each less 2^15.
 #[inline(always)]
-fn centred<S: Simd>(simd: S, word: S::V) -> [S::V; DIGITS_PER_WORD] {
-    let top = simd.shr(word, simd.splat_bits(48));
-    [field(simd, word, 0), field(simd, word, 16), field(simd, word, 32), field(simd, top, 0)]
+fn centred<V: Register>(word: V) -> [V; DIGITS_PER_WORD] {
+    let top = word.shift_right(48);
+    [field(word, 0), field(word, 16), field(word, 32), field(top, 0)]
 }
 
 /// The digit at bit `at`, less 2^15. It stays in place, under an exponent that makes it units.
 #[inline(always)]
-fn field<S: Simd>(simd: S, word: S::V, at: u32) -> S::V {
+fn field<V: Register>(word: V, at: u32) -> V {
     let base = UNIT_SPACING / (1u64 << at) as f64;
-    let digit = simd.and(word, simd.splat_bits(0xffff << at));
-    simd.sub(simd.or(digit, simd.splat(base)), simd.splat(base + 32768.0))
+    let digit = word.and(V::splat_bits(0xffff << at));
+    digit.or(V::splat(base)) - V::splat(base + 32768.0)
 }
 
 /// Writes a multiplier into one lane of zeroed points, as digits in [−2^15, 2^15].
-pub fn read_multiplier<S: Simd>(bytes: &[u8], lane: usize, points: &mut [Point<S>]) {
+pub fn read_multiplier<V: Register>(bytes: &[u8], lane: usize, points: &mut [Point<V>]) {
     let mut lent = 0;
     for j in 0..multiplier_digits(bytes.len()) {
         let word = word_at(bytes, j / DIGITS_PER_WORD);
@@ -67,8 +68,8 @@ pub fn read_multiplier<S: Simd>(bytes: &[u8], lane: usize, points: &mut [Point<S
 
 /// Carries the coefficients of each lane's block into `stride` words, and then a signed carry.
 #[inline(always)]
-pub fn pack_blocks<S: Simd>(simd: S, layout: Layout, points: &[Point<S>], words: &mut [S::V]) {
-    let mut packer = Packer::new(simd, DIGIT_BITS, layout.points);
+pub fn pack_blocks<V: Register>(layout: Layout, points: &[Point<V>], words: &mut [V]) {
+    let mut packer = Packer::new(DIGIT_BITS, layout.points);
     let groups = points.as_chunks::<DIGITS_PER_WORD>().0;
     for (index, word) in (layout.overlap..layout.block_words()).zip(&mut *words) {
         let imaginary = index >= groups.len();

@@ -1,6 +1,7 @@
 //! How a sum is cut into blocks and chunks.
 
-use crate::simd::MAX_LANES;
+use ciphermill_runtime::simd::MAX_LANES;
+
 use crate::{fft, rounding};
 
 pub const DIGIT_BITS: usize = 16;

@@ -4,13 +4,13 @@
 
 use std::ops::Range;
 
-use ciphermill_runtime::Buffer;
+use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::{Buffer, vectorized};
 
 use super::{Sum, Tile};
 use crate::Error;
 use crate::ahead::Ahead;
-use crate::complex::{ComplexOps, Point, Square};
-use crate::simd::{Simd, vectorized};
+use crate::complex::{Point, Square};
 
 /// Blocks in a tile. Each read of the multipliers' spectra from memory serves this many.
 const TILE_BLOCKS: usize = 16;
@@ -19,11 +19,11 @@ const TILES_BYTES: usize = 128 << 20;
 /// Terms of a dot product for each point that it fetches ahead.
 const SHARES: usize = 4;
 
-impl<S: Simd> Sum<'_, S> {
+impl<V: Register> Sum<'_, V> {
     pub(super) fn tile_groups(&self) -> usize {
         let spectra = self.layout.chunk + self.multipliers.rows();
-        let group_bytes = spectra * self.layout.points * size_of::<Point<S>>();
-        (TILES_BYTES / self.kernels.pool.threads() / group_bytes).clamp(1, TILE_BLOCKS / S::LANES)
+        let group_bytes = spectra * self.layout.points * size_of::<Point<V>>();
+        (TILES_BYTES / self.kernels.pool.threads() / group_bytes).clamp(1, TILE_BLOCKS / V::LANES)
     }
 
     pub(super) fn matrix_chunk(&self, terms: Range<usize>, tiles: &[Tile]) -> Result<(), Error> {
@@ -31,11 +31,11 @@ impl<S: Simd> Sum<'_, S> {
         let (rows, points) = (self.multipliers.rows(), self.layout.points);
         // Indexed by band, frequency and term.
         let band_len = points * odd(terms.len());
-        let mut factors = Buffer::<Point<S>>::scratch(rows.div_ceil(S::LANES) * band_len)?;
+        let mut factors = Buffer::<Point<V>>::scratch(rows.div_ceil(V::LANES) * band_len)?;
         pool.try_for_each(factors.chunks_exact_mut(band_len).enumerate(), |(band, factors)| {
             self.control.check()?;
             self.fill_matrix(terms.clone(), factors, |term, spectra, ahead| {
-                let places = (band * S::LANES..rows).map(|row| (row, term));
+                let places = (band * V::LANES..rows).map(|row| (row, term));
                 self.transform_multipliers(places, spectra, ahead);
             })
         })?;
@@ -46,20 +46,20 @@ impl<S: Simd> Sum<'_, S> {
     fn fill_matrix(
         &self,
         terms: Range<usize>,
-        matrix: &mut [Point<S>],
-        mut transform: impl FnMut(usize, &mut [Point<S>], &mut Ahead),
+        matrix: &mut [Point<V>],
+        mut transform: impl FnMut(usize, &mut [Point<V>], &mut Ahead),
     ) -> Result<(), Error> {
         let (points, stride) = (self.layout.points, odd(terms.len()));
-        let mut spectra = Buffer::<Point<S>>::scratch(S::LANES * odd(points))?;
+        let mut spectra = Buffer::<Point<V>>::scratch(V::LANES * odd(points))?;
         // Several columns at once, since memory is slow to take one line here and one there.
-        for column in (0..terms.len()).step_by(S::LANES) {
-            let count = S::LANES.min(terms.len() - column);
-            let mut ahead = Ahead::pieces::<S>(&matrix[column], stride, points).slowed(3);
+        for column in (0..terms.len()).step_by(V::LANES) {
+            let count = V::LANES.min(terms.len() - column);
+            let mut ahead = Ahead::pieces::<V>(&matrix[column], stride, points).slowed(3);
             for (k, spectra) in spectra.chunks_exact_mut(odd(points)).take(count).enumerate() {
                 transform(terms.start + column + k, &mut spectra[..points], &mut ahead);
             }
             let spectra = &*spectra;
-            vectorized!(self.simd, {
+            vectorized!(V, {
                 for (frequency, row) in matrix.chunks_exact_mut(stride).enumerate() {
                     for (k, point) in row[column..][..count].iter_mut().enumerate() {
                         *point = spectra[k * odd(points) + frequency];
@@ -73,26 +73,26 @@ impl<S: Simd> Sum<'_, S> {
     fn matrix_tile(
         &self,
         terms: Range<usize>,
-        factors: &[Point<S>],
+        factors: &[Point<V>],
         tile: &Tile,
     ) -> Result<(), Error> {
         self.control.check()?;
-        let (simd, points) = (self.simd, self.layout.points);
+        let points = self.layout.points;
         let (groups, count) = (tile.groups.len(), terms.len());
         let band_len = points * odd(count);
         let mut words = self.word_scratch()?;
         // Indexed by group, frequency and term.
-        let mut blocks = Buffer::<Point<S>>::scratch(self.tile_groups() * band_len)?;
+        let mut blocks = Buffer::<Point<V>>::scratch(self.tile_groups() * band_len)?;
         for (group, blocks) in tile.groups.clone().zip(blocks.chunks_exact_mut(band_len)) {
             self.fill_matrix(terms.clone(), blocks, |term, spectra, ahead| {
                 self.transform_term(term, group, &mut words, spectra, ahead);
             })?;
         }
         // Indexed by group, row and frequency.
-        let rows = factors.len() / band_len * S::LANES;
-        let mut sums = Buffer::<Point<S>>::scratch(self.tile_groups() * rows * odd(points))?;
+        let rows = factors.len() / band_len * V::LANES;
+        let mut sums = Buffer::<Point<V>>::scratch(self.tile_groups() * rows * odd(points))?;
         let blocks = &blocks[..groups * band_len];
-        vectorized!(simd, multiply(simd, (points, count), factors, blocks, &mut sums));
+        vectorized!(V, multiply((points, count), factors, blocks, &mut sums));
         self.control.check()?;
         for (index, sum) in sums.chunks_exact_mut(odd(points)).take(groups * rows).enumerate() {
             if index % rows < tile.rows.len() {
@@ -110,12 +110,11 @@ fn odd(length: usize) -> usize {
 
 /// One frequency at a time, so that its blocks stay in the cache while the factors stream past.
 #[inline(always)]
-fn multiply<S: Simd>(
-    simd: S,
+fn multiply<V: Register>(
     (points, count): (usize, usize),
-    factors: &[Point<S>],
-    blocks: &[Point<S>],
-    sums: &mut [Point<S>],
+    factors: &[Point<V>],
+    blocks: &[Point<V>],
+    sums: &mut [Point<V>],
 ) {
     let band_len = points * odd(count);
     let (bands, groups) = (factors.len() / band_len, blocks.len() / band_len);
@@ -132,13 +131,13 @@ fn multiply<S: Simd>(
                     factors.as_ptr().wrapping_add(following + group % SHARES * count / SHARES),
                     blocks.as_ptr().wrapping_add(next_blocks + turn % SHARES * count / SHARES),
                 ];
-                let first = (group * bands + band) * S::LANES * odd(points) + frequency;
-                for lane in 0..S::LANES {
-                    simd.prefetch(&sums[first + lane * odd(points)]);
+                let first = (group * bands + band) * V::LANES * odd(points) + frequency;
+                for lane in 0..V::LANES {
+                    V::prefetch(&sums[first + lane * odd(points)]);
                 }
                 let here = &factors[start(band, frequency)..][..count];
-                let square = dot(simd, here, &blocks[start(group, frequency)..][..count], ahead);
-                for lane in 0..S::LANES {
+                let square = dot(here, &blocks[start(group, frequency)..][..count], ahead);
+                for lane in 0..V::LANES {
                     sums[first + lane * odd(points)] = square.get(lane);
                 }
             }
@@ -148,29 +147,28 @@ fn multiply<S: Simd>(
 
 /// For each lane l of the factors, Σ_t factors[t][l]·blocks[t], in registers. Fetches `ahead`.
 #[inline(always)]
-fn dot<S: Simd>(
-    simd: S,
-    factors: &[Point<S>],
-    blocks: &[Point<S>],
-    ahead: [*const Point<S>; 2],
-) -> Square<S> {
+fn dot<V: Register>(
+    factors: &[Point<V>],
+    blocks: &[Point<V>],
+    ahead: [*const Point<V>; 2],
+) -> Square<V> {
     let mut sums = Square::zeros();
     let (factors, blocks) = (factors.as_chunks::<SHARES>(), blocks.as_chunks::<SHARES>());
     for (step, (factors, blocks)) in factors.0.iter().zip(blocks.0).enumerate() {
         for ahead in ahead {
-            simd.prefetch_far(ahead.wrapping_add(step).addr());
+            V::prefetch_far(ahead.wrapping_add(step));
         }
-        add_products(simd, factors, blocks, &mut sums);
+        add_products(factors, blocks, &mut sums);
     }
-    add_products(simd, factors.1, blocks.1, &mut sums);
+    add_products(factors.1, blocks.1, &mut sums);
     sums
 }
 
 #[inline(always)]
-fn add_products<S: Simd>(simd: S, factors: &[Point<S>], blocks: &[Point<S>], sums: &mut Square<S>) {
+fn add_products<V: Register>(factors: &[Point<V>], blocks: &[Point<V>], sums: &mut Square<V>) {
     for (factor, x) in factors.iter().zip(blocks) {
-        for lane in 0..S::LANES {
-            sums.set(lane, simd.c_mul_add(*x, simd.c_splat(factor.lane(lane)), sums.get(lane)));
+        for lane in 0..V::LANES {
+            sums.set(lane, x.mul_add(Point::<V>::splat(factor.lane(lane)), sums.get(lane)));
         }
     }
 }

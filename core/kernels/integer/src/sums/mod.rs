@@ -14,11 +14,13 @@ mod sparse;
 mod stream;
 mod terms;
 
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Mutex;
 
 use bytemuck::Zeroable;
-use ciphermill_runtime::{Buffer, Control, lock};
+use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::{Buffer, Control, lock, vectorized};
 pub use layout::{Layout, MAX_MULTIPLIER_BYTES};
 pub use terms::{Corrected, Pieces, Seeded, Terms};
 
@@ -26,8 +28,7 @@ use crate::ahead::Ahead;
 use crate::carry::ripple;
 use crate::complex::Point;
 use crate::fft::Fft;
-use crate::simd::{Simd, on_path, vectorized};
-use crate::{Error, Kernels};
+use crate::{Error, Kernels, on_path};
 
 /// Up to this many rows keep their sums in the cache while the terms stream past.
 const STREAMED_ROWS: usize = 2;
@@ -86,8 +87,8 @@ impl Kernels {
             let units = share(pass, passes, units as usize).len();
             let multipliers = Multipliers { bytes, ..multipliers };
             self.pool.install(|| {
-                on_path!(self.path, simd => {
-                    Sum::new(simd, self, terms, multipliers, outs[0].len(), control).run(outs, units)
+                on_path!(self, V => {
+                    Sum::<V>::new(self, terms, multipliers, outs[0].len(), control).run(outs, units)
                 })
             })?;
         }
@@ -124,27 +125,34 @@ struct Tile<'a> {
 }
 
 /// One pass over the terms.
-struct Sum<'a, S> {
-    simd: S,
+struct Sum<'a, V> {
     kernels: &'a Kernels,
     terms: &'a dyn Terms,
     multipliers: Multipliers<'a>,
     layout: Layout,
     fft: Fft,
+    vector: PhantomData<V>,
     control: &'a Control,
 }
 
-impl<'a, S: Simd> Sum<'a, S> {
+impl<'a, V: Register> Sum<'a, V> {
     fn new(
-        simd: S,
         kernels: &'a Kernels,
         terms: &'a dyn Terms,
         multipliers: Multipliers<'a>,
         words: usize,
         control: &'a Control,
     ) -> Self {
-        let layout = Layout::choose(multipliers.width, words, multipliers.rows(), S::LANES);
-        Self { simd, kernels, terms, multipliers, layout, fft: Fft::new(layout.points), control }
+        let layout = Layout::choose(multipliers.width, words, multipliers.rows(), V::LANES);
+        Self {
+            kernels,
+            terms,
+            multipliers,
+            layout,
+            fft: Fft::new(layout.points),
+            vector: PhantomData,
+            control,
+        }
     }
 
     fn run(&self, outs: &mut [&mut [u64]], units: usize) -> Result<(), Error> {
@@ -176,7 +184,7 @@ impl<'a, S: Simd> Sum<'a, S> {
     }
 
     fn group_words(&self) -> usize {
-        S::LANES * self.layout.stride()
+        V::LANES * self.layout.stride()
     }
 
     fn tiles<'o>(&self, outs: &'o mut [&mut [u64]], most_groups: usize) -> Vec<Tile<'o>> {
@@ -198,7 +206,7 @@ impl<'a, S: Simd> Sum<'a, S> {
 
     /// Room for the words of one group, coming in or going out.
     fn word_scratch(&self) -> Result<Buffer<u64>, Error> {
-        let words = S::LANES * (self.layout.block_words() + 1);
+        let words = V::LANES * (self.layout.block_words() + 1);
         Buffer::scratch(words)
     }
 
@@ -208,7 +216,7 @@ impl<'a, S: Simd> Sum<'a, S> {
         term: usize,
         group: usize,
         words: &mut [u64],
-        out: &mut [Point<S>],
+        out: &mut [Point<V>],
         ahead: &mut Ahead,
     ) {
         let (start, overlap) = (group * self.group_words(), self.layout.overlap);
@@ -218,41 +226,41 @@ impl<'a, S: Simd> Sum<'a, S> {
         let length = self.group_words() + overlap - below.len();
         let within = &mut within[..length];
         self.terms.fill(term, start.saturating_sub(overlap), within);
-        vectorized!(self.simd, digits::read_blocks(self.simd, self.layout.stride(), words, out));
-        self.fft.forward(self.simd, out, ahead);
+        vectorized!(V, digits::read_blocks(self.layout.stride(), words, out));
+        self.fft.forward(out, ahead);
     }
 
     /// The spectra of these multipliers, one to a lane. Other lanes are zero.
     fn transform_multipliers(
         &self,
         places: impl Iterator<Item = (usize, usize)>,
-        out: &mut [Point<S>],
+        out: &mut [Point<V>],
         ahead: &mut Ahead,
     ) {
         out.fill(Zeroable::zeroed());
-        for (lane, (row, term)) in places.take(S::LANES).enumerate() {
-            digits::read_multiplier::<S>(self.multipliers.get(row, term), lane, out);
+        for (lane, (row, term)) in places.take(V::LANES).enumerate() {
+            digits::read_multiplier::<V>(self.multipliers.get(row, term), lane, out);
         }
-        self.fft.forward(self.simd, out, ahead);
+        self.fft.forward(out, ahead);
     }
 
     /// Transforms back the `index`-th group of a tile, and adds it to that row's words.
     fn add_group(
         &self,
         (tile, row, index): (&Tile, usize, usize),
-        spectra: &mut [Point<S>],
+        spectra: &mut [Point<V>],
         words: &mut [u64],
     ) {
         let (out, carry_out) = &mut *lock(&tile.rows[row]);
         let rest = &mut out[index * self.group_words()..];
         let (here, above) = rest.split_at_mut(rest.len().min(self.group_words()));
-        self.simd.prefetch_all(here);
-        let mut ahead = Ahead::run::<S>(spectra.as_ptr_range().end, spectra.len());
-        self.fft.backward(self.simd, spectra, &mut ahead);
-        let packed = &mut words[..S::LANES * (self.layout.stride() + 1)];
+        V::prefetch_all(here);
+        let mut ahead = Ahead::run::<V>(spectra.as_ptr_range().end, spectra.len());
+        self.fft.backward(spectra, &mut ahead);
+        let packed = &mut words[..V::LANES * (self.layout.stride() + 1)];
         let vectors = bytemuck::cast_slice_mut(packed);
-        vectorized!(self.simd, digits::pack_blocks(self.simd, self.layout, spectra, vectors));
-        *carry_out += ripple(above, digits::add_blocks(S::LANES, packed, here, 0));
+        vectorized!(V, digits::pack_blocks(self.layout, spectra, vectors));
+        *carry_out += ripple(above, digits::add_blocks(V::LANES, packed, here, 0));
     }
 }
 

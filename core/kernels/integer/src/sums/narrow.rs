@@ -1,11 +1,11 @@
 //! Sums whose multipliers are about a word long, as CMNT's are: schoolbook, on half words.
 
-use ciphermill_runtime::{Buffer, Control};
+use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::{Buffer, Control, vectorized};
 
 use super::{Multipliers, Terms, cut_into_tiles, share};
 use crate::carry::{add_words, ripple};
-use crate::simd::{Simd, on_path, vectorized};
-use crate::{Error, Kernels};
+use crate::{Error, Kernels, on_path};
 
 /// A multiplier is three pieces of 24 bits. Times 32 bits, 2^8 of them fit a word.
 const PIECES: usize = 3;
@@ -38,7 +38,7 @@ impl Kernels {
             for (term, words) in words.iter_mut().enumerate() {
                 terms.fill(term, index * TILE_WORDS, words);
             }
-            on_path!(self.path, simd => vectorized!(simd, sum_tile(simd, words, &pieces, tile)));
+            on_path!(self, V => vectorized!(V, sum_tile::<V>(words, &pieces, tile)));
             control.advance(share(index, count, units as usize).len() as u32);
             Ok::<_, Error>(())
         })?;
@@ -62,30 +62,28 @@ fn pieces(multiplier: &[u8]) -> [u64; PIECES] {
 
 /// Sets each row's words, and the carry that leaves them.
 #[inline(always)]
-fn sum_tile<S: Simd>(
-    simd: S,
+fn sum_tile<V: Register>(
     terms: &[[u64; TILE_WORDS]],
     pieces: &[[u64; PIECES]],
     tile: &mut [(&mut [u64], u128)],
 ) {
-    for start in (0..tile[0].0.len().min(TILE_WORDS)).step_by(S::LANES) {
+    for start in (0..tile[0].0.len().min(TILE_WORDS)).step_by(V::LANES) {
         for ((out, carry), row) in tile.iter_mut().zip(pieces.chunks_exact(terms.len())) {
-            let mut totals = [[simd.splat(0.0); PIECES]; 2];
+            let mut totals = [[V::splat(0.0); PIECES]; 2];
             for (term, pieces) in terms.iter().zip(row) {
-                let low = simd.load_bits(&term[start..]);
-                let halves = [low, simd.shr(low, simd.splat_bits(32))];
+                let low = V::load_bits(&term[start..]);
+                let halves = [low, low.shift_right(32)];
                 for (totals, half) in totals.iter_mut().zip(halves) {
                     for (total, &piece) in totals.iter_mut().zip(pieces) {
-                        *total = simd
-                            .wrapping_add(*total, simd.mul_halves(half, simd.splat_bits(piece)));
+                        *total = total.wrapping_add(half.mul_halves(V::splat_bits(piece)));
                     }
                 }
             }
             let totals: &[u64] = bytemuck::cast_slice(&totals);
-            for (lane, out) in out[start..].iter_mut().take(S::LANES).enumerate() {
+            for (lane, out) in out[start..].iter_mut().take(V::LANES).enumerate() {
                 let joined = |half: usize| -> u128 {
                     let total =
-                        |k: usize| u128::from(totals[(half * PIECES + k) * S::LANES + lane]);
+                        |k: usize| u128::from(totals[(half * PIECES + k) * V::LANES + lane]);
                     (0..PIECES).map(|k| total(k) << (8 * PIECE_BYTES * k)).sum()
                 };
                 let (low, high) = (joined(0), joined(1));

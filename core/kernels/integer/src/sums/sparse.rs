@@ -1,12 +1,12 @@
 //! Sums whose multipliers have few bits set: one shifted addition for each.
 
 use bytemuck::Zeroable;
-use ciphermill_runtime::{Buffer, Control};
+use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::{Buffer, Control, vectorized};
 
 use super::{Multipliers, Terms, cut_into_tiles, share};
 use crate::carry::{ripple, word_at};
-use crate::simd::{Simd, on_path, vectorized};
-use crate::{Error, Kernels};
+use crate::{Error, Kernels, on_path};
 
 /// The words of each sum that one task makes. Their totals stay in the cache.
 const TILE_WORDS: usize = 512;
@@ -33,7 +33,7 @@ struct Places {
 }
 
 /// For each lane, the sum of some words modulo 2^64, and the sum of their top halves.
-type Total<S> = [<S as Simd>::V; 2];
+type Total<V> = [V; 2];
 
 impl Kernels {
     pub(super) fn sparse_sums(
@@ -51,7 +51,7 @@ impl Kernels {
         self.pool.try_for_each(tiles.iter_mut().enumerate(), |(index, tile)| {
             control.check()?;
             let span = (index * TILE_WORDS, below);
-            on_path!(self.path, simd => self.sparse_tile(simd, terms, &places, span, tile))?;
+            on_path!(self, V => self.sparse_tile::<V>(terms, &places, span, tile))?;
             control.advance(share(index, count, units as usize).len() as u32);
             Ok::<_, Error>(())
         })?;
@@ -62,16 +62,15 @@ impl Kernels {
     }
 
     /// Sets each row's words from `start` on, and their carry. They depend on `below` words more.
-    fn sparse_tile<S: Simd>(
+    fn sparse_tile<V: Register>(
         &self,
-        simd: S,
         terms: &dyn Terms,
         places: &[Places],
         (start, below): (usize, usize),
         tile: &mut [(&mut [u64], i64)],
     ) -> Result<(), Error> {
-        let vectors = TILE_WORDS / S::LANES;
-        let mut totals = Buffer::<Total<S>>::scratch(tile.len() * vectors)?;
+        let vectors = TILE_WORDS / V::LANES;
+        let mut totals = Buffer::<Total<V>>::scratch(tile.len() * vectors)?;
         totals.fill(Zeroable::zeroed());
         let mut words = Buffer::<u64>::scratch(below + TILE_WORDS)?;
         let missing = below.saturating_sub(start);
@@ -80,15 +79,15 @@ impl Kernels {
             terms.fill(of_term[0].term, start.saturating_sub(below), &mut words[missing..]);
             for Places { row, bits, .. } in of_term {
                 let totals = &mut totals[row * vectors..][..vectors];
-                vectorized!(simd, add_shifted(simd, &words, bits, totals));
+                vectorized!(V, add_shifted(&words, bits, totals));
             }
         }
         for ((out, carry), totals) in tile.iter_mut().zip(totals.chunks_exact(vectors)) {
             let totals: &[u64] = bytemuck::cast_slice(totals);
             let mut running = 0u128;
-            for (out, total) in out.chunks_mut(S::LANES).zip(totals.chunks_exact(2 * S::LANES)) {
+            for (out, total) in out.chunks_mut(V::LANES).zip(totals.chunks_exact(2 * V::LANES)) {
                 for (lane, out) in out.iter_mut().enumerate() {
-                    let (wrapped, high) = (total[lane], total[S::LANES + lane]);
+                    let (wrapped, high) = (total[lane], total[V::LANES + lane]);
                     running +=
                         u128::from(wrapped.wrapping_sub(high << 32)) + (u128::from(high) << 32);
                     *out = running as u64;
@@ -124,15 +123,15 @@ fn places(multipliers: Multipliers) -> Vec<Places> {
 
 /// Adds the last `TILE_WORDS` of `words` shifted up by each of `bits`.
 #[inline(always)]
-fn add_shifted<S: Simd>(simd: S, words: &[u64], bits: &[u32], totals: &mut [Total<S>]) {
+fn add_shifted<V: Register>(words: &[u64], bits: &[u32], totals: &mut [Total<V>]) {
     let below = words.len() - TILE_WORDS;
-    let add = |[wrapped, high]: Total<S>, value| {
-        let top = simd.shr(value, simd.splat_bits(32));
-        [simd.wrapping_add(wrapped, value), simd.wrapping_add(high, top)]
+    let add = |[wrapped, high]: Total<V>, value: V| {
+        let top = value.shift_right(32);
+        [wrapped.wrapping_add(value), high.wrapping_add(top)]
     };
     if bits == [0] {
-        for (total, words) in totals.iter_mut().zip(words[below..].chunks_exact(S::LANES)) {
-            *total = add(*total, simd.load_bits(words));
+        for (total, words) in totals.iter_mut().zip(words[below..].chunks_exact(V::LANES)) {
+            *total = add(*total, V::load_bits(words));
         }
         return;
     }
@@ -140,13 +139,13 @@ fn add_shifted<S: Simd>(simd: S, words: &[u64], bits: &[u32], totals: &mut [Tota
         let mut held = *totals;
         for &bit in bits {
             let up = u64::from(bit % 64);
-            let (up, down) = (simd.splat_bits(up), simd.splat_bits(64 - up));
-            let from = below + index * HELD * S::LANES - bit as usize / 64 - 1;
-            let words = &words[from..][..HELD * S::LANES + 1];
+            let (up, down) = (V::splat_bits(up), V::splat_bits(64 - up));
+            let from = below + index * HELD * V::LANES - bit as usize / 64 - 1;
+            let words = &words[from..][..HELD * V::LANES + 1];
             for k in 0..HELD {
-                let lower = simd.shr(simd.load_bits(&words[k * S::LANES..]), down);
-                let upper = simd.shl(simd.load_bits(&words[k * S::LANES + 1..]), up);
-                held[k] = add(held[k], simd.or(lower, upper));
+                let lower = V::load_bits(&words[k * V::LANES..]).shift_right_each(down);
+                let upper = V::load_bits(&words[k * V::LANES + 1..]).shift_left_each(up);
+                held[k] = add(held[k], lower.or(upper));
             }
         }
         *totals = held;

@@ -3,24 +3,23 @@
 use std::ops::Range;
 
 use bytemuck::Zeroable;
-
-use ciphermill_runtime::Buffer;
+use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::{Buffer, vectorized};
 
 use super::{Sum, Tile};
 use crate::Error;
 use crate::ahead::Ahead;
-use crate::complex::{Complex, ComplexOps, Point};
-use crate::simd::{Simd, vectorized};
+use crate::complex::{Complex, Point};
 
-impl<S: Simd> Sum<'_, S> {
+impl<V: Register> Sum<'_, V> {
     pub(super) fn stream_chunk(&self, terms: Range<usize>, tiles: &[Tile]) -> Result<(), Error> {
         let points = self.layout.points;
         let rows = self.multipliers.rows();
         // Indexed by term, row and frequency.
         let mut factors = Buffer::<Complex<f64>>::scratch(terms.len() * rows * points)?;
-        let mut spectra = Buffer::<Point<S>>::scratch(points)?;
+        let mut spectra = Buffer::<Point<V>>::scratch(points)?;
         let mut places = terms.clone().flat_map(|term| (0..rows).map(move |row| (row, term)));
-        for factors in factors.chunks_mut(S::LANES * points) {
+        for factors in factors.chunks_mut(V::LANES * points) {
             self.transform_multipliers(places.by_ref(), &mut spectra, &mut Ahead::default());
             for (lane, factor) in factors.chunks_exact_mut(points).enumerate() {
                 factor.iter_mut().zip(&*spectra).for_each(|(out, point)| *out = point.lane(lane));
@@ -39,8 +38,8 @@ impl<S: Simd> Sum<'_, S> {
         tile: &Tile,
     ) -> Result<(), Error> {
         self.control.check()?;
-        let (simd, points) = (self.simd, self.layout.points);
-        let mut scratch = Buffer::<Point<S>>::scratch((1 + tile.rows.len()) * points)?;
+        let points = self.layout.points;
+        let mut scratch = Buffer::<Point<V>>::scratch((1 + tile.rows.len()) * points)?;
         let (spectra, sums) = scratch.split_at_mut(points);
         let mut words = self.word_scratch()?;
         sums.fill(Zeroable::zeroed());
@@ -53,9 +52,9 @@ impl<S: Simd> Sum<'_, S> {
                 &mut Ahead::default(),
             );
             for (sum, factor) in sums.chunks_exact_mut(points).zip(factors.chunks_exact(points)) {
-                vectorized!(simd, {
+                vectorized!(V, {
                     for ((sum, x), b) in sum.iter_mut().zip(&*spectra).zip(factor) {
-                        *sum = simd.c_mul_add(*x, simd.c_splat(*b), *sum);
+                        *sum = x.mul_add(Point::<V>::splat(*b), *sum);
                     }
                 });
             }

@@ -2,9 +2,11 @@
 
 use std::iter;
 
+use ciphermill_runtime::simd::{Vector, vectors};
+
 use super::TILE;
 use crate::matrix::{Group, Matrix};
-use crate::simd::{Vector, kernel, vectors};
+use crate::path::kernel;
 use crate::{Path, Prime, Result, Rows, Workers};
 
 const LIMB_BITS: usize = 48;

@@ -1,7 +1,9 @@
+use ciphermill_runtime::simd::{vectors, vectors_mut};
+
 use super::*;
 use crate::modular::{Modulus, Multiplier};
+use crate::path::kernel;
 use crate::pointwise;
-use crate::simd::{kernel, vectors, vectors_mut};
 
 kernel! {
     fn products<V>(prime: Prime, is_prepared: bool, a: &mut [f64], b: &[f64]) {

@@ -1,6 +1,8 @@
+use ciphermill_runtime::simd::vectors;
+
 use super::*;
 use crate::matrix::{Group, Matrix};
-use crate::simd::{kernel, vectors};
+use crate::path::kernel;
 use crate::{Interleaved, pointwise, wide};
 
 /// Numbers of terms on both sides of each point where a sum is reduced on the way.

@@ -8,7 +8,7 @@ use super::Vector;
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(crate) struct Scalar(f64);
+pub struct Scalar(f64);
 
 // SAFETY: a transparent wrapper of f64, for which every bit pattern is valid.
 unsafe impl Zeroable for Scalar {}
@@ -31,7 +31,7 @@ operator!(Sub, sub);
 operator!(Mul, mul);
 
 macro_rules! on_bits {
-    ($method:ident, $operation:path) => {
+    ($method:ident, $operation:expr) => {
         #[inline(always)]
         fn $method(self, other: Self) -> Self {
             Self::splat_bits($operation(self.0.to_bits(), other.0.to_bits()))
@@ -67,6 +67,11 @@ impl Vector for Scalar {
     }
 
     #[inline(always)]
+    fn neg_mul_add(self, b: Self, c: Self) -> Self {
+        Self(-self.0).mul_add(b, c)
+    }
+
+    #[inline(always)]
     fn mul_sub_exact(self, b: Self, c: Self) -> Self {
         if Self::FUSED {
             return Self(self.0.mul_add(b.0, -c.0));
@@ -82,18 +87,12 @@ impl Vector for Scalar {
 
     on_bits!(and, std::ops::BitAnd::bitand);
     on_bits!(or, std::ops::BitOr::bitor);
+    on_bits!(xor, std::ops::BitXor::bitxor);
     on_bits!(wrapping_add, u64::wrapping_add);
     on_bits!(wrapping_sub, u64::wrapping_sub);
-
-    #[inline(always)]
-    fn shift_left(self, bits: u32) -> Self {
-        Self::splat_bits(self.0.to_bits() << bits)
-    }
-
-    #[inline(always)]
-    fn shift_right(self, bits: u32) -> Self {
-        Self::splat_bits(self.0.to_bits() >> bits)
-    }
+    on_bits!(mul_halves, |a, b| u64::from(a as u32) * u64::from(b as u32));
+    on_bits!(shift_left_each, |a: u64, count| if count < 64 { a << count } else { 0 });
+    on_bits!(shift_right_each, |a: u64, count| if count < 64 { a >> count } else { 0 });
 
     #[inline(always)]
     fn add_where_negative(self, other: Self) -> Self {

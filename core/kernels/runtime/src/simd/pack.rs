@@ -1,14 +1,15 @@
 //! Several vectors acting as one, which gives the processor independent work to overlap.
 
+use std::array::from_fn;
 use std::ops::{Add, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Portable, Shuffle, Vector};
+use super::{CACHE_LINE, Portable, Register, Vector};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(crate) struct Pack<V, const N: usize>(pub [V; N]);
+pub struct Pack<V, const N: usize>(pub [V; N]);
 
 // SAFETY: a transparent wrapper of an array of `Pod`.
 unsafe impl<V: Vector, const N: usize> Zeroable for Pack<V, N> {}
@@ -16,11 +17,11 @@ unsafe impl<V: Vector, const N: usize> Zeroable for Pack<V, N> {}
 unsafe impl<V: Vector, const N: usize> Pod for Pack<V, N> {}
 
 macro_rules! memberwise {
-    ($method:ident($($vector:ident),* $(; $count:ident)?)) => {
+    ($method:ident($($vector:ident),*)) => {
         #[inline(always)]
-        fn $method(mut self $(, $vector: Self)* $(, $count: u32)?) -> Self {
+        fn $method(mut self $(, $vector: Self)*) -> Self {
             for i in 0..N {
-                self.0[i] = self.0[i].$method($($vector.0[i]),* $($count)?);
+                self.0[i] = self.0[i].$method($($vector.0[i]),*);
             }
             self
         }
@@ -51,38 +52,46 @@ impl<V: Vector, const N: usize> Vector for Pack<V, N> {
     }
 
     memberwise!(mul_add(b, c));
+    memberwise!(neg_mul_add(b, c));
     memberwise!(mul_sub_exact(b, c));
     memberwise!(neg_mul_add_exact(b, c));
     memberwise!(and(other));
     memberwise!(or(other));
+    memberwise!(xor(other));
     memberwise!(wrapping_add(other));
     memberwise!(wrapping_sub(other));
-    memberwise!(shift_left(; bits));
-    memberwise!(shift_right(; bits));
+    memberwise!(mul_halves(other));
+    memberwise!(shift_left_each(counts));
+    memberwise!(shift_right_each(counts));
     memberwise!(add_where_negative(other));
 
     #[inline(always)]
-    fn prefetch(address: *const f64) {
-        for line in 0..Self::LANES.div_ceil(8) {
-            V::prefetch(address.wrapping_add(8 * line));
+    fn prefetch<T>(address: *const T) {
+        for line in 0..size_of::<Self>().div_ceil(CACHE_LINE) {
+            V::prefetch(address.wrapping_byte_add(CACHE_LINE * line));
         }
     }
 }
 
-impl Shuffle for Portable {
-    const IS_REGISTER: bool = false;
+impl<const N: usize> Register for Portable<N> {
+    const IS_PORTABLE: bool = true;
+    type Square = [Self; N];
+
+    #[inline(never)]
+    fn vectorize<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
 
     #[inline(always)]
     fn reverse(self) -> Self {
-        let [a, b, c, d] = self.0;
-        Self([d, c, b, a])
+        Self(from_fn(|lane| self.0[N - 1 - lane]))
     }
 
     #[inline(always)]
     fn transpose(square: &mut [Self]) {
-        let [a, b, c, d] = [square[0].0, square[1].0, square[2].0, square[3].0];
-        for i in 0..4 {
-            square[i] = Self([a[i], b[i], c[i], d[i]]);
+        let rows: [Self; N] = from_fn(|i| square[i]);
+        for i in 0..N {
+            square[i] = Self(from_fn(|j| rows[j].0[i]));
         }
     }
 }
