@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.fv import slots
 from ciphermill_core.fv.named import find_primes, named_params
 from ciphermill_core.fv.params import FvParams, seal_params

@@ -10,7 +10,7 @@ from ciphermill import Job
 from ciphermill_bench.cases import Reading, Sample
 from ciphermill_bench.fv_inputs import FvInputs
 from ciphermill_bench.stack import Stack
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.fv import formats, linear
 
 _UPLOAD_FILES = 64

@@ -1,11 +1,18 @@
 """Cancellation and progress for work in flight."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 from ciphermill_core.errors import CancelledError
 
+T = TypeVar("T")
+
 _CANCELLED, _DONE, _TOTAL = range(3)
+_ITEMS_BETWEEN_CHECKS = 256
 
 
 class Control:
@@ -30,6 +37,13 @@ class Control:
         """Raise `CancelledError` if the work has been cancelled."""
         if self.words[_CANCELLED]:
             raise CancelledError
+
+    def checking(self, items: Iterable[T]) -> Iterator[T]:
+        """The items, for a loop of many short steps, with a `check` every few hundred."""
+        rest = iter(items)
+        while some := list(islice(rest, _ITEMS_BETWEEN_CHECKS)):
+            self.check()
+            yield from some
 
     def begin(self, total: int) -> None:
         self.words[_DONE] = 0

@@ -5,8 +5,9 @@ from dataclasses import replace
 from ciphermill_core import bristol, tensors
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.errors import BadInputError
+from ciphermill_core.fv import seal_objects
 from ciphermill_core.poly import arrays
-from ciphermill_core.seal import objects, wrappers
+from ciphermill_core.seal import wrappers
 from ciphermill_core.secrecy import refuse_secrets
 from ciphermill_core.summary import KINDS, Summary
 
@@ -53,4 +54,4 @@ def _describe(data: Buffer) -> Summary:
             "this is a TenSEAL context or vector, which holds several SEAL objects; give it to "
             "the Python SDK, which uploads each of them",
         )
-    return objects.summarize(data)
+    return seal_objects.summarize(data)

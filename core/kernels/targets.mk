@@ -17,7 +17,7 @@ RUST_CROSS = --locked --quiet --config profile.dev.opt-level=0 --target $$board
 rust-cross: ## Build the kernels for the boards' processors, aarch64 and armv7
 	rustup --quiet target add $(RUST_BOARDS)
 	for board in $(RUST_BOARDS); do \
-		($(CARGO) build $(RUST_CROSS) -p ciphermill-fv -p ciphermill-integer); \
+		($(CARGO) build $(RUST_CROSS) -p ciphermill-rlwe -p ciphermill-integer); \
 	done
 
 rust-bench: ## Benchmark the kernels; ONLY=forward picks some

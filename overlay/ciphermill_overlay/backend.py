@@ -8,13 +8,13 @@ import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.backends.interface import Backend, DeviceUsage
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnavailableError
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring.params import RingParams
 from ciphermill_overlay import polynomials, selftest
-from ciphermill_overlay.fv_engine import OverlayFvEngine
+from ciphermill_overlay.fv_engine import OverlayRingEngine
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine
 from ciphermill_overlay.profiles import PROFILES, Profile
 from ciphermill_overlay.runner import Sampled
@@ -60,8 +60,8 @@ class _OverlayBackend(Backend):
             words.append(f"slowed down because {self.trials[0]}")
         return ", ".join(words)
 
-    def fv(self, params: FvParams) -> OverlayFvEngine:
-        return OverlayFvEngine(self._sampled, params)
+    def ring(self, params: RingParams) -> OverlayRingEngine:
+        return OverlayRingEngine(self._sampled, params)
 
     def integers(self) -> OverlayIntegerEngine:
         """Not sampled, because the schemes check every integer result by its residue."""

@@ -1,4 +1,4 @@
-"""FV on the overlay. The host narrows and widens words, and centres plaintexts."""
+"""Ring arithmetic on the overlay. The host narrows and widens words, and centres plaintexts."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import FvEngine, ProductSum, Words
+from ciphermill_core.backends.fv_engine import ArrayEngine
+from ciphermill_core.backends.ring_engine import HostRingEngine, ProductSum, Value
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.fv import modular
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring import modular
+from ciphermill_core.ring.params import RingParams, RingWithPlainModulus
 from ciphermill_overlay.isa import STEP_BITS
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs.fv import FvProgram
@@ -32,10 +34,10 @@ class Key:
         return sum(part.data.nbytes for part in self.parts)
 
 
-class OverlayFvEngine(FvEngine[Key, DeviceWords]):
-    """A plaintext's handle is its spectra."""
+class OverlayRingEngine(HostRingEngine[Key]):
+    """A factor's data is its spectra, in the device's words."""
 
-    def __init__(self, runner: Runner, params: FvParams) -> None:
+    def __init__(self, runner: Runner, params: RingParams) -> None:
         _require_support(runner.profile, params)
         self.params, self._runner, self._profile = params, runner, runner.profile
 
@@ -56,64 +58,64 @@ class OverlayFvEngine(FvEngine[Key, DeviceWords]):
                 parts.append(Image.of(self._transform(words, start)))
         return Key(tuple(parts))
 
-    def load_plain(self, plain: Words, level: int) -> DeviceWords:
-        if plain.ndim == 2:
-            return plain.astype(self._profile.word)
+    def load_factor(self, words: Words, t: int, level: int) -> Value:
+        if words.ndim == 2:
+            return Value(words.astype(self._profile.word), level, 1, "ntt")
         primes = modular.column(self.params.primes[:level])
-        residues = modular.from_signed(modular.centre(plain, self.params.t), primes)
-        return self._transform(residues[:, None], 0)
+        residues = modular.from_signed(modular.centre(words, t), primes)
+        return Value(self._transform(residues[:, None], 0), level, 1, "ntt")
 
-    def multiply(
-        self, sums: Sequence[ProductSum], key: Key | None, control: Control
-    ) -> list[Words]:
+    def multiply_scaled(
+        self, sums: Sequence[ProductSum], t: int, key: Key | None, control: Control
+    ) -> list[Value]:
         results = []
         for terms in sums:
             total: list[Words] = []
             for count, (a, b) in enumerate(terms, 1):
                 parts = key.parts if key and count == len(terms) else ()
-                routine = self._routine(FvProgram.multiply, a.shape[1], bool(total), bool(parts))
-                total = [self._run(routine, [a, b, *total], parts, control)]
-            results += total
+                routine = self._routine(FvProgram.multiply, a.level, bool(total), bool(parts), t)
+                total = [self._run(routine, [a.data, b.data, *total], parts, control)]
+            results.append(self._result(total[0], terms[0][0]))
             control.advance()
         return results
 
-    def relinearize(self, ciphertexts: Sequence[Words], key: Key, control: Control) -> list[Words]:
-        return self._switch(ciphertexts, key, control, FvProgram.relinearize)
+    def relinearize(self, values: Sequence[Value], key: Key, control: Control) -> list[Value]:
+        return self._switch(values, key, control, FvProgram.relinearize)
 
     def apply_galois(
-        self, ciphertexts: Sequence[Words], element: int, key: Key, control: Control
-    ) -> list[Words]:
-        return self._switch(ciphertexts, key, control, FvProgram.apply_galois, element)
+        self, values: Sequence[Value], element: int, key: Key, control: Control
+    ) -> list[Value]:
+        return self._switch(values, key, control, FvProgram.apply_galois, element)
 
-    def dot_plain(
-        self, ciphertexts: Sequence[Words], rows: Sequence[Sequence[DeviceWords]], control: Control
-    ) -> list[Words]:
-        parts, level, _ = ciphertexts[0].shape
-        word = self._profile.word
-        step = max(1, _DOT_BYTES // (ciphertexts[0].size * word.itemsize))
-        totals = [np.zeros_like(ciphertexts[0]) for _ in rows]
-        for start in range(0, len(ciphertexts), step):
-            some = ciphertexts[start : start + step]
+    def dot(
+        self, values: Sequence[Value], rows: Sequence[Sequence[Value]], control: Control
+    ) -> list[Value]:
+        first, word = values[0], self._profile.word
+        step = max(1, _DOT_BYTES // (first.data.size * word.itemsize))
+        totals = [np.zeros_like(first.data) for _ in rows]
+        for start in range(0, len(values), step):
+            some = [value.data for value in values[start : start + step]]
             image = Image.of(np.array(some, word))
-            routine = self._routine(FvProgram.dot_plain, level, parts, len(some))
+            routine = self._routine(FvProgram.dot_plain, first.level, first.parts, len(some))
             for index, row in enumerate(rows):
-                inputs = [totals[index], *row[start : start + step]]
+                inputs = [totals[index], *(factor.data for factor in row[start : start + step])]
                 totals[index] = self._run(routine, inputs, [image], control)
-                control.advance(start + step >= len(ciphertexts))
-        return totals
+                control.advance(start + step >= len(values))
+        return [self._result(total, first) for total in totals]
 
     def _switch(
         self,
-        ciphertexts: Sequence[Words],
+        values: Sequence[Value],
         key: Key,
         control: Control,
         write: Callable[..., Routine],
         *arguments: int,
-    ) -> list[Words]:
+    ) -> list[Value]:
         results = []
-        for ciphertext in ciphertexts:
-            routine = self._routine(write, ciphertext.shape[1], *arguments)
-            results.append(self._run(routine, [ciphertext], key.parts, control))
+        for value in values:
+            routine = self._routine(write, value.level, *arguments)
+            words = self._run(routine, [value.data], key.parts, control)
+            results.append(self._result(words, value))
             control.advance()
         return results
 
@@ -137,13 +139,20 @@ class OverlayFvEngine(FvEngine[Key, DeviceWords]):
         return written(_write, write, self._profile, self.params, level, *arguments)
 
 
+class OverlayFvEngine(ArrayEngine):
+    """The same on plain arrays, as `Backend.fv` gives it, for a runner that has no backend."""
+
+    def __init__(self, runner: Runner, params: RingWithPlainModulus) -> None:
+        super().__init__(OverlayRingEngine(runner, params), params.t)
+
+
 def _write(
-    write: Callable[..., Routine], profile: Profile, params: FvParams, level: int, *arguments: Any
+    write: Callable[..., Routine], profile: Profile, params: RingParams, level: int, *arguments: Any
 ) -> Routine:
     return write(FvProgram(profile, params, level), *arguments)
 
 
-def _require_support(profile: Profile, params: FvParams) -> None:
+def _require_support(profile: Profile, params: RingParams) -> None:
     widest = max(params.key_primes).bit_length()
     if widest > profile.prime_bits:
         raise UnsupportedError(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.fv import modular
 from ciphermill_core.integer import stream as key_stream

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.backends.gmp import kronecker
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.poly import limbs
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine

@@ -7,7 +7,7 @@ from rich.text import Text
 from typer.testing import CliRunner
 
 from ciphermill_bench.report import Report
-from ciphermill_bench.suites import fv
+from ciphermill_core.backends.fv_engine import ArrayEngine
 from ciphermill_core.backends.native import NativeBackend
 from ciphermill_service.cli import app
 
@@ -65,7 +65,7 @@ def test_without_the_kernels_the_rest_still_runs(monkeypatch):
 
 
 def test_a_wrong_product_fails_the_case(monkeypatch):
-    monkeypatch.setattr(fv, "multiply_pairs", lambda engine, pairs, *_: [a for a, _ in pairs])
+    monkeypatch.setattr(ArrayEngine, "multiply", lambda _, sums, *rest: [a for [(a, b)] in sums])
     [case] = report_of(*FV, status=1).cases
     assert "native gave a wrong result" in case.error
     assert (case.figures, case.targets[0].met) == ([], None)

@@ -10,13 +10,14 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.fv import formats, samples
+from ciphermill_core.fv import seal_objects as objects
 from ciphermill_core.fv.named import find_primes
 from ciphermill_core.fv.params import odd_ring_params, seal_params
 from ciphermill_core.integer import formats as integer_formats
 from ciphermill_core.integer import limbs, stream
 from ciphermill_core.integer.keys import Ciphertext, PublicKey, SecretKey
 from ciphermill_core.integer.params import CHECK_PRIME_BITS, CMNT, CNT
-from ciphermill_core.seal import container, layout, objects, seeds, wrappers
+from ciphermill_core.seal import container, layout, seeds, wrappers
 from ciphermill_core.seal.container import Flavour
 
 SEAL_RING = seal_params(16, find_primes(40, 32, 3), 97)

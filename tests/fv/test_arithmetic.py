@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ciphermill_core.fv import cyclotomic, formats, linear, modular, ntt, sampling
+from ciphermill_core.fv import formats, plaintexts, sampling
 from ciphermill_core.fv.named import NAMES, find_primes, named_params
 from ciphermill_core.fv.security import security_bits, security_warning
+from ciphermill_core.ring import cyclotomic, linear, modular, ntt
 from tests.support.seal import session
 
 
@@ -52,7 +53,7 @@ def test_linear_operations_are_seals_bit_for_bit():
     def ours(ciphertext):
         return formats.load_ciphertext(ciphertext.to_string(), params)
 
-    scaled = linear.scale_plain(formats.load_plaintext(plain.to_bytes(), params), 4, params)
+    scaled = plaintexts.scale(formats.load_plaintext(plain.to_bytes(), params), 4, params)
     twice_down = evaluator.mod_switch_to_next(evaluator.mod_switch_to_next(x))
     for result, expected in [
         (linear.add(ours(x), ours(square), params), evaluator.add(x, square)),

@@ -3,10 +3,13 @@
 from collections import Counter
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from ciphermill_core.errors import BadInputError
+from ciphermill_core.control import Control
+from ciphermill_core.errors import BadInputError, CancelledError
 from ciphermill_core.fv import rotations
-from ciphermill_core.fv.circuit import schedule
+from ciphermill_core.fv.circuit import order, schedule
 from ciphermill_core.fv.circuit.plan import plan_circuit
 from ciphermill_core.fv.circuit.steps import Constant, Input, Step
 from ciphermill_core.fv.named import named_params
@@ -53,6 +56,76 @@ def test_independent_steps_share_a_batch_in_whatever_order_they_are_written():
 @pytest.mark.parametrize(("steps", "switches"), [(1, 1), (7, 2), (-7, 2), (4096, 0), (1365, 6)])
 def test_rotations_take_no_more_key_switches_than_seal(steps, switches):
     assert operations(plan([Step("x", "rotate_rows", ["a"], steps=steps)]))["galois"] == switches
+
+
+def terms(count):
+    """Steps that make t0, t1, … from one input, each by a few nodes of its own."""
+    steps = [Step(f"u{i}", "add", ["a", Constant((i,))]) for i in range(count)]
+    return steps + [Step(f"t{i}", "multiply", [f"u{i}", "b"]) for i in range(count)]
+
+
+def chain(name, count, args):
+    steps = [Step(f"{name}0", "negate", ["t0"])]
+    return steps + [Step(f"{name}{i}", *args(f"{name}{i - 1}", f"t{i}")) for i in range(1, count)]
+
+
+def tree(count):
+    names = [f"t{i}" for i in range(count)] + [f"s{i}" for i in range(count - 1)]
+    return [Step(f"s{i}", "add", names[2 * i : 2 * i + 2]) for i in range(count - 1)]
+
+
+SUMS = {
+    "one step": lambda count: [Step("s", "add", [f"t{i}" for i in range(count)])],
+    "to the left": lambda count: chain("s", count, lambda total, term: ("add", [total, term])),
+    "to the right": lambda count: chain("s", count, lambda total, term: ("sub", [term, total])),
+    "a tree": tree,
+    "two sums": lambda count: [
+        *chain("s", count, lambda total, term: ("add", [total, term])),
+        *chain("r", count, lambda total, term: ("sub", [total, term])),
+        Step("both", "multiply", [f"s{count - 1}", f"r{count - 1}"]),
+    ],
+}
+
+
+@pytest.mark.parametrize("shape", SUMS)
+def test_memory_does_not_grow_with_terms_that_are_summed_last(shape):
+    few, many = (plan(terms(count) + SUMS[shape](count)).peak_rows for count in (256, 2048))
+    # A tree holds one partial sum for each of its levels.
+    assert many <= few + 3 * 12
+    assert few <= 48 * 8
+
+
+@given(st.data())
+def test_any_order_has_each_node_once_and_after_its_arguments(data):
+    names, steps = ["a", "b", "p"], []
+    for index in range(data.draw(st.integers(1, 30))):
+        others = data.draw(st.lists(st.sampled_from(names[::-1]), min_size=1, max_size=3))
+        op = "add" if len(others) > 1 else data.draw(st.sampled_from(["sub", "multiply"]))
+        first = data.draw(st.sampled_from(names[:2] + names[3:]))
+        steps.append(Step(f"v{index}", op, [first, *others]))
+        names.append(f"v{index}")
+    lowered = plan(steps, data.draw(st.lists(st.sampled_from(["a", *names[3:]]), min_size=1)))
+    ordered = order.on_demand(lowered.nodes, lowered.outputs, Control())
+    assert Counter(ordered) == Counter(lowered.nodes)
+    assert all(set(node.args) <= set(ordered[:index]) for index, node in enumerate(ordered))
+
+
+def test_planning_stops_soon_after_it_is_cancelled():
+    control, read = Control(), []
+
+    class Watched(Step):
+        def __getattribute__(self, name):
+            if name == "op":
+                read.append(self)
+                control.cancel()
+            return super().__getattribute__(name)
+
+    steps = [Watched(f"v{i}", "negate", [f"v{i - 1}" if i else "a"]) for i in range(2000)]
+    with pytest.raises(CancelledError):
+        plan_circuit(
+            PARAMS, INPUTS, steps, ["v9"], has_relin_key=True, galois_elements=(), control=control
+        )
+    assert 0 < len(read) < 1000
 
 
 def test_a_long_chain_needs_no_recursion_and_little_memory():

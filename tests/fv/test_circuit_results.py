@@ -166,7 +166,7 @@ def test_values_are_freed_after_their_last_use(monkeypatch):
     def watched(*args):
         alive.append(sum(ref() is not None for ref in made))
         results = rotate(*args)
-        made.extend(map(weakref.ref, results))
+        made.extend(weakref.ref(result.data) for result in results)
         return results
 
     monkeypatch.setattr(b.engine, "apply_galois", watched)

@@ -54,7 +54,8 @@ def test_parameters_that_it_cannot_take(params, cause):
 
 
 def _foreign_key():
-    return NativeBackend().fv(dataclasses.replace(PARAMS, t=3)).load_key(zeros(2, 2, 3, 64))
+    other = dataclasses.replace(PARAMS, primes=PARAMS.primes[::-1])
+    return NativeBackend().fv(other).load_key(zeros(2, 2, 3, 64))
 
 
 BAD_CALLS = {

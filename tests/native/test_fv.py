@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ciphermill_core.backends.gmp.fv import GmpFvEngine
+from ciphermill_core.backends.fv_engine import ArrayEngine
+from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.backends.native import _kernels
-from ciphermill_core.backends.native.fv import NativeFvEngine
+from ciphermill_core.backends.native.ring import NativeRingEngine
 from ciphermill_core.control import Control
 from ciphermill_core.fv import slots
 from ciphermill_core.fv.named import find_primes, named_params
@@ -20,6 +21,10 @@ from ciphermill_core.fv.params import odd_ring_params, seal_params
 from ciphermill_core.fv.secret import SecretKey
 
 PATHS = _kernels.instruction_sets()
+
+
+def native(params, threads, path):
+    return ArrayEngine(NativeRingEngine(params, threads, path), params.t)
 
 
 def parameters(n, widths, t=257):
@@ -74,15 +79,15 @@ def exact_results(engine, kind, level):
 
 
 def check_exact(params, kind, level):
-    expected = exact_results(GmpFvEngine(params), kind, level)
+    expected = exact_results(GmpBackend().fv(params), kind, level)
     for path in PATHS:
-        for name, result in exact_results(NativeFvEngine(params, 2, path), kind, level).items():
+        for name, result in exact_results(native(params, 2, path), kind, level).items():
             assert np.array_equal(result, expected[name]), f"{name} on {path}"
 
 
 def check_products(params, level, terms):
     """Sums of products decrypt, with the noise of exact rounding to within two bits."""
-    reference = GmpFvEngine(params)
+    reference = GmpBackend().fv(params)
     plains = filled("random", (2,), [params.t], params.n)[:, 0]
     with mock.patch("os.urandom", random.Random(0).randbytes):
         secret = SecretKey.generate(params)
@@ -92,7 +97,7 @@ def check_products(params, level, terms):
     # The largest of a few noise coefficients varies more than the largest of thousands.
     slack = 2 if params.n >= 1024 else 4
     for path in PATHS:
-        engine = NativeFvEngine(params, 2, path)
+        engine = native(params, 2, path)
         products = engine.multiply(sums, None, Control())
         for product, (plain, budget) in zip(products, expected, strict=True):
             found, left = secret.open(product)
@@ -139,7 +144,7 @@ def test_any_primes(n, widths, dropped):
 @pytest.mark.parametrize("path", PATHS)
 def test_long_sums_of_plaintext_products(path):
     params = parameters(64, [49, 60, 30])
-    engine, count = NativeFvEngine(params, 2, path), 70
+    engine, count = native(params, 2, path), 70
     x = filled("largest", (2,), params.primes, params.n)
     factors = [engine.load_plain(filled("largest", (), params.primes, params.n), 2)] * count
     control = Control()
@@ -155,7 +160,7 @@ def test_threads_and_callers_do_not_change_a_product():
     x, words = secret.encrypt(slots.encode(params, [3, 4])), secret.relin_key()
     results = []
     for threads in (1, 3):
-        engine = NativeFvEngine(params, threads, PATHS[-1])
+        engine = native(params, threads, PATHS[-1])
         arguments = [[(x, x)]] * 2, engine.load_key(words), Control()
         with ThreadPoolExecutor(3) as callers:
             for call in [callers.submit(engine.multiply, *arguments) for _ in range(3)]:
@@ -166,7 +171,7 @@ def test_threads_and_callers_do_not_change_a_product():
 
 def test_large_sums_and_switches_use_the_threads():
     params = named_params("seal-16384")
-    engine, reference = NativeFvEngine(params, 2, PATHS[-1]), GmpFvEngine(params)
+    engine, reference = native(params, 2, PATHS[-1]), GmpBackend().fv(params)
     a, b = (filled("random", (2,), params.primes, params.n, seed) for seed in (0, 1))
     assert math.prod(a.shape) > 2**17
     assert np.array_equal(engine.subtract(a, b), reference.subtract(a, b))

@@ -126,7 +126,9 @@ def test_a_long_plaintext_sum_runs_in_parts(monkeypatch):
 @pytest.mark.long
 def test_hepcloud_fits_the_contiguous_memory_of_the_smallest_board():
     params = named_params("hepcloud")
-    routine = FvProgram(NARROW, params, params.top_level).multiply(adds=False, relinearizes=True)
+    routine = FvProgram(NARROW, params, params.top_level).multiply(
+        adds=False, relinearizes=True, t=params.t
+    )
     operands, key_part = 2 * routine.output_bytes, 21 * 2 * 65536 * 4
     program = max(launch.image.data.size for launch in routine.launches)
     assert operands + routine.work_bytes + routine.output_bytes + key_part + program < 120 << 20

@@ -81,7 +81,7 @@ def test_a_call_leaves_only_its_keys_on_the_service(client, fv, keys):
 def test_too_deep_a_circuit_warns_and_does_not_decrypt_to_garbage(client, fv, keys):
     with pytest.warns(ciphermill.CiphermillWarning, match="unlikely to decrypt"):
         result = fv.evaluate(fv.input(keys.encrypt([2])) ** 256)
-    assert client.last_job.metrics.noise_budget_bits == 0
+    assert client.last_job.metrics.noise_budget_bits < 0
     with pytest.raises(ciphermill.InvalidInputError, match="no noise budget"):
         keys.decrypt(result)
 

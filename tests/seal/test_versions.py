@@ -11,7 +11,6 @@ from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.fv import formats, slots
-from ciphermill_core.fv.multiply import multiply_pairs
 from ciphermill_core.fv.named import named_params
 from ciphermill_core.seal.container import COMPRESSIONS, Flavour
 from ciphermill_core.uploads import summarize
@@ -47,7 +46,7 @@ def test_the_same_version_decrypts_the_product(node, compression, keys):
     key = engine.load_key(formats.load_relin_key(saved[keys], params))
     a = formats.load_ciphertext(saved["ciphertext"], params)
     b = formats.load_ciphertext(base64.b64decode(saved["seeded_ciphertext"]), params)
-    [product] = multiply_pairs(engine, [(a, b)], key, Control())
+    [product] = engine.multiply([[(a, b)]], key, Control())
 
     for flavour in (Flavour(), Flavour(node.version, compression)):
         assert node.decrypt(formats.save_ciphertext(product, params, flavour)) == [1, 4, 9, 16, 0]

@@ -3,7 +3,7 @@
 import pytest
 
 from ciphermill_core.backends.native import NativeBackend
-from ciphermill_core.backends.native.fv import NativeFvEngine
+from ciphermill_core.backends.native.ring import NativeRingEngine
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.uploads import summarize
@@ -51,14 +51,14 @@ class Local:
 
 def break_native(monkeypatch, error, *, calls):
     """The native product raises on the calls with these numbers."""
-    real, numbers = NativeFvEngine.multiply, iter(range(1000))
+    real, numbers = NativeRingEngine.multiply_scaled, iter(range(1000))
 
     def multiply(*arguments):
         if next(numbers) in calls:
             raise error
         return real(*arguments)
 
-    monkeypatch.setattr(NativeFvEngine, "multiply", multiply)
+    monkeypatch.setattr(NativeRingEngine, "multiply_scaled", multiply)
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,10 @@ def test_a_named_backend_fails_the_job_instead(tmp_path, monkeypatch):
 
 
 def test_a_backend_that_gives_wrong_answers_is_never_used(tmp_path, monkeypatch):
-    real = NativeFvEngine.multiply
-    monkeypatch.setattr(NativeFvEngine, "multiply", lambda *a: [c[::-1] for c in real(*a)])
+    real = NativeRingEngine.multiply_scaled
+    monkeypatch.setattr(
+        NativeRingEngine, "multiply_scaled", lambda e, *a: [e.negate(c) for c in real(e, *a)]
+    )
     assert NativeBackend.missing() is None
     local = Local(tmp_path)
     result = local.run(Fv(local).request(), BOTH).result
@@ -123,7 +125,7 @@ from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.backends.interface import Backend
 
 class Board(GmpBackend):
-    name, fv, missing = "fpga", Backend.fv, staticmethod(lambda: None)
+    name, ring, missing = "fpga", Backend.ring, staticmethod(lambda: None)
 
 ciphermill_overlay.backend.FpgaBackend = Board
 """

@@ -45,17 +45,17 @@ def test_acknowledged_jobs_survive_kill_9_and_sigterm(tmp_path):
 # The native kernel, made to die on three pairs and to hang on five.
 UNSOUND = """
 import os, time
-from ciphermill_core.backends.native.fv import NativeFvEngine as Engine
+from ciphermill_core.backends.native.ring import NativeRingEngine as Engine
 
-def multiply(self, sums, key, control, real=Engine.multiply):
+def multiply(self, sums, t, key, control, real=Engine.multiply_scaled):
     if len(sums) == 3:
         os.kill(os.getpid(), 9)
     if len(sums) == 5:
         control.advance()
         time.sleep(3600)
-    return real(self, sums, key, control)
+    return real(self, sums, t, key, control)
 
-Engine.multiply = multiply
+Engine.multiply_scaled = multiply
 """
 
 

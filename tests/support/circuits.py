@@ -7,9 +7,9 @@ import numpy as np
 from ciphermill_core.control import Control
 from ciphermill_core.fv import formats
 from ciphermill_core.fv.circuit.plan import plan_circuit
-from ciphermill_core.fv.circuit.run import Factor, Operands, Value, run_plan
+from ciphermill_core.fv.circuit.run import LoadedOperands, run_plan
 from ciphermill_core.fv.circuit.steps import Constant, Input
-from ciphermill_core.fv.noise import NoiseModel
+from ciphermill_core.fv.scheme import FvScheme
 from tests.support.backends import backend
 from tests.support.seal import SealSession
 
@@ -20,8 +20,8 @@ class Bench:
     def __init__(self, backend_name, n, bits, t):
         self.seal = SealSession(n, bits, t)
         self.params = formats.load_params(self.seal.params_bytes)
-        self.engine = backend(backend_name).fv(self.params)
-        self.model = NoiseModel(self.params)
+        self.engine = backend(backend_name).ring(self.params)
+        self.scheme = FvScheme(self.params, self.engine)
         self.relin = self.engine.load_key(
             formats.load_relin_key(self.seal.relin_bytes, self.params)
         )
@@ -31,23 +31,18 @@ class Bench:
 
     def run(self, steps, outputs, ciphertexts, plaintexts=None, control=None):
         """Each output's bytes and estimated budget. Inputs are SEAL's bytes, by name."""
-        params, engine = self.params, self.engine
+        params, steps, control = self.params, list(steps), control or Control()
         words = {n: formats.load_ciphertext(data, params) for n, data in ciphertexts.items()}
         words |= {n: formats.load_plaintext(data, params) for n, data in (plaintexts or {}).items()}
         shapes = {name: Input.of(value) for name, value in words.items()}
         plan = plan_circuit(
             params, shapes, steps, outputs, has_relin_key=True, galois_elements=self.galois
         )
-        operands = Operands(
-            lambda n: Value(words[n], self.model.fresh(shapes[n].level, shapes[n].parts)),
-            words.__getitem__,
-            lambda name, level: Factor.load(engine, words[name], level),
-            self.relin,
-            self.galois,
-        )
+        operands = LoadedOperands(self.scheme, words, self.relin, self.galois)
+        control.begin(plan.work)
         return [
-            (b"".join(formats.save_ciphertext(v.words, params)), self.model.budget(v.noise))
-            for v in run_plan(engine, plan, operands, control or Control())
+            (b"".join(formats.save_ciphertext(words, params)), budget)
+            for words, budget in run_plan(self.scheme, plan, operands, control)
         ]
 
 

@@ -12,7 +12,8 @@ from functools import partial
 from ciphermill_bench.cases import Contender, Sample
 from ciphermill_bench.competitors import install
 from ciphermill_bench.context import Bench
-from ciphermill_core.fv.params import MAX_PRIME_BITS, FvParams
+from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring.params import MAX_PRIME_BITS
 
 _ONE_THREAD = {"GOMAXPROCS": "1", "OMP_NUM_THREADS": "1"}
 

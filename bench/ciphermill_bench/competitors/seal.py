@@ -12,7 +12,7 @@ from ciphermill_bench.cases import Contender
 from ciphermill_bench.competitors import require
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import FvInputs
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.fv import formats
 
 

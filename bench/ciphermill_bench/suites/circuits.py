@@ -10,14 +10,14 @@ from ciphermill_bench.competitors.seal import Seal
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import FvInputs, fv_inputs
 from ciphermill_bench.targets import faster
-from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.fv import rotations
 from ciphermill_core.fv.circuit.plan import plan_circuit
-from ciphermill_core.fv.circuit.run import Factor, Operands, Value, run_plan
+from ciphermill_core.fv.circuit.run import LoadedOperands, run_plan
 from ciphermill_core.fv.circuit.steps import Input, Step
-from ciphermill_core.fv.noise import NoiseModel
+from ciphermill_core.fv.scheme import FvScheme
 
 _SIZE = "seal-8192"
 _SIDE = 32
@@ -32,24 +32,17 @@ def _circuit(
     check: Callable[[list[Words]], bool],
     backend: Backend,
 ) -> Contender:
-    params, engine = inputs.params, backend.fv(inputs.params)
-    top = params.top_level
+    params, engine = inputs.params, backend.ring(inputs.params)
+    scheme = FvScheme(params, engine)
     shapes = {name: Input.of(words) for name, words in named.items()}
-    factors = {name: Factor.load(engine, w, top) for name, w in named.items() if w.ndim == 1}
-    fresh = NoiseModel(params).fresh(top)
-    operands = Operands(
-        ciphertext=lambda name: Value(named[name], fresh),
-        plaintext=named.__getitem__,
-        factor=lambda name, _level: factors[name],
-        relin_key=engine.load_key(inputs.relin_key),
-        galois_keys={element: engine.load_key(key) for element, key in galois_keys.items()},
-    )
+    keys = {element: engine.load_key(key) for element, key in galois_keys.items()}
+    operands = LoadedOperands(scheme, named, engine.load_key(inputs.relin_key), keys)
 
     def run() -> list[Words]:
         plan = plan_circuit(
             params, shapes, steps, outputs, has_relin_key=True, galois_elements=galois_keys
         )
-        return [value.words for value in run_plan(engine, plan, operands, Control())]
+        return [words for words, _ in run_plan(scheme, plan, operands, Control())]
 
     return Contender(backend.name, run, check)
 

@@ -12,7 +12,6 @@ from ciphermill_bench.targets import Of, Target, faster, two_threads
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.backends.names import BackendName
 from ciphermill_core.control import Control
-from ciphermill_core.fv.multiply import multiply_pairs
 
 _BATCH = 64
 
@@ -21,10 +20,10 @@ def _products(inputs: FvInputs, count: int, backend: Backend) -> Contender:
     engine = backend.fv(inputs.params)
     key = engine.load_key(inputs.relin_key)
     a, b = inputs.pair
-    pairs = [(a.words.copy(), b.words.copy()) for _ in range(count)]
+    sums = [[(a.words.copy(), b.words.copy())] for _ in range(count)]
     return Contender(
         backend.name,
-        lambda: multiply_pairs(engine, pairs, key, Control()),
+        lambda: engine.multiply(sums, key, Control()),
         lambda products: len(products) == count and inputs.is_product(products[-1]),
         operations=count,
     )

@@ -1000,6 +1000,8 @@ export interface components {
         /**
          * FvMultiplyRequest
          * @description Multiplies FV ciphertexts and relinearises the products. One output a pair.
+         *
+         *     Parameters with one prime can have no `relin_keys`. Their products have three parts.
          */
         FvMultiplyRequest: {
             /**
@@ -1021,8 +1023,11 @@ export interface components {
             expires_in?: number | null;
             /** Params */
             params: string;
-            /** Relin Keys */
-            relin_keys: string;
+            /**
+             * Relin Keys
+             * @default null
+             */
+            relin_keys?: string | null;
             /** Pairs */
             pairs: [
                 string,

@@ -1,107 +1,60 @@
-"""The FV operations that a backend offers."""
+"""FV's operations on plain arrays, for tests and measurements of one operation at a time."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from collections.abc import Iterable, Sequence
 
+from ciphermill_core.backends.ring_engine import AnyRingEngine, Handle, Value
 from ciphermill_core.buffers import Words as Words
 from ciphermill_core.control import Control
-from ciphermill_core.fv import linear
-from ciphermill_core.fv.params import FvParams
-
-ProductSum: TypeAlias = Sequence[tuple[Words, Words]]
 
 
-class Handle(Protocol):
-    """A value in the form that its backend computes on."""
+class ArrayEngine:
+    """Each method loads its operands, calls the engine, and stores the results."""
+
+    def __init__(self, engine: AnyRingEngine, t: int) -> None:
+        self.params, self.load_key = engine.params, engine.load_key
+        self._engine, self._t = engine, t
 
     @property
     def nbytes(self) -> int:
-        """The memory that it holds, for caches of bounded size."""
+        return self._engine.nbytes
 
+    def load_plain(self, plain: Words, level: int) -> Value:
+        return self._engine.load_factor(plain, self._t, level)
 
-KeyT = TypeVar("KeyT", bound=Handle)
-PlainT = TypeVar("PlainT", bound=Handle)
-
-
-class FvEngine(ABC, Generic[KeyT, PlainT]):
-    """FV arithmetic for one parameter set, at every level.
-
-    A ciphertext is an aligned, C-contiguous array of shape (parts, level, n), fully reduced and
-    in coefficient form. Inputs may be read-only and are never changed. Each method that takes a
-    `Control` advances it by one for each result.
-
-    *NTT form* is SEAL's: word i is a(ψ^(2·rev(i)+1)), for the smallest primitive 2n-th root ψ.
-    Only rings x^n + 1 have it.
-    """
-
-    params: FvParams
-
-    @property
-    @abstractmethod
-    def nbytes(self) -> int:
-        """The memory that the engine's tables hold."""
-
-    @abstractmethod
-    def load_key(self, key: Words) -> KeyT:
-        """Take a key from s′ to s, of shape (digits, 2, key primes, n), for use at any level.
-
-        It is in NTT form in rings x^n + 1 and in coefficient form in others. Digit i is (b, a),
-        where b + a·s is noise plus P·s′ in the residues of that digit only; P is the special
-        prime, or 1.
-        """
-
-    @abstractmethod
-    def load_plain(self, plain: Words, level: int) -> PlainT:
-        """Take a plaintext factor for ciphertexts at `level`.
-
-        Shape (n,) holds coefficients below t, of which those from (t + 1) // 2 up stand for
-        negatives. Shape (level, n) is that centred polynomial in NTT form.
-        """
-
-    @abstractmethod
     def multiply(
-        self, sums: Sequence[ProductSum], key: KeyT | None, control: Control
+        self, sums: Sequence[Sequence[tuple[Words, Words]]], key: Handle | None, control: Control
     ) -> list[Words]:
-        """For each sum, Σ a·b scaled by t/q and rounded, then relinearised if there is a key.
+        loaded = [[self._load_pair(a, b) for a, b in terms] for terms in sums]
+        return self._store(self._engine.multiply_scaled(loaded, self._t, key, control))
 
-        Operands have two parts, and within a sum one level. A sum has any number of terms from
-        one up; `a is b` marks a square. Backends may round differently, within SEAL's noise.
-        """
+    def relinearize(self, arrays: Sequence[Words], key: Handle, control: Control) -> list[Words]:
+        return self._store(self._engine.relinearize(self._load(arrays), key, control))
 
-    @abstractmethod
-    def relinearize(self, ciphertexts: Sequence[Words], key: KeyT, control: Control) -> list[Words]:
-        """Bring three-part ciphertexts to two parts.
-
-        Digits are taken in [0, their modulus), and the division by P is rounded to nearest, so
-        all backends agree bit for bit, with each other and with SEAL.
-        """
-
-    @abstractmethod
     def apply_galois(
-        self, ciphertexts: Sequence[Words], element: int, key: KeyT, control: Control
+        self, arrays: Sequence[Words], element: int, key: Handle, control: Control
     ) -> list[Words]:
-        """Map x to x^element in two-part ciphertexts and switch back to s. Rings x^n + 1 only.
+        return self._store(self._engine.apply_galois(self._load(arrays), element, key, control))
 
-        Bit for bit what SEAL gives: the automorphism comes before the cut into digits.
-        """
-
-    @abstractmethod
     def dot_plain(
-        self, ciphertexts: Sequence[Words], rows: Sequence[Sequence[PlainT]], control: Control
+        self, arrays: Sequence[Words], rows: Sequence[Sequence[Value]], control: Control
     ) -> list[Words]:
-        """For each row, Σ ciphertexts[j]·row[j], exactly. The ciphertexts share one shape."""
+        return self._store(self._engine.dot(self._load(arrays), rows, control))
 
     def add(self, a: Words, b: Words) -> Words:
-        """The sum of ciphertexts at one level, of any numbers of parts."""
-        return linear.add(a, b, self.params)
+        return self._engine.store(self._engine.add(*self._load_pair(a, b)))
 
     def subtract(self, a: Words, b: Words) -> Words:
-        return linear.subtract(a, b, self.params)
+        return self._engine.store(self._engine.subtract(*self._load_pair(a, b)))
 
-    def switch_down(self, ciphertext: Words, level: int) -> Words:
-        """Divide by one prime after another, rounding as SEAL does, until `level` are left."""
-        return linear.switch_down(ciphertext, level, self.params)
+    def switch_down(self, words: Words, level: int) -> Words:
+        return self._engine.store(self._engine.switch_down(self._engine.load(words), level))
 
+    def _load(self, arrays: Iterable[Words]) -> list[Value]:
+        return list(map(self._engine.load, arrays))
 
-AnyFvEngine: TypeAlias = FvEngine[Any, Any]
+    def _load_pair(self, a: Words, b: Words) -> tuple[Value, Value]:
+        first = self._engine.load(a)
+        return first, first if a is b else self._engine.load(b)
+
+    def _store(self, values: Iterable[Value]) -> list[Words]:
+        return list(map(self._engine.store, values))

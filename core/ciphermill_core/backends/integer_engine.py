@@ -10,9 +10,9 @@ import numpy as np
 from gmpy2 import f_mod_2exp, mpz, powmod
 from numpy.typing import NDArray
 
+from ciphermill_core.bigint import limbs, stream
+from ciphermill_core.bigint.limbs import Bytes
 from ciphermill_core.control import Control
-from ciphermill_core.integer import limbs, stream
-from ciphermill_core.integer.limbs import Bytes
 
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")

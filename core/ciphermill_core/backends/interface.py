@@ -3,11 +3,13 @@
 from abc import ABC
 from dataclasses import dataclass
 
-from ciphermill_core.backends.fv_engine import AnyFvEngine, Words
+from ciphermill_core.backends.fv_engine import ArrayEngine
 from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.backends.ring_engine import AnyRingEngine
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring.params import RingParams, RingWithPlainModulus
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,13 @@ class Backend(ABC):
         """One line on what does the work, such as the instruction set or the profile."""
         return self.name
 
-    def fv(self, params: FvParams) -> AnyFvEngine:
+    def ring(self, params: RingParams) -> AnyRingEngine:
         """Build the tables for these parameters. Slow: callers cache the engine."""
         raise UnsupportedError(f"{self.name} does not run FV")
+
+    def fv(self, params: RingWithPlainModulus) -> ArrayEngine:
+        """The ring engine, on plain arrays."""
+        return ArrayEngine(self.ring(params), params.t)
 
     def integers(self) -> IntegerEngine:
         raise UnsupportedError(f"{self.name} does not multiply integers")
@@ -45,7 +51,7 @@ class Backend(ABC):
     def ring_product(self, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
         """a·b in Z_q[x]/(x^size + 1), for any q from 2 to 2^4096 and a power of two up to 2^22.
 
-        Polynomials are C-contiguous arrays as in `poly.limbs`. Operands have 1 to `size`
+        Polynomials are C-contiguous arrays as in `ring.limbs`. Operands have 1 to `size`
         coefficients and the result has `size`. Checks `control`, but does not advance it.
         """
         raise UnsupportedError(f"{self.name} does not multiply polynomials")

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Protocol, TypeVar, cast
 
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.summary import Summary
@@ -55,8 +56,14 @@ class Inputs:
     """Reads and parses one job's objects by id. A parser's error comes out naming the object."""
 
     def __init__(
-        self, operands: Mapping[str, Operand], cache: Cache, pool: Executor | None = None
+        self,
+        operands: Mapping[str, Operand],
+        cache: Cache,
+        pool: Executor | None = None,
+        control: Control | None = None,
     ) -> None:
+        #: Cancels the checking of a large request, which can take seconds.
+        self.control = control or Control()
         self._operands = operands
         self._cache = cache
         self._pool = pool

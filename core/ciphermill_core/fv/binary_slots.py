@@ -11,8 +11,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.fv import cyclotomic, modular
+from ciphermill_core.buffers import Words
+from ciphermill_core.ring import cyclotomic, modular
 
 
 def count(m: int) -> int:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import modular
 from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring import modular
 from ciphermill_core.summary import Summary
 
 MAX_INPUT_PARTS = 3

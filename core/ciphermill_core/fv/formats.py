@@ -5,15 +5,14 @@ form in rings x^n + 1, and in coefficient form in the others.
 """
 
 from ciphermill_core import tensors
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.buffers import Buffer
+from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.fv import checks
 from ciphermill_core.fv import odd_ring_objects as odd
+from ciphermill_core.fv import seal_objects as seal
 from ciphermill_core.fv.params import FvParams
-from ciphermill_core.seal import objects as seal
+from ciphermill_core.fv.seal_objects import load_galois_keys as load_galois_keys
+from ciphermill_core.fv.seal_objects import save_galois_keys as save_galois_keys
 from ciphermill_core.seal.container import Flavour
-from ciphermill_core.seal.objects import load_galois_keys as load_galois_keys
-from ciphermill_core.seal.objects import save_galois_keys as save_galois_keys
 
 DEFAULT = Flavour()
 

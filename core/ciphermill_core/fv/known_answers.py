@@ -8,17 +8,19 @@ from ciphermill_core.errors import BackendFaultError
 from ciphermill_core.fv import slots
 from ciphermill_core.fv.named import find_primes
 from ciphermill_core.fv.params import seal_params
+from ciphermill_core.fv.scheme import FvScheme
 from ciphermill_core.fv.secret import SecretKey
 
 
 def check_fv(backend: Backend) -> None:
     """Multiply two vectors under a throwaway key, in the smallest ring that every backend takes."""
     params = seal_params(4096, find_primes(30, 8192, 4), 65537)
-    engine = backend.fv(params)
+    scheme = FvScheme(params, backend.ring(params))
     secret = SecretKey.generate(params)
     x = np.arange(params.n, dtype=np.uint64)
     y = x[::-1] * np.uint64(3)
-    a, b = (secret.encrypt(slots.encode(params, values.tolist())) for values in (x, y))
-    [product] = engine.multiply([[(a, b)]], engine.load_key(secret.relin_key()), Control())
+    a, b = (scheme.load(secret.encrypt(slots.encode(params, v.tolist())), None) for v in (x, y))
+    key = scheme.engine.load_key(secret.relin_key())
+    product, _ = scheme.store(*scheme.multiply([[(a, b)]], key, Control()))
     if not np.array_equal(slots.decode(params, secret.decrypt(product)), x * y % params.t):
         raise BackendFaultError(f"{backend.name} failed its known-answer test of an FV product")

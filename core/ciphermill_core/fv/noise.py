@@ -6,13 +6,15 @@ each operation and the worst case across a sum, so it errs low on the budget.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.fv import modular, sampling
+from ciphermill_core.buffers import Words
+from ciphermill_core.fv import sampling
 from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring import modular
 
 # The largest of n coefficients is about 4.5 deviations, and SEAL rounds the budget down.
 _MARGIN_BITS = 1 + math.log2(4.5) + 1
@@ -29,6 +31,11 @@ class NoiseModel:
         self._params = params
         self._secret_bits = math.log2(1 + 2 * params.n / 3) / 2
         self._margin_bits = _MARGIN_BITS + _BASIS_BITS.get(params.m, 0)
+        growth = math.log2(params.t * math.sqrt(params.n / 12))
+        self._product_bits = growth + self._secret_bits + _SECRET_PEAK_BITS
+        # These depend on the level alone, and a short job should not spend its time on them.
+        self.fresh, self.key_switch = cache(self._fresh), cache(self._key_switch)
+        self._unit = cache(self._unit_at)
 
     def budget(self, noise: float) -> float:
         """The bits of budget left, as SEAL's `invariant_noise_budget` counts, or below zero."""
@@ -37,7 +44,7 @@ class NoiseModel:
     def from_budget(self, budget: float) -> float:
         return -budget - self._margin_bits
 
-    def fresh(self, level: int, parts: int = 2) -> float:
+    def _fresh(self, level: int, parts: int = 2) -> float:
         """A public-key encryption at this level, or with three parts the product of two."""
         if parts > 2:
             return self.product(self.fresh(level), self.fresh(level))
@@ -50,11 +57,9 @@ class NoiseModel:
         return self._unit(level) + (parts - 1) * self._secret_bits - math.log2(12) / 2
 
     def product(self, a: float, b: float) -> float:
-        params = self._params
-        growth = math.log2(params.t * math.sqrt(params.n / 12)) + self._secret_bits
-        return total([a, b]) + growth + _SECRET_PEAK_BITS
+        return total([a, b]) + self._product_bits
 
-    def key_switch(self, level: int) -> float:
+    def _key_switch(self, level: int) -> float:
         params = self._params
         digits = [math.prod(params.primes[digit]) for digit in params.digits(level)]
         spread = math.hypot(*digits) * math.sqrt(params.n / 3) * sampling.noise_deviation(params)
@@ -69,13 +74,12 @@ class NoiseModel:
         centred = modular.centre(plain, t).astype(np.float64)
         return math.log2(max(1.0, math.sqrt(np.square(centred).sum())))
 
-    def _unit(self, level: int) -> float:
+    def _unit_at(self, level: int) -> float:
         """The invariant noise of an error of one."""
         return math.log2(self._params.t) - math.log2(self._params.modulus(level))
 
 
-def total(noises: Iterable[float]) -> float:
+def total(noises: Sequence[float]) -> float:
     """The noise of a sum whose terms all line up."""
-    terms = list(noises)
-    peak = max(terms)
-    return peak + math.log2(sum(2 ** (term - peak) for term in terms))
+    peak = max(noises)
+    return peak + math.log2(sum([2 ** (noise - peak) for noise in noises]))

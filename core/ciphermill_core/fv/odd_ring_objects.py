@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ciphermill_core import tensors
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.buffers import Buffer
+from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.fv import checks
 from ciphermill_core.fv.params import FvParams, odd_ring_params

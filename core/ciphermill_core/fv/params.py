@@ -9,12 +9,10 @@ from functools import cached_property
 import gmpy2
 
 from ciphermill_core.errors import BadInputError
+from ciphermill_core.ring.params import MAX_DEGREE as MAX_DEGREE
+from ciphermill_core.ring.params import MAX_PRIME_BITS, MIN_DEGREE, RingWithPlainModulus
+from ciphermill_core.ring.params import MAX_PRIMES as MAX_PRIMES
 
-MIN_DEGREE = 16
-MAX_DEGREE = 32768
-MAX_PRIMES = 64
-MAX_PRIME_BITS = 60
-MAX_PARTS = 16
 # Rings other than x^n + 1: the degree of each Φ_m, and the limits on its primes.
 ODD_RINGS = {255: 128, 65535: 32768}
 _MAX_ODD_RING_PRIME_BITS = 30
@@ -22,17 +20,8 @@ _MAX_DIGIT_PRIMES = 2
 
 
 @dataclass(frozen=True)
-class FvParams:
-    """FV in the ring Z[x]/Φ_m, of degree n, with plaintexts modulo t.
-
-    A ciphertext at *level* k has residues modulo `primes[:k]`. Key switching cuts a polynomial
-    into digits, each its residue modulo the product of `digit_primes` consecutive primes (the
-    last digit may have fewer), and divides by `special_prime` afterwards if there is one.
-
-    SEAL's rings have m = 2n, one prime a digit, and primes ≡ 1 mod 2n. In other rings m is odd
-    and squarefree, n is a power of two, there is no special prime, and primes are ≡ 1 mod 4n so
-    that an unreduced product fits one transform.
-    """
+class FvParams(RingWithPlainModulus):
+    """FV in a ring, with plaintexts modulo t."""
 
     n: int
     m: int
@@ -40,33 +29,6 @@ class FvParams:
     primes: tuple[int, ...]
     special_prime: int | None = None
     digit_primes: int = 1
-
-    @property
-    def negacyclic(self) -> bool:
-        """Whether the ring is x^n + 1."""
-        return self.m == 2 * self.n
-
-    @property
-    def key_primes(self) -> tuple[int, ...]:
-        """The primes that keys have residues for."""
-        return self.primes if self.special_prime is None else (*self.primes, self.special_prime)
-
-    @property
-    def switches_keys(self) -> bool:
-        return self.special_prime is not None or not self.negacyclic
-
-    @property
-    def top_level(self) -> int:
-        """The level of a fresh ciphertext."""
-        return len(self.primes)
-
-    def modulus(self, level: int) -> int:
-        return math.prod(self.primes[:level])
-
-    def digits(self, level: int) -> list[slice]:
-        """Which primes make up each digit of a polynomial at this level."""
-        step = self.digit_primes
-        return [slice(i, min(i + step, level)) for i in range(0, level, step)]
 
     @cached_property
     def lowest_level(self) -> int:
@@ -81,10 +43,17 @@ class FvParams:
 
     def id_at(self, count: int) -> bytes:
         """The id of objects with the first `count` key primes: in rings x^n + 1, SEAL's."""
-        words = [1, self.n, *self.key_primes[:count], self.t]
-        if not self.negacyclic:
-            words += [self.m, self.digit_primes]
-        return hashlib.blake2b(struct.pack(f"<{len(words)}Q", *words), digest_size=32).digest()
+        return self._ids_by_count[count]
+
+    @cached_property
+    def _ids_by_count(self) -> list[bytes]:
+        def digest(count: int) -> bytes:
+            words = [1, self.n, *self.key_primes[:count], self.t]
+            if not self.negacyclic:
+                words += [self.m, self.digit_primes]
+            return hashlib.blake2b(struct.pack(f"<{len(words)}Q", *words), digest_size=32).digest()
+
+        return list(map(digest, range(len(self.key_primes) + 1)))
 
     @property
     def key_id(self) -> bytes:

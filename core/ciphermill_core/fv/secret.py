@@ -9,17 +9,18 @@ import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import crt, linear, modular, ntt, sampling
+from ciphermill_core.fv import plaintexts, sampling
 from ciphermill_core.fv.params import FvParams
 from ciphermill_core.fv.ternary import Ternary
+from ciphermill_core.ring import crt, linear, modular, ntt
 
 _MAX_NOISE_DEVIATIONS = 16
 
 
 class SecretKey:
-    """A ternary secret s. The keys that it makes are in the form that `FvEngine` takes."""
+    """A ternary secret s. The keys that it makes are in the form that `RingEngine` takes."""
 
     def __init__(self, params: FvParams, coefficients: NDArray[np.int64]) -> None:
         self.params = params
@@ -142,7 +143,7 @@ class PublicKey:
 
 
 def _with_message(zero: Words, plain: Words, params: FvParams) -> Words:
-    return linear.add(zero, linear.scale_plain(plain, params.top_level, params), params)
+    return linear.add(zero, plaintexts.scale(plain, params.top_level, params), params)
 
 
 def _to_key_form(residues: Words, params: FvParams) -> Words:

@@ -7,10 +7,11 @@ import gmpy2
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import binary_slots, ntt
+from ciphermill_core.fv import binary_slots
 from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring import ntt
 
 
 def count(params: FvParams) -> int:

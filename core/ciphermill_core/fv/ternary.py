@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ciphermill_core.buffers import Words
-from ciphermill_core.fv import cyclotomic, modular
 from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring import cyclotomic, modular
 
 # A centred limb is within 2^29 of zero, so the operands' Euclidean norms multiply to at most
 # 2^(29 + 15). Convolution on up to 2^16 points errs by less than 2^(8 − 53) of that, which is 1/2.

@@ -9,8 +9,9 @@ from gmpy2 import mpz
 
 from ciphermill_core.backends.gmp.integer import GmpIntegerEngine
 from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.bigint import stream
 from ciphermill_core.control import Control
-from ciphermill_core.integer import adder, checked, cmnt, cnt, recrypt, stream
+from ciphermill_core.integer import adder, checked, cmnt, cnt, recrypt
 from ciphermill_core.integer.keys import CmntKey, CntKey
 from ciphermill_core.integer.multiply import multiply
 from ciphermill_core.integer.params import BOXES

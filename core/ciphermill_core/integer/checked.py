@@ -12,10 +12,10 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine, Pairs
+from ciphermill_core.bigint.limbs import Bytes
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, BadInputError
 from ciphermill_core.integer.keys import AnyKey, Elements
-from ciphermill_core.integer.limbs import Bytes
 
 _MISMATCH = "a sum of products does not match its residue modulo the check prime"
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.bigint import stream
 from ciphermill_core.control import Control
-from ciphermill_core.integer import checked, noise, stream
+from ciphermill_core.integer import checked, noise
 from ciphermill_core.integer.keys import Ciphertext, CmntKey
 from ciphermill_core.integer.plain import check_bits, masked
 

@@ -6,10 +6,11 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.bigint import limbs, stream
+from ciphermill_core.bigint.limbs import Bytes
 from ciphermill_core.control import Control
-from ciphermill_core.integer import checked, limbs, noise, stream
+from ciphermill_core.integer import checked, noise
 from ciphermill_core.integer.keys import Ciphertext, CntKey
-from ciphermill_core.integer.limbs import Bytes
 from ciphermill_core.integer.params import CntParams
 from ciphermill_core.integer.plain import check_bits, masked
 

@@ -11,9 +11,9 @@ from gmpy2 import mpz
 from numpy.typing import NDArray
 
 from ciphermill_core import tensors
+from ciphermill_core.bigint import limbs, stream
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.integer import limbs, stream
 from ciphermill_core.integer.keys import AnyKey, Ciphertext, CmntKey, CntKey, PublicKey, SecretKey
 from ciphermill_core.integer.params import CHECK_PRIME_BITS, CntParams, Params, named_params
 

@@ -10,8 +10,8 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine, SeededIntegers
+from ciphermill_core.bigint import limbs, stream
 from ciphermill_core.control import Control
-from ciphermill_core.integer import limbs, stream
 from ciphermill_core.integer.keys import PublicKey, SecretKey
 from ciphermill_core.integer.params import BOXES, CHECK_PRIME_BITS, CntParams, Params
 

@@ -11,10 +11,10 @@ from gmpy2 import mpz
 from numpy.typing import NDArray
 
 from ciphermill_core.backends.integer_engine import SeededIntegers
+from ciphermill_core.bigint import limbs, stream
+from ciphermill_core.bigint.limbs import Bytes
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.integer import limbs, stream
 from ciphermill_core.integer.barrett import Divisor
-from ciphermill_core.integer.limbs import Bytes
 from ciphermill_core.integer.params import CmntParams, CntParams, Params
 from ciphermill_core.summary import Summary
 

@@ -4,9 +4,9 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine, SeededIntegers
+from ciphermill_core.bigint import limbs
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError
-from ciphermill_core.integer import limbs
 
 _TERMS = SeededIntegers(bytes(range(16)), bits=20_001, first=3, count=4)
 

@@ -5,10 +5,11 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.bigint import limbs, stream
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError, TooLargeError
-from ciphermill_core.integer import barrett, checked, limbs, stream
+from ciphermill_core.integer import barrett, checked
 from ciphermill_core.integer.params import CHECK_PRIME_BITS
 
 MAX_OPERAND_BITS = 1 << 28

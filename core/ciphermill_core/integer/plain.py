@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from gmpy2 import mpz
 
+from ciphermill_core.bigint import stream
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.integer import stream
 from ciphermill_core.integer.params import Params
 
 

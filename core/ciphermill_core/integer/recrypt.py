@@ -6,8 +6,9 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine
+from ciphermill_core.bigint import limbs
 from ciphermill_core.control import Control
-from ciphermill_core.integer import adder, checked, limbs
+from ciphermill_core.integer import adder, checked
 from ciphermill_core.integer.adder import PRECISION
 from ciphermill_core.integer.keys import CntKey
 from ciphermill_core.integer.params import BOXES, CntParams

@@ -7,8 +7,8 @@ from gmpy2 import mpz
 from numpy.typing import NDArray
 
 from ciphermill_core.backends.integer_engine import IntegerEngine, SeededIntegers
+from ciphermill_core.bigint import limbs
 from ciphermill_core.control import Control
-from ciphermill_core.integer import limbs
 from ciphermill_core.integer.adder import PRECISION
 from ciphermill_core.integer.keys import CntKey
 

@@ -10,11 +10,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.buffers import Buffer
+from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.errors import BadInputError, TooLargeError
 from ciphermill_core.limits import MIB
-from ciphermill_core.poly import limbs
+from ciphermill_core.ring import limbs
 
 MAX_DEGREE = 1 << 20
 MAX_MODULUS_BITS = 4096

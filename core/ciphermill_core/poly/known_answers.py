@@ -3,7 +3,7 @@
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError
-from ciphermill_core.poly import limbs
+from ciphermill_core.ring import limbs
 
 _Q = 2**70 - 35
 # A ring smaller than any transform, and one long enough for every vector path.

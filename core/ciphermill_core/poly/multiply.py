@@ -5,11 +5,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.poly import limbs
+from ciphermill_core.ring import limbs
 
 _Product: TypeAlias = Callable[[Words, Words, int], Words]
 

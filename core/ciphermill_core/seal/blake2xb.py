@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 
 BLOCK_BYTES = 4096
 _LEAVES = BLOCK_BYTES // 64

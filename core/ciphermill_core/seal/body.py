@@ -8,8 +8,7 @@ from typing import Any
 
 import zstandard
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.buffers import Buffer
+from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.errors import BadInputError, TooLargeError
 from ciphermill_core.limits import max_expanded_bytes
 

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.buffers import Buffer
+from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv.params import MAX_DEGREE, MAX_PARTS, MAX_PRIMES
+from ciphermill_core.ring.params import MAX_DEGREE, MAX_PARTS, MAX_PRIMES
 from ciphermill_core.seal.body import Body
 from ciphermill_core.seal.container import MAGIC, Flavour, unwrap_nested, wrap_nested
 from ciphermill_core.seal.seeds import BLAKE2XB, SHAKE256, Seed

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.seal.blake2xb import BLOCK_BYTES
 
 try:

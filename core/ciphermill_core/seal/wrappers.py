@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ciphermill_core.buffers import Buffer
-from ciphermill_core.fv.params import MAX_PRIMES
+from ciphermill_core.ring.params import MAX_PRIMES
 from ciphermill_core.seal.container import MAGIC
 
 _PYFHEL_PREFIX = struct.Struct("<iQ")

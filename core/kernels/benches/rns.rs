@@ -6,12 +6,12 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use ciphermill_fv::{Ciphertext, Engine, Params};
 use ciphermill_ring::wide::WideTransform;
 use ciphermill_ring::{
     Conversion, Cyclotomic, Interleaved, Path, Prime, Rows, Transform, Workers, pointwise,
     ring_product,
 };
+use ciphermill_rlwe::{Ciphertext, Engine, Params};
 use ciphermill_runtime::{Control, Isa, Pool};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
@@ -142,15 +142,16 @@ fn polynomials(c: &mut Criterion) {
 fn products(c: &mut Criterion) {
     for (n, bits, level) in [(4096, 36, 2), (8192, 44, 4), (16384, 48, 8), (32768, 55, 15)] {
         let mut primes: Vec<_> = primes(bits, level + 1).iter().map(|p| p.value()).collect();
-        let params =
-            Params { n, m: 2 * n, t: 65537, special_prime: primes.pop(), primes, digit_primes: 1 };
+        let params = Params { n, m: 2 * n, special_prime: primes.pop(), primes, digit_primes: 1 };
         let engine = Engine::new(params, isa()).unwrap();
         let (shape, mut out) = (engine.key_shape(), words(2 * level * n));
         let (words, mut key) = (words(shape.iter().product()), None);
         let x = Ciphertext { words: &words[..out.len()], parts: 2, level };
         measure(c, &format!("multiply and relinearise/{n}"), None, |workers| {
             let key = key.get_or_insert_with(|| engine.load_key(workers, &shape, &words).unwrap());
-            engine.multiply(workers, &[vec![[x, x]]], Some(key), vec![&mut out]).unwrap();
+            engine
+                .multiply_scaled(workers, &[vec![[x, x]]], 65537, Some(key), vec![&mut out])
+                .unwrap();
         });
     }
 }

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.backends.gmp import GmpBackend
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.poly import limbs

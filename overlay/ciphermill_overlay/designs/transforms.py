@@ -14,7 +14,7 @@ import numpy as np
 
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.fv.ntt import bit_reversal
+from ciphermill_core.ring.ntt import bit_reversal
 from ciphermill_overlay.isa import Multiplier, Space
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs.machine import Machine

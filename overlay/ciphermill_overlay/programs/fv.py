@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring.params import RingParams
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs import conversion, odd_ring, switching
@@ -17,19 +17,19 @@ from ciphermill_overlay.routine import Routine
 class FvProgram:
     """Writes one routine, for ciphertexts at one level."""
 
-    def __init__(self, profile: Profile, params: FvParams, level: int) -> None:
+    def __init__(self, profile: Profile, params: RingParams, level: int) -> None:
         self._m, self._params, self._primes = Machine(profile), params, params.primes[:level]
         self._rows = params.n // profile.lanes
         # Outside x^n + 1, a transform holds a whole product.
         self._wide = self._rows * (1 if params.negacyclic else 2)
 
-    def multiply(self, adds: bool, relinearizes: bool) -> Routine:
-        """INPUT is a, b and, if it `adds`, three parts. OUTPUT is a·b scaled, plus those."""
+    def multiply(self, adds: bool, relinearizes: bool, t: int) -> Routine:
+        """INPUT is a, b and, if it `adds`, three parts. OUTPUT is a·b·t/q, plus those."""
         m, params = self._m, self._params
         a, b = self._polynomials(Space.INPUT, 2), self._polynomials(Space.INPUT, 2)
         addends = self._polynomials(Space.INPUT, 3 * adds)
         outputs = self._polynomials(Space.OUTPUT, 2 if relinearizes else 3)
-        tensor = Tensor(m, self._primes, params.t, self._rows, self._wide)
+        tensor = Tensor(m, self._primes, t, self._rows, self._wide)
         slots = tensor.workspace(len(self._primes))
         parts = outputs if params.negacyclic and not relinearizes else tensor.parts(slots)
         tensor.run(a, b, slots, parts)

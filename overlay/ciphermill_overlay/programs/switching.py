@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring.params import RingParams
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs import conversion, odd_ring
@@ -27,7 +27,7 @@ _KEY_PART_BYTES = 8 << 20
 class KeyLayout:
     """A key is (key primes, digits, 2) spectra, cut between primes into parts that stream."""
 
-    def __init__(self, profile: Profile, params: FvParams) -> None:
+    def __init__(self, profile: Profile, params: RingParams) -> None:
         self.rows = params.n // profile.lanes * (1 if params.negacyclic else 2)
         self.digits = len(params.digits(params.top_level))
         prime_bytes = 2 * self.digits * self.rows * profile.row_bytes
@@ -46,7 +46,7 @@ class KeyLayout:
 
 def switch(
     m: Machine,
-    params: FvParams,
+    params: RingParams,
     source: Polynomial,
     addends: Sequence[Polynomial],
     results: Sequence[Polynomial],
@@ -76,7 +76,7 @@ def automorphism(m: Machine, prime: int, element: int, source: Vector, result: V
 
 def _switch_with_special_prime(
     m: Machine,
-    params: FvParams,
+    params: RingParams,
     source: Polynomial,
     addends: Sequence[Polynomial],
     results: Sequence[Polynomial],
@@ -122,7 +122,7 @@ def _switch_with_special_prime(
 
 def _switch_in_odd_ring(
     m: Machine,
-    params: FvParams,
+    params: RingParams,
     source: Polynomial,
     addends: Sequence[Polynomial],
     results: Sequence[Polynomial],

@@ -5,7 +5,7 @@ from functools import lru_cache
 import gmpy2
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.fv import modular, ntt
 from ciphermill_overlay.isa import STEP_BITS

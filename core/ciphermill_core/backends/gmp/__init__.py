@@ -2,13 +2,13 @@
 
 import gmpy2
 
-from ciphermill_core.backends.fv_engine import Words
 from ciphermill_core.backends.gmp import kronecker
-from ciphermill_core.backends.gmp.fv import GmpFvEngine
 from ciphermill_core.backends.gmp.integer import GmpIntegerEngine
+from ciphermill_core.backends.gmp.ring import GmpRingEngine
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring.params import RingParams
 
 
 class GmpBackend(Backend):
@@ -17,8 +17,8 @@ class GmpBackend(Backend):
     def describe(self) -> str:
         return f"gmpy2 {gmpy2.version()} on {gmpy2.mp_version()}"
 
-    def fv(self, params: FvParams) -> GmpFvEngine:
-        return GmpFvEngine(params)
+    def ring(self, params: RingParams) -> GmpRingEngine:
+        return GmpRingEngine(params)
 
     def integers(self) -> GmpIntegerEngine:
         return GmpIntegerEngine()

@@ -10,8 +10,8 @@ import gmpy2
 import numpy as np
 from gmpy2 import mpz
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.poly import limbs
+from ciphermill_core.buffers import Words
+from ciphermill_core.ring import limbs
 
 
 def width_for(bound: int) -> int:

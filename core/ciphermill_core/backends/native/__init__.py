@@ -5,13 +5,14 @@ from importlib import import_module
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import AnyFvEngine, Words
 from ciphermill_core.backends.integer_engine import IntegerEngine
 from ciphermill_core.backends.interface import Backend
+from ciphermill_core.backends.ring_engine import AnyRingEngine
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnavailableError
-from ciphermill_core.fv.params import FvParams
-from ciphermill_core.poly import limbs
+from ciphermill_core.ring import limbs
+from ciphermill_core.ring.params import RingParams
 
 
 class NativeBackend(Backend):
@@ -42,10 +43,10 @@ class NativeBackend(Backend):
     def describe(self) -> str:
         return f"Rust kernels, {self.simd}, {self.threads} thread{'s' * (self.threads != 1)}"
 
-    def fv(self, params: FvParams) -> AnyFvEngine:
-        from ciphermill_core.backends.native.fv import NativeFvEngine
+    def ring(self, params: RingParams) -> AnyRingEngine:
+        from ciphermill_core.backends.native.ring import NativeRingEngine
 
-        return NativeFvEngine(params, self.threads, self.simd)
+        return NativeRingEngine(params, self.threads, self.simd)
 
     def integers(self) -> IntegerEngine:
         return self._integers

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.fv_engine import ProductSum, Words
 from ciphermill_core.backends.integer_engine import SeededIntegers
+from ciphermill_core.bigint.limbs import Bytes
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
-from ciphermill_core.fv.params import FvParams
-from ciphermill_core.integer.limbs import Bytes
+from ciphermill_core.ring.params import RingParams
 
 MAX_MULTIPLIER_BYTES: int
 MAX_MODULUS_BITS: int
@@ -41,13 +41,18 @@ class Plain:
     def nbytes(self) -> int: ...
 
 class Engine:
-    def __init__(self, params: FvParams, threads: int, simd: str) -> None: ...
+    def __init__(self, params: RingParams, threads: int, simd: str) -> None: ...
     @property
     def nbytes(self) -> int: ...
     def load_key(self, key: Words, control: Control) -> Key: ...
-    def load_plain(self, plain: Words, level: int) -> Plain: ...
-    def multiply(
-        self, sums: Sequence[ProductSum], key: Key | None, outputs: list[Words], control: Control
+    def load_plain(self, plain: Words, t: int, level: int) -> Plain: ...
+    def multiply_scaled(
+        self,
+        sums: Sequence[Sequence[tuple[Words, Words]]],
+        t: int,
+        key: Key | None,
+        outputs: list[Words],
+        control: Control,
     ) -> None: ...
     def relinearize(
         self, inputs: Sequence[Words], key: Key, outputs: list[Words], control: Control

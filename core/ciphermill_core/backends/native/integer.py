@@ -18,10 +18,10 @@ from ciphermill_core.backends.integer_engine import (
 )
 from ciphermill_core.backends.native import _kernels
 from ciphermill_core.backends.native._kernels import Transform
+from ciphermill_core.bigint import limbs
+from ciphermill_core.bigint.limbs import Blank, Bytes
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.integer import limbs
-from ciphermill_core.integer.limbs import Blank, Bytes
 
 # GMP is quicker than a transform when either factor is shorter than this.
 _SHORTEST_FACTOR_BITS = 1 << 14

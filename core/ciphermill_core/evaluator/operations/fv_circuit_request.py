@@ -5,6 +5,7 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 from pydantic import Discriminator, Field, StrictInt, StringConstraints, Tag
 
 from ciphermill_core import bristol
+from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError, TooLargeError
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operations.fv_common import OutputFormat
@@ -95,10 +96,10 @@ class Circuit(NamedTuple):
     outputs: list[str]
 
 
-def circuit_of(request: FvEvaluateRequest, inputs: Inputs, t: int) -> Circuit:
+def circuit_of(request: FvEvaluateRequest, inputs: Inputs, t: int, control: Control) -> Circuit:
     given, circuit, outputs = request.inputs, request.circuit, request.outputs
     if isinstance(circuit, list) and isinstance(given, dict) and outputs:
-        return Circuit(given, list(map(_step, circuit)), outputs)
+        return Circuit(given, list(map(_step, control.checking(circuit))), outputs)
     if isinstance(circuit, list):
         raise BadInputError("invalid-request", "a list of steps needs named `inputs` and `outputs`")
     if isinstance(given, dict) or outputs:
@@ -109,7 +110,8 @@ def circuit_of(request: FvEvaluateRequest, inputs: Inputs, t: int) -> Circuit:
     if len(gates.gates) > MAX_STEPS:
         raise TooLargeError("circuit-too-large", f"an FV circuit may have {MAX_STEPS:,} gates")
     wires = {str(wire): object_id for wire, object_id in enumerate(given)}
-    return Circuit(wires, boolean.to_steps(gates, len(given), t), list(map(str, gates.outputs)))
+    steps = list(control.checking(boolean.to_steps(gates, len(given), t)))
+    return Circuit(wires, steps, list(map(str, gates.outputs)))
 
 
 def split_circuit(request: FvEvaluateRequest, count: int) -> list[FvEvaluateRequest]:

@@ -2,21 +2,18 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable
-from typing import Any, Literal, NamedTuple, TypeVar, cast
+from typing import Any, Literal
 
-from ciphermill_core.backends.fv_engine import AnyFvEngine, Handle, Words
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.requests import StrictModel
 from ciphermill_core.evaluator.run import JobWarning, Run
 from ciphermill_core.fv import checks, formats
+from ciphermill_core.fv.circuit.nodes import WORD_BYTES
+from ciphermill_core.fv.circuit.steps import Input
 from ciphermill_core.fv.params import FvParams
+from ciphermill_core.fv.scheme import FvScheme
 from ciphermill_core.fv.security import security_warning
-from ciphermill_core.seal.container import COMPRESSIONS, VERSIONS, Flavour
-
-HandleT = TypeVar("HandleT", bound=Handle)
-
-_WORD_BYTES = 8
+from ciphermill_core.seal.container import COMPRESSIONS, VERSIONS
 
 
 class OutputFormat(StrictModel):
@@ -24,14 +21,6 @@ class OutputFormat(StrictModel):
 
     version: Literal[VERSIONS] = "3.6"  # type: ignore[valid-type]
     compression: Literal[COMPRESSIONS] = "none"  # type: ignore[valid-type]
-
-
-class _Kept(NamedTuple):
-    """Holds on to its engine, so that the engine's `id` is not reused while it is a cache key."""
-
-    engine: AnyFvEngine
-    value: Any
-    nbytes: int
 
 
 def load_params(inputs: Inputs, object_id: str) -> FvParams:
@@ -43,35 +32,14 @@ def check_object(inputs: Inputs, object_id: str, kind: str, params: FvParams) ->
     return inputs.check(object_id, lambda summary: checks.check_summary(summary, kind, params))
 
 
-def engine_for(run: Run, params: FvParams) -> AnyFvEngine:
-    return run.cached(params, lambda: run.backend.fv(params))
+def shape_of(inputs: Inputs, object_id: str, params: FvParams) -> Input:
+    """Check that the object is a ciphertext for these parameters, and return its shape."""
+    level = check_object(inputs, object_id, "ciphertext", params)
+    return Input(level, inputs.summary(object_id).parts or 2)
 
 
-def cached_for(
-    run: Run, engine: AnyFvEngine, key: Hashable, build: Callable[[], HandleT]
-) -> HandleT:
-    """Keep one of this engine's handles between jobs."""
-
-    def keep() -> _Kept:
-        value = build()
-        return _Kept(engine, value, value.nbytes)
-
-    return cast(HandleT, run.cached((key, id(engine)), keep).value)
-
-
-def relin_key(run: Run, engine: AnyFvEngine, object_id: str) -> Handle:
-    def load() -> Handle:
-        words = run.inputs.load(object_id, lambda data: formats.load_relin_key(data, engine.params))
-        return cast(Handle, engine.load_key(words))
-
-    return cached_for(run, engine, run.inputs.identity(object_id), load)
-
-
-def emit_ciphertext(
-    run: Run, words: Words, params: FvParams, output: OutputFormat, budget: float | None = None
-) -> None:
-    pieces = formats.save_ciphertext(words, params, Flavour(output.version, output.compression))
-    run.emit(pieces, checks.summary_of(words, params, budget))
+def scheme_for(run: Run, params: FvParams) -> FvScheme:
+    return run.cached(params, lambda: FvScheme(params, run.backend.ring(params)))
 
 
 def security_warnings(params: FvParams) -> list[JobWarning]:
@@ -88,7 +56,7 @@ def params_from_json(fields: dict[str, Any]) -> FvParams:
 
 
 def ciphertext_bytes(params: FvParams, level: int) -> int:
-    return 2 * level * params.n * _WORD_BYTES
+    return 2 * level * params.n * WORD_BYTES
 
 
 def key_bytes(params: FvParams) -> int:

@@ -1,9 +1,9 @@
-"""`fv.multiply`: the product of each pair of ciphertexts."""
+"""`fv.multiply`: the product of each pair of ciphertexts, as a small circuit for each few pairs."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
 from pydantic import Field
@@ -12,23 +12,31 @@ from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
 from ciphermill_core.evaluator.operations import fv_common
 from ciphermill_core.evaluator.operations.fv_common import OutputFormat
+from ciphermill_core.evaluator.operations.fv_execution import Execution
 from ciphermill_core.evaluator.requests import JobRequest, ObjectId
 from ciphermill_core.evaluator.run import Run
 from ciphermill_core.evaluator.splitting import split_field
-from ciphermill_core.fv import formats, samples
-from ciphermill_core.fv.multiply import multiply_pairs
+from ciphermill_core.fv.circuit.plan import plan_products
+from ciphermill_core.fv.circuit.steps import Input
 from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring import samples
 
 # The operands of one chunk of a batch, if the threads need no more than that.
 _CHUNK_BYTES = 8 << 20
+_MAX_CHUNK_PAIRS = 64
+
+_Pairs: TypeAlias = Sequence[tuple[str, str]]
 
 
 class FvMultiplyRequest(JobRequest):
-    """Multiplies FV ciphertexts and relinearises the products. One output a pair."""
+    """Multiplies FV ciphertexts and relinearises the products. One output a pair.
+
+    Parameters with one prime can have no `relin_keys`. Their products have three parts.
+    """
 
     op: Literal["fv.multiply"]
     params: ObjectId
-    relin_keys: ObjectId
+    relin_keys: ObjectId | None = None
     pairs: list[tuple[ObjectId, ObjectId]] = Field(min_length=1, fail_fast=True)
     format: OutputFormat = OutputFormat()
 
@@ -40,28 +48,30 @@ class FvMultiply(Operation[FvMultiplyRequest]):
 
     def references(self, request: FvMultiplyRequest) -> Iterator[Reference]:
         yield Reference("params", request.params, "params", "fv")
-        yield Reference("relin_keys", request.relin_keys, "relin_keys", "fv")
+        if request.relin_keys:
+            yield Reference("relin_keys", request.relin_keys, "relin_keys", "fv")
         for index, pair in enumerate(request.pairs):
             for side, operand in enumerate(pair):
                 yield Reference(f"pairs[{index}][{side}]", operand, "ciphertext", "fv")
 
     def estimate(self, request: FvMultiplyRequest, inputs: Inputs) -> Estimate:
-        params = fv_common.load_params(inputs, request.params)
-        fv_common.check_object(inputs, request.relin_keys, "relin_keys", params)
-        level_of = {
-            operand: fv_common.check_object(inputs, operand, "ciphertext", params) or 0
-            for operand in dict.fromkeys(_operands(request.pairs))
-        }
-        kinds = Counter((min(level_of[a], level_of[b]), a == b) for a, b in request.pairs)
-        levels = [level for level, _ in kinds.elements()]
+        params, shapes = inputs.once(request, lambda: _check(request, inputs))
+        kinds = Counter(_shapes(request.pairs, shapes))
+        output_bytes, own_s, units = 0, 0.0, []
+        for kind, count in kinds.items():
+            [product] = plan_products(params, (kind,), request.relin_keys is not None).outputs
+            output_bytes += count * product.nbytes(params.n)
+            own_s += count * fv_common.multiply_seconds(params, product.level)
+            units.append(_unit(params, product.level, kind[1] is None, count))
+        noise = _noise_class(request.pairs, shapes, inputs)
         return Estimate(
             outputs=len(request.pairs),
-            output_bytes=sum(fv_common.ciphertext_bytes(params, level) for level in levels),
+            output_bytes=output_bytes,
             memory_bytes=3 * fv_common.key_bytes(params)
             + 32 * fv_common.ciphertext_bytes(params, params.top_level),
-            own_s=sum(fv_common.multiply_seconds(params, k) * n for (k, _), n in kinds.items()),
-            units=[_unit(params, *kind, count) for kind, count in kinds.items()],
-            batch_key=f"{request.params} {request.relin_keys} {request.format}",
+            own_s=own_s,
+            units=units,
+            batch_key=f"{request.params} {request.relin_keys} {request.format} {noise}",
             warnings=fv_common.security_warnings(params),
         )
 
@@ -76,36 +86,52 @@ class FvMultiply(Operation[FvMultiplyRequest]):
         return split_field(request, "pairs", count)
 
     def run(self, request: FvMultiplyRequest, run: Run) -> None:
-        params = fv_common.load_params(run.inputs, request.params)
-        engine = fv_common.engine_for(run, params)
-        key = fv_common.relin_key(run, engine, request.relin_keys)
-        parse = partial(formats.load_ciphertext, params=params)
-
-        def multiply(pairs: Sequence[tuple[str, str]]) -> None:
-            loaded = run.inputs.load_many(_operands(pairs), parse)
-            with run.computing():
-                operands = [(loaded[a], loaded[b]) for a, b in pairs]
-                products = multiply_pairs(engine, operands, key, run.control)
-            for product in products:
-                fv_common.emit_ciphertext(run, product, params, request.format)
-
-        run.control.begin(len(request.pairs))
-        step = _chunk_pairs(params, run.backend.threads)
-        for start in range(0, len(request.pairs), step):
-            multiply(request.pairs[start : start + step])
+        params, shapes = run.inputs.once(request, lambda: _check(request, run.inputs))
+        pairs, step = request.pairs, _chunk_pairs(params, run.backend.threads)
+        chunks = [pairs[start : start + step] for start in range(0, len(pairs), step)]
+        has_key = request.relin_keys is not None
+        plans = [plan_products(params, _shapes(chunk, shapes), has_key) for chunk in chunks]
+        execution = Execution(run, params, request.format)
+        if request.relin_keys:
+            execution.load_relin_key(request.relin_keys)
+        run.control.begin(sum(plan.work for plan in plans))
+        for chunk, plan in zip(chunks, plans, strict=True):
+            execution.execute(plan, {str(i): operand for i, operand in enumerate(_operands(chunk))})
+        execution.report_noise(lambda _: "a product")
 
     def time_unit(self, unit: Unit, run: Run) -> float:
         params = fv_common.params_from_json(unit.args["params"])
-        engine = fv_common.engine_for(run, params)
-        rng = np.random.default_rng(0)
-        key = engine.load_key(samples.random_key(params, rng))
-        a, b = (samples.random_ciphertext(params, unit.args["level"], rng) for _ in range(2))
+        scheme, level = fv_common.scheme_for(run, params), unit.args["level"]
+        rng, key = np.random.default_rng(0), None
+        if params.switches_keys:
+            key = scheme.engine.load_key(samples.random_key(params, rng))
+        a, b = (scheme.load(samples.random_ciphertext(params, level, rng), None) for _ in range(2))
         pair = (a, a if unit.args["square"] else b)
-        return run.least_time(lambda: multiply_pairs(engine, [pair], key, run.control))
+        return run.least_time(lambda: scheme.multiply([[pair]], key, run.control))
 
 
-def _operands(pairs: Sequence[tuple[str, str]]) -> list[str]:
+def _check(request: FvMultiplyRequest, inputs: Inputs) -> tuple[FvParams, dict[str, Input]]:
+    """The parameters, and the shape of each operand."""
+    params = fv_common.load_params(inputs, request.params)
+    if request.relin_keys:
+        fv_common.check_object(inputs, request.relin_keys, "relin_keys", params)
+    operands = dict.fromkeys(_operands(request.pairs))
+    return params, {operand: fv_common.shape_of(inputs, operand, params) for operand in operands}
+
+
+def _operands(pairs: _Pairs) -> list[str]:
     return [operand for pair in pairs for operand in pair]
+
+
+def _shapes(pairs: _Pairs, shapes: Mapping[str, Input]) -> tuple[tuple[Input, Input | None], ...]:
+    return tuple([(shapes[a], None if a == b else shapes[b]) for a, b in pairs])
+
+
+def _noise_class(pairs: _Pairs, shapes: Mapping[str, Input], inputs: Inputs) -> str:
+    """Equal for jobs with the same noise estimate. Merged jobs share their metrics and warnings."""
+    state = {i: f"{shape} {inputs.summary(i).noise_budget_bits}" for i, shape in shapes.items()}
+    distinct = sorted({state[a] + state[b] for a, b in pairs})
+    return hashlib.blake2b(" ".join(distinct).encode(), digest_size=8).hexdigest()
 
 
 def _unit(params: FvParams, level: int, square: bool, count: int) -> Unit:
@@ -116,4 +142,4 @@ def _unit(params: FvParams, level: int, square: bool, count: int) -> Unit:
 def _chunk_pairs(params: FvParams, threads: int) -> int:
     """Pairs to hold at once: a multiple of the threads, unless one pair alone is large."""
     fitting = _CHUNK_BYTES // (2 * fv_common.ciphertext_bytes(params, params.top_level))
-    return threads * max(1, fitting // threads) if fitting else 1
+    return threads * max(1, min(fitting, _MAX_CHUNK_PAIRS) // threads) if fitting else 1

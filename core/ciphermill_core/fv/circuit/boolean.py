@@ -1,17 +1,19 @@
 """Bristol Fashion circuits as FV steps, run on every slot at once."""
 
+from collections.abc import Iterator
+
 from ciphermill_core.bristol import Circuit, Gate
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.fv.circuit.steps import Constant, Step, StepName
 
 
-def to_steps(circuit: Circuit, inputs: int, t: int) -> list[Step]:
+def to_steps(circuit: Circuit, inputs: int, t: int) -> Iterator[Step]:
     """Steps on values named by wire number. Slots must hold 0 or 1."""
     if inputs != len(circuit.inputs):
         raise BadInputError(
             "invalid-request", f"the circuit has {len(circuit.inputs)} input wires, not {inputs}"
         )
-    return [step for gate in circuit.gates for step in _gate(gate, t)]
+    return (step for gate in circuit.gates for step in _gate(gate, t))
 
 
 def _gate(gate: Gate, t: int) -> list[Step]:

@@ -4,52 +4,63 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ciphermill_core.control import Control
 from ciphermill_core.errors import TooLargeError
-from ciphermill_core.fv.circuit.nodes import Node, Plain, Plan
+from ciphermill_core.fv.circuit.nodes import Node, Plain
 
 MAX_NODES = 1 << 21
 # A sum keeps its terms' operands alive, so a long one is computed this many terms at a time.
 _TERMS_AT_ONCE = 32
 
 
-@dataclass
+@dataclass(slots=True)
 class Sum:
-    """Terms at one level that have yet to be computed. Using a sum uses it up.
+    """Terms at one level that have yet to be computed.
 
-    `owes_relinearization` is set once any product of ciphertexts has gone into it.
+    `merge` and `force` change it, so do not reuse it after either.
+
+    `needs_relinearization` is set once a product of ciphertexts has gone into it, if the
+    parameters allow keys for that.
     """
 
     level: int
     rest: Node | None = None
     products: list[tuple[Node, Node]] = field(default_factory=list)
     dots: list[tuple[Node, Plain]] = field(default_factory=list)
-    owes_relinearization: bool = False
+    needs_relinearization: bool = False
 
     @classmethod
     def of(cls, node: Node) -> "Sum":
         return cls(node.level, node)
 
+    @property
+    def is_computed(self) -> bool:
+        """Whether `rest` is all of it."""
+        return not (self.products or self.dots or self.needs_relinearization)
+
 
 class Builder:
-    def __init__(self) -> None:
-        self._nodes: list[Node] = []
-        self._shared: dict[tuple[object, ...], Node] = {}
+    def __init__(self, control: Control) -> None:
+        self._control = control
+        # Each node under what it computes, in the order made.
+        self._nodes: dict[tuple[object, ...], Node] = {}
 
     def emit(self, node: Node) -> Node:
         """Add a node, or find the one that already computes the same."""
+        self._control.check()
         key = (node.op, node.level, node.parts, node.args, node.plains, node.element, node.name)
-        if self._shared.setdefault(key, node) is node:
-            self._nodes.append(node)
+        node = self._nodes.setdefault(key, node)
         if len(self._nodes) > MAX_NODES:
             raise TooLargeError("circuit-too-large", f"it takes over {MAX_NODES} operations")
-        return self._shared[key]
+        return node
 
-    def finish(self, outputs: Sequence[Node]) -> Plan:
+    def needed_for(self, outputs: Sequence[Node]) -> list[Node]:
+        """The nodes that these depend on, in the order made."""
         needed = set(outputs)
-        for node in reversed(self._nodes):
+        for node in self._control.checking(reversed(self._nodes.values())):
             if node in needed:
                 needed.update(node.args)
-        return Plan(tuple(node for node in self._nodes if node in needed), tuple(outputs))
+        return [node for node in self._nodes.values() if node in needed]
 
     def switch(self, node: Node, level: int) -> Node:
         return (
@@ -69,10 +80,10 @@ class Builder:
 
     def merge(self, op: Literal["add", "sub"], a: Sum, b: Sum) -> Sum:
         """a ± b, at the lower of their levels."""
-        level = min(a.level, b.level)
-        a, b = (
-            s if s.level == level else Sum.of(self.switch(self.force(s), level)) for s in (a, b)
-        )
+        if a.level > b.level:
+            a = Sum.of(self.switch(self.force(a), b.level))
+        elif b.level > a.level:
+            b = Sum.of(self.switch(self.force(b), a.level))
         if op == "sub":
             # Negating each term would cost more than computing them and subtracting once.
             self._flush_products(b, parts=3)
@@ -81,7 +92,7 @@ class Builder:
             a.rest = self.combine(op, a.rest, b.rest)
         a.products += b.products
         a.dots += b.dots
-        a.owes_relinearization |= b.owes_relinearization
+        a.needs_relinearization |= b.needs_relinearization
         if len(a.products) >= _TERMS_AT_ONCE:
             self._flush_products(a, parts=3)
         if len(a.dots) >= _TERMS_AT_ONCE:
@@ -91,9 +102,11 @@ class Builder:
     def force(self, total: Sum) -> Node:
         """The node that computes the sum."""
         self._flush_dots(total)
-        self._flush_products(total, parts=3 if total.rest and total.rest.parts == 3 else 2)
+        # The products are relinearised as they are made, unless three parts are there anyway.
+        at_once = total.needs_relinearization and not (total.rest and total.rest.parts == 3)
+        self._flush_products(total, parts=2 if at_once else 3)
         assert total.rest is not None
-        return self.relinearize(total.rest) if total.owes_relinearization else total.rest
+        return self.relinearize(total.rest) if total.needs_relinearization else total.rest
 
     def _negate(self, node: Node) -> Node:
         return self.emit(Node("negate", node.level, node.parts, (node,)))
@@ -105,7 +118,7 @@ class Builder:
             total.rest, total.products = self.combine("add", total.rest, node), []
 
     def _flush_dots(self, total: Sum) -> None:
-        for parts in (2, 3):
+        for parts in (2, 3) if total.dots else ():
             terms = [term for term in total.dots if term[0].parts == parts]
             for start in range(0, len(terms), _TERMS_AT_ONCE):
                 args, plains = zip(*terms[start : start + _TERMS_AT_ONCE], strict=True)

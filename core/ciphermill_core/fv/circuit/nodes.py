@@ -1,14 +1,17 @@
 """The operations that a circuit is lowered to. Nodes are equal only to themselves."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from ciphermill_core.fv.circuit.steps import Constant
 
 Plain: TypeAlias = str | Constant
 
+WORD_BYTES = 8
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(slots=True, eq=False)
 class Node:
     """A ciphertext of this many parts at this level, computed from `args`.
 
@@ -42,22 +45,34 @@ class Node:
     element: int = 1
     name: str = ""
 
+    @property
+    def rows(self) -> int:
+        """Its size, in rows of n words."""
+        return self.parts * self.level
+
     def nbytes(self, n: int) -> int:
-        return 8 * self.parts * self.level * n
+        return WORD_BYTES * self.rows * n
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Every node that the outputs need, each after its arguments."""
+class CircuitPlan:
+    """Every node that the outputs need, in the order to run them, and the most rows then alive."""
 
     nodes: tuple[Node, ...]
     outputs: tuple[Node, ...]
+    peak_rows: int
 
-    @property
+    @cached_property
     def elements(self) -> set[int]:
         """The Galois keys that it uses."""
         return {node.element for node in self.nodes if node.op == "galois"}
 
-    @property
+    @cached_property
     def relinearizes(self) -> bool:
-        return any(node.op in ("products", "relinearize") for node in self.nodes)
+        return any(n.op in ("products", "relinearize") and n.parts == 2 for n in self.nodes)
+
+    @cached_property
+    def work(self) -> int:
+        """Its units of progress: the nodes that take much longer than an addition."""
+        slow = ("products", "relinearize", "galois", "dot", "plain")
+        return sum(node.op in slow for node in self.nodes)

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Literal
 
+from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.fv import rotations, slots
+from ciphermill_core.fv.circuit import schedule
 from ciphermill_core.fv.circuit.builder import Builder, Sum
-from ciphermill_core.fv.circuit.nodes import Node, Plain, Plan
-from ciphermill_core.fv.circuit.steps import Constant, Input, Step, in_order
+from ciphermill_core.fv.circuit.nodes import CircuitPlan, Node, Plain
+from ciphermill_core.fv.circuit.steps import Constant, Input, Step, StepName, in_order
 from ciphermill_core.fv.params import FvParams
 
 _OPTIONS = {
@@ -17,6 +20,18 @@ _OPTIONS = {
     "level": "mod_switch_to",
     "length": "sum_slots",
 }
+_MAKE_RELIN_KEYS = (
+    "Relinearisation keys are made from the secret key, by `ciphermill keygen`, "
+    "`FvKeys.generate` or SEAL's `KeyGenerator.create_relin_keys`"
+)
+_MAKE_GALOIS_KEYS = (
+    "Galois keys are made from the secret key, by `ciphermill keygen`, the `rotations` of "
+    "`FvKeys.generate` or SEAL's `KeyGenerator.create_galois_keys`"
+)
+_NO_KEYS_POSSIBLE = (
+    "These parameters have no prime to spare for such keys, so a product stays in three parts and "
+    "cannot be multiplied again, and nothing can be rotated. Use parameters with more primes"
+)
 
 
 def plan_circuit(
@@ -27,24 +42,49 @@ def plan_circuit(
     *,
     has_relin_key: bool,
     galois_elements: Collection[int],
-) -> Plan:
+    control: Control | None = None,
+) -> CircuitPlan:
     """Raise `BadInputError`, naming the step, for anything that would stop the circuit."""
-    ordered = in_order(steps, inputs)
-    uses = Counter(arg for step in steps for arg in step.args if isinstance(arg, str))
-    lowering = _Lowering(params, inputs, has_relin_key, frozenset(galois_elements))
+    control = control or Control()
+    ordered = in_order(steps, inputs, control)
+    uses = Counter(a for step in control.checking(steps) for a in step.args if isinstance(a, str))
     uses.update(outputs)
-    for step in ordered:
+    lowering = _Lowering(params, inputs, has_relin_key, frozenset(galois_elements), control)
+    for step in control.checking(ordered):
         try:
             result = lowering.lower(step)
         except BadInputError as error:
             raise type(error)(error.code, f"{step}: {error.detail}") from error
         # A sum may grow only while one step reads it. Others need its value.
-        shared = uses[step.out] > 1
-        lowering.values[step.out] = lowering.builder.force(result) if shared else result
+        is_final = uses[step.out] > 1 or result.is_computed
+        lowering.values[step.out] = lowering.builder.force(result) if is_final else result
     for name in outputs:
         if name not in lowering.values:
             raise BadInputError("unknown-name", f"output {name!r} is not a step or a ciphertext")
-    return lowering.builder.finish([lowering.node(name) for name in outputs])
+    results = [lowering.node(name) for name in outputs]
+    nodes = lowering.builder.needed_for(results)
+    del lowering, ordered, uses  # Ordering takes as much memory again.
+    return schedule.arrange(nodes, results, params.n, control)
+
+
+@lru_cache(maxsize=256)
+def plan_products(
+    params: FvParams, pairs: tuple[tuple[Input, Input | None], ...], has_relin_key: bool
+) -> CircuitPlan:
+    """The circuit that multiplies each pair, or squares the first where the second is None.
+
+    Pair i is the inputs named 2i and 2i + 1, in decimal.
+    """
+    inputs, steps = {}, []
+    for index, pair in enumerate(pairs):
+        shapes = {str(2 * index + side): shape for side, shape in enumerate(pair) if shape}
+        inputs.update(shapes)
+        op: StepName = "multiply" if len(shapes) == 2 else "square"
+        steps.append(Step(f"product {index}", op, list(shapes), label="a product"))
+    outputs = [step.out for step in steps]
+    return plan_circuit(
+        params, inputs, steps, outputs, has_relin_key=has_relin_key, galois_elements=()
+    )
 
 
 class _Lowering:
@@ -54,10 +94,11 @@ class _Lowering:
         inputs: Mapping[str, Input],
         has_relin_key: bool,
         elements: frozenset[int],
+        control: Control,
     ) -> None:
         self.params, self.inputs = params, inputs
         self.has_relin_key, self.elements = has_relin_key, elements
-        self.builder = Builder()
+        self.builder = Builder(control)
         self.values: dict[str, Node | Sum] = {
             name: self.builder.emit(Node("input", shape.level, shape.parts, name=name))
             for name, shape in inputs.items()
@@ -69,7 +110,7 @@ class _Lowering:
             if getattr(step, option) is not None and step.op != op:
                 raise _invalid(f"only {op} takes `{option}`")
         ciphertexts = [arg for arg in step.args if isinstance(arg, str) and arg in self.values]
-        plains = [arg for arg in step.args if arg not in self.values]
+        plains = [arg for arg in step.args if not isinstance(arg, str) or arg not in self.values]
         for plain in plains:
             self._check_constant(plain)
         match step.op, len(ciphertexts), len(plains):
@@ -108,7 +149,7 @@ class _Lowering:
                 return self.builder.merge("sub", Sum(self.values[name].level), self._sum(name))
             case "relinearize":
                 total = self._sum(name)
-                return total if total.owes_relinearization else Sum.of(self._two_parts(name))
+                return total if total.needs_relinearization else Sum.of(self._two_parts(name))
             case "mod_switch_to_next":
                 return self._switch(name, self.values[name].level - 1)
             case "mod_switch_to":
@@ -139,12 +180,15 @@ class _Lowering:
         return total
 
     def _product(self, left: str, right: str) -> Sum:
-        self._require_relin_key()
+        # Where no key can exist, the product stays in three parts, as it does in SEAL.
+        relinearizes = self.params.switches_keys
+        if relinearizes:
+            self._require_relin_key()
         a = self._two_parts(left)
         b = a if left == right else self._two_parts(right)
         level = min(a.level, b.level)
         pair = self.builder.switch(a, level), self.builder.switch(b, level)
-        return Sum(level, products=[pair], owes_relinearization=True)
+        return Sum(level, products=[pair], needs_relinearization=relinearizes)
 
     def _dot(self, ciphertexts: Sequence[str], plains: Sequence[Plain]) -> Sum:
         nodes = [self.node(name) for name in ciphertexts]
@@ -198,7 +242,7 @@ class _Lowering:
             fault = (
                 "the Galois keys cannot make" if self.elements else "`galois_keys` is needed for"
             )
-            raise BadInputError("missing-key", f"{fault} {what}")
+            raise self._missing_key(f"{fault} {what}", _MAKE_GALOIS_KEYS)
         for factor in factors:
             node = self.builder.galois(node, factor)
         return node
@@ -216,7 +260,11 @@ class _Lowering:
 
     def _require_relin_key(self) -> None:
         if not self.has_relin_key:
-            raise BadInputError("missing-key", "`relin_keys` is needed")
+            raise self._missing_key("`relin_keys` is needed", _MAKE_RELIN_KEYS)
+
+    def _missing_key(self, fault: str, remedy: str) -> BadInputError:
+        remedy = remedy if self.params.switches_keys else _NO_KEYS_POSSIBLE
+        return BadInputError("missing-key", f"{fault}. {remedy}")
 
     def _check_constant(self, plain: Plain) -> None:
         if not isinstance(plain, Constant):

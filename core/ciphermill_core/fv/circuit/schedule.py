@@ -1,75 +1,88 @@
 """The order in which a plan's nodes run, in batches that a backend spreads over its threads."""
 
 import heapq
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 
-from ciphermill_core.fv.circuit.nodes import Node, Plan
+from ciphermill_core.control import Control
+from ciphermill_core.fv.circuit import order
+from ciphermill_core.fv.circuit.nodes import WORD_BYTES, CircuitPlan, Node
 from ciphermill_core.limits import MIB
 
 _MAX_BATCH = 64
-# How much may be computed ahead of the circuit's own order, to fill batches. Its operands may
-# take twice as much again.
+# How much may be computed ahead of the plan's own order, to fill batches. Its operands may take
+# twice as much again.
 AHEAD_BYTES = 128 * MIB
+# A circuit runs in the order written unless that holds more than this at once.
+_REORDER_BYTES = 32 * MIB
 
 
-def peak_bytes(plan: Plan, n: int) -> int:
-    """The most that a plan's values take at once, if each is freed after its last use."""
-    last_reader = {arg: node for node in plan.nodes for arg in node.args}
-    outputs = set(plan.outputs)
-    unread = {node for node in plan.nodes if node.op == "input"}
-    live = peak = 0
-    for node in (node for node in plan.nodes if node.op != "input"):
-        live += sum(made.nbytes(n) for made in (node, *unread.intersection(node.args)))
-        unread.difference_update(node.args)
-        peak = max(peak, live)
-        live -= sum(arg.nbytes(n) for arg in set(node.args) - outputs if last_reader[arg] is node)
-    peak += sum(node.nbytes(n) for node in unread)
-    return min(peak + 3 * AHEAD_BYTES, sum(node.nbytes(n) for node in plan.nodes))
+def arrange(
+    nodes: Sequence[Node], outputs: Sequence[Node], n: int, control: Control
+) -> CircuitPlan:
+    """The plan for nodes that come in the order written."""
+    peak = order.peak_rows(nodes, outputs, control)
+    if peak * n * WORD_BYTES > _REORDER_BYTES:
+        reordered = order.on_demand(nodes, outputs, control)
+        if (lower := order.peak_rows(reordered, outputs, control)) < peak:
+            nodes, peak = reordered, lower
+    return CircuitPlan(tuple(nodes), tuple(outputs), peak)
 
 
-def batches(plan: Plan, ahead: int) -> Iterator[list[Node]]:
+def peak_bytes(plan: CircuitPlan, n: int) -> int:
+    """The most that a plan's values take at once."""
+    everything = sum(node.rows for node in plan.nodes) * n * WORD_BYTES
+    return min(plan.peak_rows * n * WORD_BYTES + 3 * AHEAD_BYTES, everything)
+
+
+def batches(plan: CircuitPlan, ahead: int, control: Control | None = None) -> Iterator[list[Node]]:
     """Follow the plan's order, joining to each node the later ones that are ready and alike.
 
     At most `ahead` nodes have run early at any time, which bounds the values that this keeps
-    alive beyond those that the circuit as written does. Inputs are left out: each is read when
+    alive beyond those that the plan's own order does. Inputs are left out: each is read when
     a batch first needs it.
     """
     nodes = [node for node in plan.nodes if node.op != "input"]
-    position = {node: index for index, node in enumerate(nodes)}
-    readers: dict[Node, list[Node]] = defaultdict(list)
-    waiting: Counter[Node] = Counter()
-    for node in nodes:
-        for arg in filter(position.__contains__, dict.fromkeys(node.args)):
-            readers[arg].append(node)
-            waiting[node] += 1
-
+    # For the nodes that can share a batch: how many arguments each waits for, by its position.
+    waiting: dict[int, int] = {}
+    readers: dict[Node, list[int]] = defaultdict(list)
     ready: dict[Hashable, list[int]] = defaultdict(list)
-    for index, node in enumerate(nodes):
-        if not waiting[node]:
-            ready[_family(node)].append(index)
+    for index, node in enumerate(control.checking(nodes) if control else nodes):
+        if (family := _family(node)) is None:
+            continue
+        computed = [arg for arg in node.args if arg.op != "input"]
+        for arg in computed:
+            readers[arg].append(index)
+        if computed:
+            waiting[index] = len(computed)
+        else:
+            ready[family].append(index)
+
     early: set[Node] = set()
     for first in nodes:
         if first in early:
             early.remove(first)
             continue
-        alike = ready[_family(first)]
-        size = min(len(alike), _MAX_BATCH, 1 + ahead - len(early))
-        batch = [nodes[heapq.heappop(alike)] for _ in range(size)]
-        early.update(batch[1:])
+        batch = [first]
+        if (family := _family(first)) is not None:
+            alike = ready[family]
+            size = min(len(alike), _MAX_BATCH, 1 + ahead - len(early))
+            batch = [nodes[heapq.heappop(alike)] for _ in range(size)]
+            early.update(batch[1:])
         yield batch
-        for reader in (reader for node in batch for reader in readers[node]):
-            waiting[reader] -= 1
-            if not waiting[reader]:
-                heapq.heappush(ready[_family(reader)], position[reader])
+        for node in batch:
+            for index in readers.pop(node, ()):
+                waiting[index] -= 1
+                if not waiting[index]:
+                    heapq.heappush(ready[_family(nodes[index])], index)
 
 
 def _family(node: Node) -> Hashable:
-    """Equal for nodes that one call to the backend can compute."""
+    """Equal for nodes that one call to the backend can compute; None for a node that runs alone."""
     match node.op:
         case "products" | "relinearize" | "galois":
             return node.op, node.parts, node.element
         case "dot" if all(isinstance(plain, str) for plain in node.plains):
             # Inline constants are transformed for each call, so a batch would hold them all.
             return node.args
-    return node
+    return None

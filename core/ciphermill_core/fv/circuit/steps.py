@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
+from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
 
 MAX_STEPS = 500_000
@@ -40,7 +41,7 @@ class Constant:
     in_slots: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Step:
     """`label` says where the step came from, if not from its place in a list."""
 
@@ -57,8 +58,7 @@ class Step:
         return self.label or f"step {self.out!r} ({self.op})"
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(NamedTuple):
     """A ciphertext, or with no parts a plaintext, which has a level only in NTT form."""
 
     level: int | None
@@ -71,10 +71,10 @@ class Input:
         return cls(len(words) if words.ndim == 2 else None)
 
 
-def in_order(steps: Sequence[Step], inputs: Collection[str]) -> list[Step]:
+def in_order(steps: Sequence[Step], inputs: Collection[str], control: Control) -> list[Step]:
     """The steps as written, except that each comes after those it reads."""
     by_name: dict[str, Step] = {}
-    for step in steps:
+    for step in control.checking(steps):
         if step.out in inputs or step.out in by_name:
             raise BadInputError(
                 "duplicate-name", f"{step}: {step.out!r} already names another value"
@@ -82,11 +82,17 @@ def in_order(steps: Sequence[Step], inputs: Collection[str]) -> list[Step]:
         by_name[step.out] = step
 
     ordered, done = [], set(inputs)
-    for root in steps:
+    for root in control.checking(steps):
+        if root.out in done:
+            continue
+        if done.issuperset([arg for arg in root.args if isinstance(arg, str)]):
+            done.add(root.out)
+            ordered.append(root)
+            continue
         # Each step on the path from the root, with the arguments that it has yet to visit.
-        path = {} if root.out in done else {root.out: iter(root.args)}
-        stack = list(path)
+        path, stack = {root.out: iter(root.args)}, [root.out]
         while stack:
+            control.check()
             step = by_name[stack[-1]]
             name = next((a for a in path[step.out] if isinstance(a, str) and a not in done), None)
             if name is None:

@@ -2,9 +2,9 @@
 
 mod blake2xb;
 mod call;
-mod fv;
 mod integer;
 mod product;
+mod rlwe;
 
 use ciphermill_runtime::Isa;
 use pyo3::prelude::*;
@@ -26,11 +26,10 @@ mod _kernels {
     #[pymodule_export]
     use super::{
         blake2xb::blake2xb_stream,
-        choose_instruction_set,
-        fv::{Engine, Key, Plain},
-        instruction_sets,
+        choose_instruction_set, instruction_sets,
         integer::{IntegerKernels, Transform, residue},
         product::ring_product,
+        rlwe::{Engine, Key, Plain},
     };
 
     #[pymodule_export]

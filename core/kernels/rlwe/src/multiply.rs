@@ -6,35 +6,36 @@
 //! 2021). B is auxiliary. A is Q itself where that is cheapest, and otherwise auxiliary too, which
 //! keeps wide primes out of the transforms.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ciphermill_ring::{Conversion, Prime, Result, Rows, Transform, Workers, pointwise};
+use ciphermill_runtime::lock;
 
 use crate::Ciphertext;
 use crate::basis::{Auxiliary, transform_cost};
 use crate::ring::Ring;
 
-/// The plan for one level.
+/// The primes and tables for one level.
 pub(crate) struct Multiplier {
     level: usize,
-    t: u64,
     /// A's primes, then B's.
     primes: Vec<Prime>,
     a_count: usize,
     a_is_q: bool,
-    conversions: OnceLock<Conversions>,
-}
-
-struct Conversions {
-    operands: [Conversion; 2],
-    product: Conversion,
+    /// From Q to A·B, scaling by A/Q and by B/Q.
+    extensions: OnceLock<[Conversion; 2]>,
+    /// From A·B back to Q, for the latest t.
+    scaling: Mutex<Option<(u64, Arc<Conversion>)>>,
 }
 
 /// The tensor product in coefficient form, modulo A·B: four rows a prime, of which the last is spare.
-pub(crate) struct Tensor(Rows<f64>);
+pub(crate) struct Tensor {
+    rows: Rows<f64>,
+    level: usize,
+}
 
 impl Multiplier {
-    pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, t: u64, level: usize) -> Self {
+    pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, level: usize) -> Self {
         let q = ring.primes(level);
         // Rounding an operand to B adds noise of deviation √(n/18)·Q/B under a ternary secret. That
         // is kept below 4, or 2 if both are rounded, beside the 3.2 of the quietest fresh
@@ -56,17 +57,33 @@ impl Multiplier {
             true => ([q, auxiliary.take(b_alone)].concat(), level),
             false => (auxiliary.take(both).to_vec(), a_count),
         };
-        Self { level, t, primes, a_count, a_is_q, conversions: OnceLock::new() }
+        Self {
+            level,
+            primes,
+            a_count,
+            a_is_q,
+            extensions: OnceLock::new(),
+            scaling: Mutex::default(),
+        }
     }
 
-    fn conversions(&self, ring: &Ring) -> &Conversions {
-        self.conversions.get_or_init(|| {
+    fn extensions(&self, ring: &Ring) -> &[Conversion; 2] {
+        self.extensions.get_or_init(|| {
             let (q, (a, b)) = (ring.primes(self.level), self.primes.split_at(self.a_count));
-            let to = |scale| Conversion::new(ring.path, q, 1, &Prime::product(scale), &self.primes);
-            let scale = Prime::product(q) * self.t;
-            let product = Conversion::new(ring.path, &self.primes, ring.len as u64, &scale, q);
-            Conversions { operands: [to(a), to(b)], product }
+            [a, b].map(|to| Conversion::new(ring.path, q, 1, &Prime::product(to), &self.primes))
         })
+    }
+
+    /// The conversion that scales a [`Tensor`] by t·Q/(A·B).
+    pub fn scaling(&self, ring: &Ring, t: u64) -> Arc<Conversion> {
+        let mut latest = lock(&self.scaling);
+        latest.take_if(|(known, _)| *known != t);
+        let build = || {
+            let q = ring.primes(self.level);
+            let scale = Prime::product(q) * t;
+            (t, Arc::new(Conversion::new(ring.path, &self.primes, ring.len as u64, &scale, q)))
+        };
+        latest.get_or_insert_with(build).1.clone()
     }
 
     fn transform<'a>(&self, ring: &'a Ring, auxiliary: &'a [Transform], i: usize) -> &'a Transform {
@@ -105,7 +122,7 @@ impl Multiplier {
             })?;
             total = Some(term);
         }
-        Ok(Tensor(total.expect("a sum has a term")))
+        Ok(Tensor { rows: total.expect("a sum has a term"), level: self.level })
     }
 
     /// The four polynomials of a pair, scaled, modulo each prime of A·B.
@@ -114,24 +131,25 @@ impl Multiplier {
         for slot in 0..4 {
             let (operand, part) = (slot / 2, slot % 2);
             let mut to: Vec<_> = extended.rows_mut().into_iter().skip(slot).step_by(4).collect();
-            let conversion = &self.conversions(ring).operands[operand];
+            let conversion = &self.extensions(ring)[operand];
             conversion.to_floats(workers, &pair[operand].rows(part), &mut to)?;
         }
         Ok(extended)
     }
+}
 
+impl Tensor {
     /// Writes the parts of the product from `first` on, scaled back to Q, until `to` is full.
     pub fn scale(
         &self,
         workers: Workers,
-        ring: &Ring,
-        tensor: &Tensor,
+        scaling: &Conversion,
         first: usize,
         to: &mut [&mut [u64]],
     ) -> Result<()> {
         for (part, to) in (first..).zip(to.chunks_exact_mut(self.level)) {
-            let from: Vec<_> = tensor.0.rows().into_iter().skip(part).step_by(4).collect();
-            self.conversions(ring).product.to_words(workers, &from, to)?;
+            let from: Vec<_> = self.rows.rows().into_iter().skip(part).step_by(4).collect();
+            scaling.to_words(workers, &from, to)?;
         }
         Ok(())
     }

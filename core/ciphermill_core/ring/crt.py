@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from gmpy2 import mpz
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 
 # Pieces of residues multiply limbs of weights. Up to 512 such products and a carry fit a word, and
 # the whole sum is at most two limbs longer than the modulus.

@@ -1,6 +1,6 @@
-//! The FV engine. Callers allocate the outputs, so that numpy owns them.
+//! The ring engine. Callers allocate the outputs, so that numpy owns them.
 
-use ciphermill_fv::{Ciphertext, Loaded, Params};
+use ciphermill_rlwe::{Ciphertext, Loaded, Params};
 use ciphermill_runtime::Pool;
 use numpy::{PyReadonlyArray3, PyReadonlyArrayDyn, PyReadwriteArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -23,7 +23,7 @@ fn slices<'a>(arrays: &'a mut [Output]) -> PyResult<Vec<&'a mut [u64]>> {
 }
 
 #[pyclass(frozen)]
-pub struct Key(Loaded<ciphermill_fv::Key>);
+pub struct Key(Loaded<ciphermill_rlwe::Key>);
 
 #[pymethods]
 impl Key {
@@ -34,7 +34,7 @@ impl Key {
 }
 
 #[pyclass(frozen)]
-pub struct Plain(Loaded<ciphermill_fv::Plain>);
+pub struct Plain(Loaded<ciphermill_rlwe::Plain>);
 
 #[pymethods]
 impl Plain {
@@ -46,7 +46,7 @@ impl Plain {
 
 #[pyclass(frozen)]
 pub struct Engine {
-    engine: ciphermill_fv::Engine,
+    engine: ciphermill_rlwe::Engine,
     pool: Pool,
 }
 
@@ -58,12 +58,11 @@ impl Engine {
         let params = Params {
             n: params.getattr("n")?.extract()?,
             m: params.getattr("m")?.extract()?,
-            t: params.getattr("t")?.extract()?,
             primes: params.getattr("primes")?.extract()?,
             special_prime: params.getattr("special_prime")?.extract()?,
             digit_primes: params.getattr("digit_primes")?.extract()?,
         };
-        let engine = py.detach(|| ciphermill_fv::Engine::new(params, isa)).map_err(exception)?;
+        let engine = py.detach(|| ciphermill_rlwe::Engine::new(params, isa)).map_err(exception)?;
         Ok(Self { engine, pool })
     }
 
@@ -77,15 +76,16 @@ impl Engine {
         run(&self.pool, control, |workers| self.engine.load_key(workers, &shape, words)).map(Key)
     }
 
-    fn load_plain(&self, plain: PyReadonlyArrayDyn<u64>, level: usize) -> PyResult<Plain> {
+    fn load_plain(&self, plain: PyReadonlyArrayDyn<u64>, t: u64, level: usize) -> PyResult<Plain> {
         let (shape, words) = (plain.shape().to_vec(), words(&plain)?);
-        let loaded = plain.py().detach(|| self.engine.load_plain(&shape, words, level));
+        let loaded = plain.py().detach(|| self.engine.load_plain(&shape, words, t, level));
         loaded.map(Plain).map_err(exception)
     }
 
-    fn multiply(
+    fn multiply_scaled(
         &self,
         sums: Vec<Vec<(Input, Input)>>,
+        t: u64,
         key: Option<&Key>,
         mut outputs: Vec<Output>,
         control: &Bound<'_, PyAny>,
@@ -95,7 +95,9 @@ impl Engine {
             .map(|sum| sum.iter().map(|(a, b)| Ok([ciphertext(a)?, ciphertext(b)?])).collect())
             .collect::<PyResult<Vec<_>>>()?;
         let (key, outputs) = (key.map(|key| &key.0), slices(&mut outputs)?);
-        run(&self.pool, control, |workers| self.engine.multiply(workers, &sums, key, outputs))
+        run(&self.pool, control, |workers| {
+            self.engine.multiply_scaled(workers, &sums, t, key, outputs)
+        })
     }
 
     fn relinearize(

@@ -1,4 +1,4 @@
-//! The operations of Python's `FvEngine`, which documents them. This layer checks shapes.
+//! The operations of Python's `RingEngine`, which documents them. This layer checks shapes.
 //!
 //! Each batch method fills one output for each input and advances the control by one for it.
 //! Threads take whole inputs first, and share the work inside those that are left.
@@ -32,11 +32,10 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(params: Params, isa: Isa) -> Result<Self> {
-        ensure!(params.t >= 2, "t = {} is below 2", params.t);
         ensure!(params.digit_primes >= 1, "a digit needs at least one prime");
         let ring = Ring::new(&params, isa)?;
         let mut auxiliary = Auxiliary::new(&ring);
-        let multiplier = |level| Multiplier::new(&ring, &mut auxiliary, params.t, level);
+        let multiplier = |level| Multiplier::new(&ring, &mut auxiliary, level);
         let multipliers = (1..=ring.top_level()).map(multiplier).collect();
         let digit_primes = params.digit_primes.min(ring.top_level());
         let switcher = Switcher::new(&ring, &mut auxiliary, digit_primes);
@@ -71,12 +70,13 @@ impl Engine {
         &self,
         shape: &[usize],
         words: &[u64],
+        t: u64,
         level: usize,
     ) -> Result<Loaded<Plain>> {
         self.check_level(level)?;
         let (ring, n) = (&self.ring, self.ring.n);
         if shape == [n] && words.len() == n {
-            return Ok(self.loaded(Plain::from_coefficients(ring, self.layout.0.t, words, level)?));
+            return Ok(self.loaded(Plain::from_coefficients(ring, t, words, level)?));
         }
         ensure!(
             ring.is_negacyclic() && shape == [level, n] && words.len() == level * n,
@@ -85,11 +85,12 @@ impl Engine {
         Ok(self.loaded(Plain::from_ntt_form(ring, words, level)?))
     }
 
-    /// Outputs have three parts, or two if there is a key.
-    pub fn multiply(
+    /// Sums of products, scaled by t/Q. Outputs have three parts, or two if there is a key.
+    pub fn multiply_scaled(
         &self,
         workers: Workers,
         sums: &[Vec<[Ciphertext; 2]>],
+        t: u64,
         key: Option<&Loaded<Key>>,
         outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
@@ -100,21 +101,22 @@ impl Engine {
             sum.as_flattened().iter().try_for_each(|&operand| self.check(operand, 2, level))?;
         }
         self.check_outputs(&outputs, if key.is_some() { 2 } else { 3 }, levels)?;
-        batch(workers, sums, outputs, |sum, out| self.multiply_one(workers, sum, key, out))
+        batch(workers, sums, outputs, |sum, out| self.multiply_one(workers, sum, t, key, out))
     }
 
     fn multiply_one(
         &self,
         workers: Workers,
         sum: &[[Ciphertext; 2]],
+        t: u64,
         key: Option<&Key>,
         out: &mut [u64],
     ) -> Result<()> {
         let (ring, level) = (&self.ring, sum[0][0].level);
         let (multiplier, primes) = (&self.multipliers[level - 1], ring.primes(level));
         let tensor = multiplier.tensor(workers, ring, &self.auxiliary, sum)?;
-        let scale =
-            |first, rows: &mut [&mut [u64]]| multiplier.scale(workers, ring, &tensor, first, rows);
+        let back = multiplier.scaling(ring, t);
+        let scale = |first, rows: &mut [&mut [u64]]| tensor.scale(workers, &back, first, rows);
         let Some(key) = key else {
             return ring.write_reduced(workers, primes, out, |mut rows| scale(0, &mut rows));
         };

@@ -1,15 +1,15 @@
-"""The FV operations that need no ring product, so every backend shares them."""
+"""The operations that need no ring product, on arrays of shape (parts, level, n)."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from ciphermill_core.buffers import Words
-from ciphermill_core.fv import modular
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring import modular
+from ciphermill_core.ring.params import RingParams
 
 
-def add(a: Words, b: Words, params: FvParams) -> Words:
+def add(a: Words, b: Words, params: RingParams) -> Words:
     """The sum of ciphertexts at one level. The one with fewer parts counts as padded with zeros."""
     if len(a) < len(b):
         a, b = b, a
@@ -17,29 +17,17 @@ def add(a: Words, b: Words, params: FvParams) -> Words:
     return total if len(a) == len(b) else np.concatenate([total, a[len(b) :]])
 
 
-def subtract(a: Words, b: Words, params: FvParams) -> Words:
+def subtract(a: Words, b: Words, params: RingParams) -> Words:
     if len(a) != len(b):
         return add(a, negate(b, params), params)
     return modular.subtract(a, b, _primes(a, params))
 
 
-def negate(a: Words, params: FvParams) -> Words:
+def negate(a: Words, params: RingParams) -> Words:
     return modular.negate(a, _primes(a, params))
 
 
-def scale_plain(plain: Words, level: int, params: FvParams) -> Words:
-    """q·plain / t, rounded as SEAL rounds it: a one-part ciphertext to add to others."""
-    primes, t = params.primes[:level], params.t
-    q, moduli = params.modulus(level), modular.column(primes)
-    # With r = q·plain mod t, centred, the rounded quotient is (q·plain − r) / t ≡ −r / t mod q.
-    rest = modular.multiply(plain[None], modular.column([q % t]), modular.column([t]))
-    inv_t = modular.column([pow(t, -1, prime) for prime in primes])
-    signed = rest.view(np.int64)
-    minus_rest = modular.from_signed(np.where(signed >= t // 2, t - signed, -signed), moduli)
-    return modular.multiply(minus_rest, inv_t, moduli)[None]
-
-
-def switch_down(ciphertext: Words, level: int, params: FvParams) -> Words:
+def switch_down(ciphertext: Words, level: int, params: RingParams) -> Words:
     """Divide by one prime after another, rounding to nearest, until `level` are left."""
     while (count := ciphertext.shape[1]) > level:
         *primes, last = params.key_primes[:count]
@@ -58,5 +46,5 @@ def automorphism(polynomials: Words, element: int, primes: Sequence[int]) -> Wor
     return np.where(sources < n, moved, modular.negate(moved, modular.column(primes[:count])))
 
 
-def _primes(ciphertext: Words, params: FvParams) -> Words:
+def _primes(ciphertext: Words, params: RingParams) -> Words:
     return modular.column(params.key_primes[: ciphertext.shape[1]])

@@ -1,4 +1,4 @@
-"""FV on whole integers: each ring product is one integer product, and every rounding is exact."""
+"""Ring arithmetic on whole integers: a product is one integer product, and rounding is exact."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from gmpy2 import mpz
 
-from ciphermill_core.backends.fv_engine import FvEngine, ProductSum, Words
 from ciphermill_core.backends.gmp import kronecker
+from ciphermill_core.backends.ring_engine import HostRingEngine, ProductSum, Value
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
-from ciphermill_core.fv import crt, cyclotomic, linear, modular, ntt
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.ring import crt, cyclotomic, linear, modular, ntt
+from ciphermill_core.ring.params import RingParams
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class _Signed:
         )
 
 
-class GmpFvEngine(FvEngine[_Key, _Signed]):
-    def __init__(self, params: FvParams) -> None:
+class GmpRingEngine(HostRingEngine[_Key]):
+    def __init__(self, params: RingParams) -> None:
         self.params = params
 
     @property
@@ -62,76 +63,82 @@ class GmpFvEngine(FvEngine[_Key, _Signed]):
 
         return _Key([(pack(b), pack(a)) for b, a in key], width)
 
-    def load_plain(self, plain: Words, level: int) -> _Signed:
-        if plain.ndim == 1:
-            return self._lift(plain[None], (self.params.t,))
+    def load_factor(self, words: Words, t: int, level: int) -> Value:
+        """Its products need no transform, so it stays in coefficient form."""
+        if words.ndim == 1:
+            return Value(self._lift(words[None], (t,)), level, 1)
         primes = self.params.primes[:level]
-        return self._lift(ntt.inverse(plain, primes), primes)
+        return Value(self._lift(ntt.inverse(words, primes), primes), level, 1)
 
-    def multiply(
-        self, sums: Sequence[ProductSum], key: _Key | None, control: Control
-    ) -> list[Words]:
+    def multiply_scaled(
+        self, sums: Sequence[ProductSum], t: int, key: _Key | None, control: Control
+    ) -> list[Value]:
         results = []
         for terms in sums:
-            product = self._scaled_tensor(terms, control)
-            results.append(product if key is None else self._relinearize(product, key, control))
+            product = self._scaled_tensor(terms, mpz(t), control)
+            if key is not None:
+                product = self._relinearize(product, key, control)
+            results.append(self._result(product, terms[0][0]))
             control.advance()
         return results
 
-    def relinearize(self, ciphertexts: Sequence[Words], key: _Key, control: Control) -> list[Words]:
+    def relinearize(self, values: Sequence[Value], key: _Key, control: Control) -> list[Value]:
         results = []
-        for ciphertext in ciphertexts:
-            results.append(self._relinearize(ciphertext, key, control))
+        for value in values:
+            results.append(self._result(self._relinearize(value.data, key, control), value))
             control.advance()
         return results
 
     def apply_galois(
-        self, ciphertexts: Sequence[Words], element: int, key: _Key, control: Control
-    ) -> list[Words]:
+        self, values: Sequence[Value], element: int, key: _Key, control: Control
+    ) -> list[Value]:
         results = []
-        for ciphertext in ciphertexts:
-            c0, c1 = linear.automorphism(ciphertext, element, self.params.primes)
+        for value in values:
+            c0, c1 = linear.automorphism(value.data, element, self.params.primes)
             switched = self._switch(c1, key, control)
-            results.append(linear.add(switched, c0[None], self.params))
+            results.append(self._result(linear.add(switched, c0[None], self.params), value))
             control.advance()
         return results
 
-    def dot_plain(
-        self, ciphertexts: Sequence[Words], rows: Sequence[Sequence[_Signed]], control: Control
-    ) -> list[Words]:
-        parts, level, n = ciphertexts[0].shape
+    def dot(
+        self, values: Sequence[Value], rows: Sequence[Sequence[Value]], control: Control
+    ) -> list[Value]:
+        parts, level, n = values[0].data.shape
         primes, q = self.params.primes[:level], self.params.modulus(level)
-        bound = len(ciphertexts) * n * q * max(plain.bound for row in rows for plain in row)
+        bound = len(values) * n * q * max(plain.data.bound for row in rows for plain in row)
         width = kronecker.width_for(bound + q)
         packed = [
-            [kronecker.pack(crt.compose(part, primes), width) for part in c] for c in ciphertexts
+            [kronecker.pack(crt.compose(part, primes), width) for part in x.data] for x in values
         ]
         results = []
         for row in rows:
             totals = [mpz(0)] * parts
             for factors, plain in zip(packed, row, strict=True):
                 control.check()
-                weight = plain.pack(width)
+                weight = plain.data.pack(width)
                 totals = [total + x * weight for total, x in zip(totals, factors, strict=True)]
-            results.append(np.stack([self._residues(x, width, bound, primes) for x in totals]))
+            words = np.stack([self._residues(x, width, bound, primes) for x in totals])
+            results.append(self._result(words, values[0]))
             control.advance()
         return results
 
-    def _scaled_tensor(self, terms: ProductSum, control: Control) -> Words:
-        level = terms[0][0].shape[1]
+    def _scaled_tensor(self, terms: ProductSum, t: mpz, control: Control) -> Words:
+        level = terms[0][0].level
         primes, q = self.params.primes[:level], self.params.modulus(level)
         bound = len(terms) * self.params.n * q * q
         width = kronecker.width_for(bound)
         low = middle = high = mpz(0)
         for a, b in terms:
             control.check()
-            a0, a1 = (self._lift(part, primes).pack(width) for part in a)
-            b0, b1 = (a0, a1) if a is b else (self._lift(part, primes).pack(width) for part in b)
+            a0, a1 = (self._lift(part, primes).pack(width) for part in a.data)
+            b0, b1 = (
+                (a0, a1) if a is b else (self._lift(part, primes).pack(width) for part in b.data)
+            )
             control.check()
             low, middle, high = low + a0 * b0, middle + (a0 + a1) * (b0 + b1), high + a1 * b1
 
         # The offset `bound` scales to a multiple of q, so it vanishes in the residues.
-        t, half, modulus = mpz(self.params.t), mpz(q // 2), mpz(q)
+        half, modulus = mpz(q // 2), mpz(q)
 
         def part(packed: mpz) -> Words:
             control.check()

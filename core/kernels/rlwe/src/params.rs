@@ -1,11 +1,10 @@
 //! Parameters, and ciphertexts as they are passed in.
 
-/// As Python's `FvParams`.
+/// As Python's `RingParams`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Params {
     pub n: usize,
     pub m: usize,
-    pub t: u64,
     pub primes: Vec<u64>,
     pub special_prime: Option<u64>,
     pub digit_primes: usize,

@@ -1,19 +1,19 @@
-"""Uniform arrays in the shapes of FV objects, for timing. They encrypt nothing."""
+"""Uniform arrays in the shapes of ciphertexts and keys, for timing. They encrypt nothing."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.fv import modular
-from ciphermill_core.fv.params import FvParams
+from ciphermill_core.buffers import Words
+from ciphermill_core.ring import modular
+from ciphermill_core.ring.params import RingParams
 
 
-def random_ciphertext(params: FvParams, level: int, rng: np.random.Generator) -> Words:
+def random_ciphertext(params: RingParams, level: int, rng: np.random.Generator) -> Words:
     return _residues((2,), params.primes[:level], params.n, rng)
 
 
-def random_key(params: FvParams, rng: np.random.Generator) -> Words:
+def random_key(params: RingParams, rng: np.random.Generator) -> Words:
     digits = len(params.digits(params.top_level))
     return _residues((digits, 2), params.key_primes, params.n, rng)
 

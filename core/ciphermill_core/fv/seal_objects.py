@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.buffers import Buffer
+from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import checks, ntt
+from ciphermill_core.fv import checks
 from ciphermill_core.fv.params import FvParams, seal_params
+from ciphermill_core.ring import ntt
 from ciphermill_core.seal import layout
 from ciphermill_core.seal.body import Body
 from ciphermill_core.seal.container import Flavour, unwrap, wrap

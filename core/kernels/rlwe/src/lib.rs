@@ -1,4 +1,4 @@
-//! The heavy operations of FV, on ciphertexts as arrays of words. See [`Engine`].
+//! The heavy operations of schemes over rings, on ciphertexts as arrays of words. See [`Engine`].
 
 mod basis;
 mod digits;

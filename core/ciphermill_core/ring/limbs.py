@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from gmpy2 import mpz
 
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 
 
 def count(q: int) -> int:

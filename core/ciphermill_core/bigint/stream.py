@@ -6,7 +6,7 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from gmpy2 import mpz, next_prime
 
-from ciphermill_core.integer.limbs import Blank, Bytes, byte_length, cut_to_bits
+from ciphermill_core.bigint.limbs import Blank, Bytes, byte_length, cut_to_bits
 
 SEED_BYTES = 16
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.fv import modular
+from ciphermill_core.buffers import Words
+from ciphermill_core.ring import modular
 
 
 def binomial_factors(m: int) -> list[tuple[int, int]]:

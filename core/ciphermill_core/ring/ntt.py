@@ -9,8 +9,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.fv_engine import Words
-from ciphermill_core.fv import modular
+from ciphermill_core.buffers import Words
+from ciphermill_core.ring import modular
 
 
 def forward(polynomials: Words, primes: Sequence[int]) -> Words:

@@ -3,8 +3,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use ciphermill_fv::{Ciphertext, Engine, Params};
 use ciphermill_ring::{Prime, Workers};
+use ciphermill_rlwe::{Ciphertext, Engine, Params};
 use ciphermill_runtime::{Control, Isa, Pool};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
@@ -30,17 +30,16 @@ static ALLOCATOR: Counting = Counting;
 
 fn allocations(n: usize, bits: u32) -> usize {
     let mut primes: Vec<_> = Prime::below(bits, 8192).take(3).map(Prime::value).collect();
-    let params =
-        Params { n, m: 2 * n, t: 65537, special_prime: primes.pop(), primes, digit_primes: 1 };
+    let params = Params { n, m: 2 * n, special_prime: primes.pop(), primes, digit_primes: 1 };
     let engine = Engine::new(params, Isa::choose().unwrap()).unwrap();
     let workers = Workers { pool: &Pool::INLINE, control: &Control::default() };
     let (ones, out) = (vec![1; 12 * n], &mut vec![0; 4 * n]);
     let key = engine.load_key(workers, &engine.key_shape(), &ones).unwrap();
-    let plain = engine.load_plain(&[n], &ones[..n], 2).unwrap();
+    let plain = engine.load_plain(&[n], &ones[..n], 65537, 2).unwrap();
     let x = Ciphertext { words: &ones[..4 * n], parts: 2, level: 2 };
     let mut count = || {
         let before = ALLOCATIONS.get();
-        engine.multiply(workers, &[vec![[x, x]]], Some(&key), vec![out]).unwrap();
+        engine.multiply_scaled(workers, &[vec![[x, x]]], 65537, Some(&key), vec![out]).unwrap();
         engine.apply_galois(workers, &[x], 3, &key, vec![out]).unwrap();
         engine.dot_plain(workers, &[x], &[vec![&plain]], vec![out]).unwrap();
         engine.combine(workers, [x, x], false, out).unwrap();
