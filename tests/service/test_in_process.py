@@ -23,6 +23,7 @@ from ciphermill_service.runtime import open_runtime
 from ciphermill_service.settings import Settings
 from ciphermill_service.store.operands import StoredObject
 from ciphermill_service.store.packs import PackWriter
+from ciphermill_service.tenants import repository as tenants
 from ciphermill_service.worker.timings import Timings
 
 TENANT = "default"
@@ -171,10 +172,41 @@ async def test_a_backup_tells_what_was_deleted_meanwhile_from_what_is_damaged(pa
     folder = parts.runtime.settings.data_dir.with_name("backup")
     with patch.object(backup, "_copy_blobs", after_a_deletion):
         report = await backup.back_up(parts.runtime.settings, folder, lambda _: None)
-    assert (report.damaged, report.jobs_failed) == ([damaged], 1)
+    assert (report.damaged, report.jobs_failed) == ([damaged], 0)
     async with open_runtime(Settings(data_dir=folder)) as runtime:
         copy = Parts(runtime)
         assert (await copy.objects.info(TENANT, sound)).size == 5
-        assert (await copy.jobs.get(TENANT, job_id)).error.code == "lost-in-backup"
+        assert (await copy.jobs.get(TENANT, job_id)).status == "cancelled"
         with pytest.raises(ProblemError, match="no object"):
             await copy.objects.info(TENANT, passing)
+
+
+@with_parts
+async def test_a_backup_keeps_the_result_of_a_job_whose_input_went_meanwhile(parts):
+    passing, copy_blobs = await parts.upload(b"\x03"), backup._copy_blobs
+    finished, forgotten = await parts.submit(passing), await parts.submit(passing)
+    waiting = await parts.submit()
+
+    async def after_the_jobs(*arguments):
+        await parts.jobs.cancel(TENANT, forgotten)
+        await parts.jobs.delete(TENANT, forgotten)
+        claim = await parts.claim("claim")
+        await parts.ledger.write(endings.succeed, claim, parts.result(claim, b"\x09"), 100)
+        await parts.objects.delete(TENANT, [passing])
+        return await copy_blobs(*arguments)
+
+    folder = parts.runtime.settings.data_dir.with_name("backup")
+    with patch.object(backup, "_copy_blobs", after_the_jobs):
+        report = await backup.back_up(parts.runtime.settings, folder, lambda _: None)
+    assert (report.damaged, report.jobs_failed) == ([], 0)
+    async with open_runtime(Settings(data_dir=folder)) as runtime:
+        copy = Parts(runtime)
+        job = await copy.jobs.get(TENANT, finished)
+        assert (job.status, job) == ("succeeded", await parts.jobs.get(TENANT, finished))
+        _, pieces = await copy.objects.download(TENANT, job.outputs, framed=False)
+        assert [bytes(piece) async for piece in pieces] == [b"\x09"]
+        assert (await copy.jobs.get(TENANT, waiting)).status == "queued"
+        with pytest.raises(ProblemError, match="no job"):
+            await copy.jobs.get(TENANT, forgotten)
+        usages = [await each.ledger.read(tenants.usage, TENANT) for each in (copy, parts)]
+        assert usages[0] == usages[1]

@@ -6,6 +6,8 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +52,7 @@ async def back_up(settings: Settings, folder: Path, progress: Progress) -> Repor
             deleted = await live.read(objects.unknown_blobs, absent)
             damaged = await copy.read(repository.objects_in, list(set(absent) - set(deleted)))
             report.damaged += [row.id for row in damaged]
+            await _catch_up(live, copy, source, target, deleted, report)
             report.jobs_failed = await copy.write(repository.settle, deleted)
         (draft.data_dir / _CHECKSUM_FILE).write_text(_ledger_checksum(draft.data_dir))
         draft.data_dir.rename(folder)
@@ -81,6 +84,27 @@ async def restore(settings: Settings, folder: Path, progress: Progress) -> Repor
     return report
 
 
+async def _catch_up(
+    live: Ledger, copy: Ledger, source: Store, target: Store, deleted: list[str], report: Report
+) -> None:
+    """Give the copy the endings, and the outputs, of jobs that it could not run again.
+
+    An input can be deleted only once its jobs have ended, so the live ledger has their endings.
+    """
+    owners = await copy.read(repository.jobs_without_inputs, deleted)
+    ended, outputs = await live.read(repository.endings_of, list(owners))
+    kept: list[Row[Any]] = []
+    for name, rows in groupby(outputs, attrgetter("blob")):
+        held = list(rows)
+        size = held[-1].start + held[-1].size
+        if not await _copy_blob(source, target, name, size, held, report):
+            if await live.read(objects.unknown_blobs, [name]):  # deleted in its turn
+                continue
+            report.damaged += [row.id for row in held]
+        kept += held
+    await copy.write(repository.adopt, owners, ended, kept)
+
+
 def _ledger_checksum(folder: Path) -> str:
     """As `sha256sum` writes it. SQLite reads many a damaged file without complaint."""
     digest = hashlib.sha256()
@@ -104,30 +128,39 @@ async def _copy_blobs(
     while blobs := await ledger.read(repository.blobs_after, last):
         for blob in blobs:
             held = await ledger.read(repository.objects_in, [blob.name])
-            try:
-                report.damaged += await asyncio.to_thread(_copy_blob, source, target, blob, held)
-            except DamagedError:
+            if not await _copy_blob(source, target, blob.name, blob.size, held, report):
                 absent.append(blob.name)
-            else:
-                report.objects += len(held)
-                report.bytes += blob.size
             progress(report.bytes / max(total, 1))
         last = blobs[-1].name
     return report, absent
 
 
-def _copy_blob(source: Store, target: Store, blob: Row[Any], held: list[Row[Any]]) -> list[str]:
-    """Returns the ids of the objects in it that are damaged."""
-    target.check_room(blob.size)
+async def _copy_blob(
+    source: Store, target: Store, name: str, size: int, held: list[Row[Any]], report: Report
+) -> bool:
+    """Copy a blob, and check the objects that it holds. False if it is missing or cut short."""
+    try:
+        await asyncio.to_thread(_copy_bytes, source, target, name, size)
+    except DamagedError:
+        return False
+    report.damaged += await asyncio.to_thread(
+        lambda: [row.id for row in held if not _sound(target, row)]
+    )
+    report.objects += len(held)
+    report.bytes += size
+    return True
+
+
+def _copy_bytes(source: Store, target: Store, name: str, size: int) -> None:
+    target.check_room(size)
     staged = target.stage()
     try:
         with disk_errors(), staged.open("xb") as file:
-            for start in range(0, blob.size, _PIECE_BYTES):
-                file.write(source.read(blob.name, start, min(_PIECE_BYTES, blob.size - start)))
-        target.publish(staged, blob.name)
+            for start in range(0, size, _PIECE_BYTES):
+                file.write(source.read(name, start, min(_PIECE_BYTES, size - start)))
+        target.publish(staged, name)
     finally:
         staged.unlink(missing_ok=True)
-    return [row.id for row in held if not _sound(target, row)]
 
 
 def _sound(store: Store, row: Row[Any]) -> bool:
