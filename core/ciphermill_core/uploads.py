@@ -20,6 +20,8 @@ def summarize(data: Buffer, kind: str | None) -> Summary:
     A secret key always raises `BadInputError`. So does any other fault if `kind` is given.
     Without it the fault goes into the summary, since the bytes may be a valid raw integer.
     """
+    if kind in (None, "ciphertext") and (summary := seal_objects.summarize_quickly(data)):
+        return summary
     refuse_secrets(data, plaintext=kind == "plaintext")
     if kind == "circuit":
         bristol.parse(data)

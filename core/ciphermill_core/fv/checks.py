@@ -1,13 +1,14 @@
 """Checks that an FV object belongs to a parameter set."""
 
+import operator
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 
 from ciphermill_core.buffers import Words
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.fv.params import FvParams
-from ciphermill_core.ring import modular
 from ciphermill_core.summary import Summary
 
 MAX_INPUT_PARTS = 3
@@ -72,7 +73,7 @@ def check_shape(shape: tuple[int, ...], expected: tuple[int, ...]) -> None:
 
 def reduced(words: Words, primes: Sequence[int]) -> Words:
     """The array, of shape (…, primes, n), after checking that every residue is below its prime."""
-    if (words.max(axis=-1, keepdims=True) >= modular.column(primes)).any():
+    if any(map(operator.ge, np.maximum.reduce(words, axis=-1).ravel().tolist(), cycle(primes))):
         raise BadInputError("out-of-range", "the object is damaged: a residue exceeds its prime")
     return words
 

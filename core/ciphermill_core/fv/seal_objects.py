@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,11 +11,17 @@ from ciphermill_core.errors import BadInputError
 from ciphermill_core.fv import checks
 from ciphermill_core.fv.params import FvParams, seal_params
 from ciphermill_core.ring import ntt
-from ciphermill_core.seal import layout
+from ciphermill_core.seal import layout, uncompressed
 from ciphermill_core.seal.body import Body
 from ciphermill_core.seal.container import Flavour, unwrap, wrap
 from ciphermill_core.seal.wrappers import strip_pyfhel_prefix
 from ciphermill_core.summary import Summary, wrong_kind
+
+
+def summarize_quickly(data: Buffer) -> Summary | None:
+    """The summary of an uncompressed ciphertext with no seed, and None for anything else."""
+    header = uncompressed.read_header(data)
+    return header and _ciphertext_summary(header.params_id, header.shape[0])
 
 
 def summarize(data: Buffer) -> Summary:
@@ -27,7 +34,7 @@ def summarize(data: Buffer) -> Summary:
             return Summary(kind, "fv", None if params_id == layout.ZERO_ID else params_id.hex())
         if kind == "ciphertext":
             ciphertext = layout.read_ciphertext(body, keep=False)
-            return Summary(kind, "fv", ciphertext.params_id.hex(), parts=ciphertext.shape[0])
+            return _ciphertext_summary(ciphertext.params_id, ciphertext.shape[0])
         keys = layout.read_switch_keys(body, keep=())
         elements = [2 * index + 1 for index in keys.entries] if kind == "galois_keys" else None
         return Summary(kind, "fv", keys.params_id.hex(), elements=elements)
@@ -44,6 +51,10 @@ def save_params(params: FvParams, flavour: Flavour) -> list[Buffer]:
 
 
 def load_ciphertext(data: Buffer, params: FvParams) -> Words:
+    if header := uncompressed.read_header(data):
+        level = checks.level_of(header.params_id, "ciphertext", params)
+        checks.check_shape(header.shape[1:], (level, params.n))
+        return checks.reduced(uncompressed.read_words(data, header), params.primes[:level])
     with _open(data, "ciphertext") as body:
         ciphertext = layout.read_ciphertext(body, keep=True)
     level = checks.level_of(ciphertext.params_id, "ciphertext", params)
@@ -52,6 +63,8 @@ def load_ciphertext(data: Buffer, params: FvParams) -> Words:
 
 
 def save_ciphertext(words: Words, params: FvParams, flavour: Flavour) -> list[Buffer]:
+    if flavour.compression == "none":
+        return uncompressed.write(words, params.id_at(words.shape[1]), flavour.version)
     return wrap(layout.write_ciphertext(_fields(words, params, ntt_form=False), flavour), flavour)
 
 
@@ -111,6 +124,11 @@ def load_galois_keys(
 def save_galois_keys(keys: Mapping[int, Words], params: FvParams, flavour: Flavour) -> list[Buffer]:
     entries = {element // 2: key for element, key in keys.items()}
     return _save_switch_keys(entries, params.n, params, flavour)
+
+
+@lru_cache(maxsize=256)
+def _ciphertext_summary(params_id: bytes, parts: int) -> Summary:
+    return Summary("ciphertext", "fv", params_id.hex(), parts=parts)
 
 
 @contextmanager

@@ -115,7 +115,8 @@ def write_plaintext(plaintext: Plaintext, flavour: Flavour) -> list[Buffer]:
     return [fields, *_write_array(plaintext.words, flavour)]
 
 
-def read_ciphertext(body: Body, keep: bool) -> Ciphertext:
+def read_ciphertext_fields(body: Body) -> tuple[bytes, bool, tuple[int, int, int]]:
+    """Its parameters' id, whether it is in NTT form, and its shape."""
     params_id, ntt_form, parts, n, level, scale = body.unpack(_CIPHERTEXT)
     correction = body.word() if body.major >= 4 else 1
     if scale != 1:
@@ -125,7 +126,13 @@ def read_ciphertext(body: Body, keep: bool) -> Ciphertext:
     _check_range("a ciphertext's number of parts", parts, 2, MAX_PARTS)
     _check_range("a ciphertext's degree", n, 2, MAX_DEGREE)
     _check_range("a ciphertext's number of primes", level, 1, MAX_PRIMES)
-    shape, whole = (parts, level, n), parts * level * n
+    return params_id, ntt_form, (parts, level, n)
+
+
+def read_ciphertext(body: Body, keep: bool) -> Ciphertext:
+    params_id, ntt_form, shape = read_ciphertext_fields(body)
+    parts, level, n = shape
+    whole = parts * level * n
     # A claim of up to 256 MiB costs nothing until words arrive to fill its pages.
     words = np.empty(shape if keep else 0, np.uint64)
     count = _read_array(body, words.ravel(), (whole, level * n) if parts == 2 else (whole,))

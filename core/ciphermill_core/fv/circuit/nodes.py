@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from ciphermill_core.fv.circuit.steps import Constant
 
@@ -54,13 +54,26 @@ class Node:
         return WORD_BYTES * self.rows * n
 
 
+class Stage(NamedTuple):
+    """One turn of a run, in the order of its fields. Any of them may be empty."""
+
+    inputs: list[Node]
+    batch: list[Node]
+    outputs: list[Node]
+    freed: list[Node]
+
+
 @dataclass(frozen=True)
 class CircuitPlan:
-    """Every node that the outputs need, in the order to run them, and the most rows then alive."""
+    """Every node that the outputs need, in the order to run them, and the most rows then alive.
+
+    A small plan keeps its `stages`, since working them out would take as long as running it.
+    """
 
     nodes: tuple[Node, ...]
     outputs: tuple[Node, ...]
     peak_rows: int
+    stages: tuple[Stage, ...] = ()
 
     @cached_property
     def elements(self) -> set[int]:

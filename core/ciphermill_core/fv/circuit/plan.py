@@ -64,7 +64,7 @@ def plan_circuit(
     results = [lowering.node(name) for name in outputs]
     nodes = lowering.builder.needed_for(results)
     del lowering, ordered, uses  # Ordering takes as much memory again.
-    return schedule.arrange(nodes, results, params.n, control)
+    return schedule.arrange(nodes, results, params, control)
 
 
 @lru_cache(maxsize=256)

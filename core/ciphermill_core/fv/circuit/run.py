@@ -1,6 +1,5 @@
 """Runs a plan, freeing each value after its last use."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -12,7 +11,7 @@ from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.fv import slots
 from ciphermill_core.fv.circuit.nodes import CircuitPlan, Node, Plain
-from ciphermill_core.fv.circuit.schedule import AHEAD_BYTES, batches
+from ciphermill_core.fv.circuit.schedule import stages
 from ciphermill_core.fv.circuit.steps import Constant
 from ciphermill_core.fv.params import FvParams
 from ciphermill_core.fv.scheme import Ciphertext, Factor, FvScheme
@@ -63,43 +62,30 @@ def run_plan(
 
     Advances `control` by `plan.work` in all.
     """
-    params, outputs, given = scheme.params, plan.outputs, 0
     values: dict[Node, Ciphertext] = {}
-    reads_left = Counter([arg for node in plan.nodes for arg in node.args] + list(outputs))
-
-    def take(nodes: Sequence[Node]) -> list[Ciphertext]:
-        if unread := list(dict.fromkeys(node for node in nodes if node not in values)):
-            loaded = operands.ciphertexts([node.name for node in unread])
-            values.update(zip(unread, loaded, strict=True))
-        taken = [values[node] for node in nodes]
-        for node in nodes:
-            reads_left[node] -= 1
-            if not reads_left[node]:
-                del values[node]
-        return taken
-
-    for batch in batches(plan, AHEAD_BYTES // (16 * params.top_level * params.n), control):
+    for inputs, batch, outputs, freed in plan.stages or stages(plan, scheme.params, control):
         control.check()
-        args = [arg for node in batch for arg in node.args]
-        results = _compute(scheme, batch, take(args), operands, control)
-        values.update(zip(batch, results, strict=True))
-        del results
-        while given < len(outputs) and (outputs[given] in values or outputs[given].op == "input"):
-            yield scheme.store(*take([outputs[given]]))
-            given += 1
-    for output in outputs[given:]:
-        yield scheme.store(*take([output]))
+        if inputs:
+            names = [node.name for node in inputs]
+            values.update(zip(inputs, operands.ciphertexts(names), strict=True))
+        if batch:
+            values.update(
+                zip(batch, _compute(scheme, batch, values, operands, control), strict=True)
+            )
+        for node in outputs:
+            yield scheme.store(values[node])
+        for node in freed:
+            del values[node]
 
 
 def _compute(
     scheme: FvScheme,
     batch: Sequence[Node],
-    args: Sequence[Ciphertext],
+    values: Mapping[Node, Ciphertext],
     operands: Operands,
     control: Control,
 ) -> list[Ciphertext]:
-    """`args` are those of every node in the batch, end to end."""
-    first = batch[0]
+    first, args = batch[0], [values[arg] for node in batch for arg in node.args]
     match first.op:
         case "products":
             each = iter(args)

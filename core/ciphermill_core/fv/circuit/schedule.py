@@ -1,13 +1,15 @@
 """The order in which a plan's nodes run, in batches that a backend spreads over its threads."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 
 from ciphermill_core.control import Control
 from ciphermill_core.fv.circuit import order
-from ciphermill_core.fv.circuit.nodes import WORD_BYTES, CircuitPlan, Node
+from ciphermill_core.fv.circuit.nodes import WORD_BYTES, CircuitPlan, Node, Stage
 from ciphermill_core.limits import MIB
+from ciphermill_core.ring.params import RingParams
 
 _MAX_BATCH = 64
 # How much may be computed ahead of the plan's own order, to fill batches. Its operands may take
@@ -15,18 +17,50 @@ _MAX_BATCH = 64
 AHEAD_BYTES = 128 * MIB
 # A circuit runs in the order written unless that holds more than this at once.
 _REORDER_BYTES = 32 * MIB
+_SMALL_PLAN_NODES = 1024
 
 
 def arrange(
-    nodes: Sequence[Node], outputs: Sequence[Node], n: int, control: Control
+    nodes: Sequence[Node], outputs: Sequence[Node], params: RingParams, control: Control
 ) -> CircuitPlan:
     """The plan for nodes that come in the order written."""
     peak = order.peak_rows(nodes, outputs, control)
-    if peak * n * WORD_BYTES > _REORDER_BYTES:
+    if peak * params.n * WORD_BYTES > _REORDER_BYTES:
         reordered = order.on_demand(nodes, outputs, control)
         if (lower := order.peak_rows(reordered, outputs, control)) < peak:
             nodes, peak = reordered, lower
-    return CircuitPlan(tuple(nodes), tuple(outputs), peak)
+    plan = CircuitPlan(tuple(nodes), tuple(outputs), peak)
+    if len(nodes) > _SMALL_PLAN_NODES:
+        return plan
+    return replace(plan, stages=tuple(stages(plan, params, control)))
+
+
+def stages(plan: CircuitPlan, params: RingParams, control: Control) -> Iterator[Stage]:
+    """Read each input when first needed, give outputs in order, and free values once used."""
+    reads_left = Counter(arg for node in control.checking(plan.nodes) for arg in node.args)
+    reads_left.update(plan.outputs)
+    alive: set[Node] = set()
+
+    def stage(batch: list[Node], outputs: list[Node]) -> Stage:
+        inputs, freed = [], []
+        for node in outputs or [arg for each in batch for arg in each.args]:
+            if node not in alive:
+                alive.add(node)
+                inputs.append(node)
+            reads_left[node] -= 1
+            if not reads_left[node]:
+                alive.remove(node)
+                freed.append(node)
+        alive.update(batch)
+        return Stage(inputs, batch, outputs, freed)
+
+    unsent = deque(plan.outputs)
+    ahead = AHEAD_BYTES // (2 * params.top_level * params.n * WORD_BYTES)
+    for batch in batches(plan, ahead, control):
+        yield stage(batch, [])
+        while unsent and (unsent[0] in alive or unsent[0].op == "input"):
+            yield stage([], [unsent.popleft()])
+    yield from (stage([], [output]) for output in unsent)
 
 
 def peak_bytes(plan: CircuitPlan, n: int) -> int:
