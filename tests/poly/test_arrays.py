@@ -34,6 +34,8 @@ def test_spellings_of_one_polynomial(data):
         ("[1]".encode("utf-16"), "UTF-8"),
         (b"[1, 2", "byte 5"),
         (b"[1, 2,]", "not valid JSON"),
+        (b"[1, 2, ]", "before a closing bracket"),
+        (b"[1, /* x */ 2]", "no comments"),
         (b"[1][2]", "not valid JSON"),
         (b"[1, 2.0]", "coefficient 1 is 2.0"),
         (b"[1e30]", "coefficient 0"),

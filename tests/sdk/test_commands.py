@@ -13,13 +13,13 @@ from ciphermill_service.cli import app
 def run(url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(line, code=0):
+    def run(line, code=0, warnings=False):
         result = CliRunner().invoke(app, shlex.split(line), env={"CIPHERMILL_URL": url})
         assert result.exit_code == code, result.output
         assert isinstance(result.exception, SystemExit | None), result.exception
         if "--json" in line:
             return json.loads(result.stdout)
-        return result.stderr if code else result.stdout
+        return result.stderr if code or warnings else result.stdout
 
     return run
 
@@ -79,6 +79,30 @@ def test_a_circuit_from_a_file_as_windows_saves_it(run, encrypted, tmp_path):
     assert run("decrypt --keys keys c") == "1,4,9\n"
 
 
+def test_a_comment_above_json_is_not_taken_for_bristol_fashion(run, encrypted, tmp_path):
+    (tmp_path / "circuit.json").write_text('// x + 1\n{"circuit": [], "outputs": ["x"]}')
+    assert "no comments (line 1" in run("fv evaluate circuit.json x=a --keys keys --out c", 1)
+
+
+def test_a_value_past_t_is_encrypted_with_a_warning(run, encrypted):
+    assert run("encrypt --keys keys --out c -- -32768,65536", warnings=True) == ""
+    assert "70000 is outside" in run("encrypt --keys keys --out c 70000", warnings=True)
+    assert run("decrypt --keys keys c") == "4463\n"
+
+
+def test_integers_are_raw_bytes_unless_they_are_said_to_be_decimal(run, tmp_path):
+    for name, contents in {"a": b"6\n", "b": b"7\n", "m": b"40", "raw": b"\6"}.items():
+        (tmp_path / name).write_bytes(contents)
+    warned = run("int multiply a b --out c --local", warnings=True)
+    assert warned.count("is all digits, but is read as raw bytes; give --decimal") == 2
+    assert int.from_bytes((tmp_path / "c").read_bytes(), "little") == 0x0A36 * 0x0A37
+    assert run("int multiply raw raw --out c --local", warnings=True) == ""
+    for options, product in {"": b"42\n", "--modulus m --local": b"2\n"}.items():
+        assert run(f"int multiply a b --decimal --out c {options}", warnings=True) == ""
+        assert (tmp_path / "c").read_bytes() == product
+    assert "is an id" in run("int multiply a obj_1 --decimal", 1)
+
+
 def test_jobs_from_json_lines(run, tmp_path):
     for name, coefficients in {"a": [1, 4, 3, 1], "b": [0, 4, 1, 2], "f": [1, 0, 0, 0, 1]}.items():
         (tmp_path / name).write_text(json.dumps(coefficients))
@@ -103,6 +127,8 @@ def test_jobs_from_json_lines(run, tmp_path):
         ("keygen --scheme fv --params big --out new", "seal-8192"),
         ("keygen --scheme cnt --params seal-4096 --out new", "toy"),
         ("encrypt --keys keys --out c 1.5", "'1.5' is not an integer"),
+        ("encrypt --keys keys --out c 5,,7", "value 2 is empty"),
+        ("encrypt --keys keys --out c ''", "no values"),
         ("encrypt --keys keys --out none/c 1", "No such file"),
         ("decrypt --keys none a", "No such file"),
         ("objects upload keys/secret.key", "secret key"),

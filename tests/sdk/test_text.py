@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::ciphermill.CiphermillWarning")
         ("[-4, +5,\n 6]\n", [-4, 5, 6]),
         ("\ufeff1200\r\n35\r\n40000\r\n\r\n", [1200, 35, 40000]),
         ("1;2;3;", [1, 2, 3]),
+        ('"1200","35","-40"\n"7","8","9"\n,,\n', [1200, 35, -40, 7, 8, 9]),
         ("1,2,\n3,4,\n5", [1, 2, 3, 4, 5]),
         ("1,2,3\n4,5,6", [1, 2, 3, 4, 5, 6]),
         ("01,02\t03,04,05", [1, 2, 3, 4, 5]),
@@ -42,6 +43,8 @@ def test_lists_of_values(typed, values):
         (",5", "value 1 is empty"),
         ("1,200\n35\n40,000", "'1,200' may be several values, or a number with a comma"),
         ("1,200, 35", "'1,200' may be"),
+        ('"1,200",35', "or one number"),
+        ('1"2"', "not an integer"),
         ("40,000", "'40,000' may be"),
         ("1 200\n35", "'1 200' may be"),
         ("1\u202f200", "a space between its thousands"),
@@ -63,6 +66,7 @@ def test_a_list_that_could_be_another_is_refused(typed, cause):
     ("typed", "values", "doubt"),
     [
         ("5\n\n7", [5, 7], "take no slot"),
+        ("1,2,\n4,5,6", [1, 2, 4, 5, 6], "take no slot"),
         ("5\t\t7", [5, 7], "take no slot"),
         ("1,5\n2,5", [1, 5, 2, 5], "not as decimals"),
     ],
@@ -86,7 +90,7 @@ def test_a_likely_reading_is_taken_with_a_warning(typed, values, doubt):
         ('{"out": "y",}', "before a closing bracket"),
         ("{'out': 'y'}", "straight and double"),
         ("{\u201cout\u201d: 1}", "straight and double"),
-        ('```json\n{"out": "y"}\n```', "```json"),
+        ('```json\n{"out": "y"}\n```', "remove the ```"),
         ('{"out": ', "ends too soon"),
     ],
 )
@@ -101,12 +105,20 @@ def test_a_bristol_circuit_may_have_brackets_in_its_comments():
     assert not text.is_json("# out[0] = {a and b}\r1 3 # [gates wires]\r2 1 1\r1 1\r2 1 0 1 2 AND")
 
 
+def test_an_empty_file_is_named(tmp_path):
+    (path := tmp_path / "empty").touch()
+    with pytest.raises(InvalidInputError, match="is empty"):
+        text.is_json(text.read_text(path))
+    with pytest.warns(CiphermillWarning, match="is empty, and is read as 0"):
+        text.warn_unless_raw(path)
+
+
 def test_decimal_files(tmp_path):
     path, value = tmp_path / "a", 10**5000 + 7
     for typed in (f"1{7:05000}", f"\ufeff +1{7:05000}\r\n", f"1{0:02500}\\\n{7:02500}\n"):
         path.write_text(typed, "utf-8", newline="")
         assert int.from_bytes(text.read_decimal(path), "little") == value
-    assert text.decimal(text.read_decimal(path)) == f"1{7:05000}\n".encode()
+    assert text.as_decimal(text.read_decimal(path)) == f"1{7:05000}\n".encode()
     for typed in ("", "-6", "1,200", "6\n7", "1e9", "0x10", "1_0", "\u0663"):
         path.write_text(typed, "utf-8")
         with pytest.raises(InvalidInputError, match="one unsigned integer"):

@@ -18,6 +18,8 @@ Source: TypeAlias = bytes | bytearray | memoryview | FilePath
 Reference: TypeAlias = str | StoredObject
 """A stored object, or its id."""
 
+_MAX_PATH = 4096
+
 
 def read(source: Source | Buffer) -> Buffer:
     """The bytes. A large file is mapped, so that it is never all in memory."""
@@ -27,8 +29,8 @@ def read(source: Source | Buffer) -> Buffer:
         raise InvalidInputError(
             "wrong-type", f"expected bytes or a path, not {type(source).__name__}"
         )
-    if isinstance(source, str) and source.lstrip().startswith("XqEQ"):
-        return source.encode()  # node-seal's base64
+    if isinstance(source, str) and (len(source) > _MAX_PATH or source.lstrip().startswith("XqEQ")):
+        return source.encode()  # node-seal's base64, or other text that cannot be a path
     try:
         with Path(source).open("rb") as file:
             if os.fstat(file.fileno()).st_size < 1 << 24:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ciphermill_core import json_faults
 from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.errors import BadInputError, TooLargeError
 from ciphermill_core.limits import MIB
@@ -79,7 +80,8 @@ def _decode(text: bytes, start: int) -> list[object]:
     try:
         items: list[object] = json.loads(text.decode(), parse_int=str)
     except json.JSONDecodeError as error:
-        raise _malformed(f"not valid JSON at byte {start + error.pos - 1}: {error.msg}") from error
+        place = start + error.pos - 1
+        raise _malformed(f"not valid JSON at byte {place}: {json_faults.cause(error)}") from error
     except (UnicodeDecodeError, RecursionError) as error:
         raise _malformed("expected one flat JSON array, in UTF-8") from error
     return items

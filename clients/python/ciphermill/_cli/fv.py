@@ -7,7 +7,7 @@ import typer
 
 from ciphermill._cli.operation import executor, run_operation
 from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Url, flag
-from ciphermill._cli.text import read_json_objects, read_text
+from ciphermill._cli.text import is_json, read_json_objects, read_text
 from ciphermill._errors import InvalidInputError
 from ciphermill._executor import Executor, Operands
 from ciphermill._flows import Flow
@@ -67,11 +67,11 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Evaluate a circuit. An object's id may stand for any input's file."""
-    is_json = read_text(circuit).lstrip().startswith(("{", "["))
+    has_steps = is_json(read_text(circuit))
 
     def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
         request: dict[str, Any] = {"op": "fv.evaluate"}
-        if is_json:
+        if has_steps:
             named = _named(inputs)
             request |= _one_circuit(circuit)
             ids = [operands.add(each, None) for each in named.values()]

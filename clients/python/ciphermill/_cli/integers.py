@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from ciphermill import _sources
 from ciphermill._cli.operation import Prepare, executor, run_operation
 from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Url, flag
-from ciphermill._cli.text import read_text
+from ciphermill._cli.text import as_decimal, read_decimal, read_text, warn_unless_raw
 from ciphermill._errors import InvalidInputError
 from ciphermill._executor import Executor, Operands
 from ciphermill._flows import Flow, finished
@@ -90,6 +91,9 @@ def multiply(
     a: str,
     b: str,
     modulus: Annotated[str | None, flag("modulus", "Reduce the product by this.")] = None,
+    decimal: Annotated[
+        bool, flag("decimal", "The files hold decimal text, not raw bytes, and so will --out.")
+    ] = False,
     out: Out = None,
     backend: Backend = "auto",
     local: InProcess = False,
@@ -99,12 +103,24 @@ def multiply(
 ) -> None:
     """A·B, of up to 2^28 bits each. Each integer is a file or an object's id."""
     given = {"a": a, "b": b} | ({} if modulus is None else {"modulus": modulus})
+    integers = {source: _integer(source, decimal) for source in dict.fromkeys(given.values())}
 
     def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
-        ids = [operands.add(each, "integer") for each in given.values()]
+        ids = [operands.add(integers[source], "integer") for source in given.values()]
         return finished({"op": "int.multiply", **dict(zip(given, ids, strict=True))})
 
-    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
+    convert = as_decimal if decimal else bytes
+    run_operation(executor(local, url, api_key), prepare, backend, out, as_json, convert)
+
+
+def _integer(source: str, decimal: bool) -> str | bytes:
+    if decimal and _sources.stored_id(source):
+        raise InvalidInputError("invalid-request", f"--decimal reads files, and {source} is an id")
+    if decimal:
+        return read_decimal(Path(source))
+    if Path(source).is_file():
+        warn_unless_raw(Path(source))
+    return source
 
 
 def _key_source(keys: Path | None, public_key: str | None) -> str:

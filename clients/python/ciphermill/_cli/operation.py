@@ -23,8 +23,14 @@ def executor(local: bool, url: str | None, api_key: str | None) -> Client | Loca
 
 
 def run_operation(
-    where: Client | Local, prepare: Prepare, backend: str, out: Path | None, as_json: bool
+    where: Client | Local,
+    prepare: Prepare,
+    backend: str,
+    out: Path | None,
+    as_json: bool,
+    convert: Callable[[bytes], bytes] = bytes,
 ) -> None:
+    """`convert` makes a file's contents from an output."""
     if out is None and isinstance(where, Local):
         raise InvalidInputError("invalid-request", "--local stores nothing, so it needs --out")
     if out is not None and not out.parent.is_dir():
@@ -37,7 +43,7 @@ def run_operation(
         if out is None:
             return job, []
         # The results stay on a service until they are safely in their files.
-        paths = yield from save_outputs(where, job, out)
+        paths = yield from save_outputs(where, job, out, convert)
         yield from delete_quietly(where, outputs)
         return job, paths
 
@@ -47,11 +53,13 @@ def run_operation(
     show(as_json, {**job.model_dump(), "files": paths}, describe(job), *results)
 
 
-def save_outputs(where: Executor, job: Job, out: Path) -> Flow[list[Path]]:
+def save_outputs(
+    where: Executor, job: Job, out: Path, convert: Callable[[bytes], bytes] = bytes
+) -> Flow[list[Path]]:
     paths = _paths(job, out)
     for path, data in zip(paths, (yield from where._fetch(job.outputs)), strict=True):
         with _sources.replacing(path) as file:
-            file.write(data)
+            file.write(convert(data))
     return paths
 
 

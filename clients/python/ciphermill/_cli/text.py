@@ -12,6 +12,7 @@ from warnings import warn
 from gmpy2 import mpz
 
 from ciphermill._errors import CiphermillWarning, InvalidInputError
+from ciphermill_core import json_faults
 
 _SPACE = re.compile(r"\s*")
 # Bristol Fashion has no bracket, except in its comments.
@@ -19,7 +20,7 @@ _BRACKET = re.compile(r"(?:^|[\r\n])[^#\r\n{\[]*[{\[]")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,64}")
 _EMPTY_VALUE = re.compile(r"(?:^|[,;])\s*[,;]")
 _EMPTY_CELL = re.compile(r"\t *\t|\n[ \t]*\n")
-_DECIMAL_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?\s*[-+]?[0-9][0-9\s,.]*")
+_DECIMAL_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?\s*[-+]?[0-9][0-9\s,.\\]*")
 # What may stand between the thousands of one number, and its name.
 _GROUPING = {",": "comma", " ": "space", "\u00a0": "space", "\u2009": "space", "\u202f": "space"}
 
@@ -36,6 +37,8 @@ def read_text(path: Path) -> str:
 
 def is_json(circuit: str) -> bool:
     """Whether a circuit is meant as JSON, well formed or not, and not as Bristol Fashion."""
+    if not circuit.strip():
+        raise InvalidInputError("malformed-circuit", "the circuit's file is empty")
     return _BRACKET.search(circuit) is not None
 
 
@@ -60,12 +63,16 @@ def read_json_objects(path: Path) -> list[dict[str, Any]]:
 
 
 def parse_integers(text: str) -> list[int]:
-    """Integers apart by commas, semicolons or white space, in brackets or not.
+    """Integers apart by commas, semicolons or white space, in brackets or quotes or not.
 
     Refuses text that could as well be another list of numbers.
     """
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    text = text.strip().removeprefix("[").removesuffix("]").rstrip()
+    rows = text.strip().split("\n")
+    text = text.strip().removeprefix("[").removesuffix("]").rstrip(",; \t\n")
+    if quoted := re.search(r'"[-+]?[0-9]+(?:[, ][0-9]+)+"', text):
+        _ambiguous(quoted[0], "one number")
+    text = re.sub(r'(?<![^\s,;])"([-+]?[0-9]+)"(?![^\s,;])', r"\1", text)
     words = re.findall(r"[^\s,;]+", text)
     for word in words:
         if not _INTEGER.fullmatch(word):
@@ -78,7 +85,7 @@ def parse_integers(text: str) -> list[int]:
     for mark, name in _GROUPING.items():
         _refuse_thousands(text, mark, name)
     _check_decimal_commas(text)
-    if _EMPTY_CELL.search(text):
+    if _EMPTY_CELL.search(text) or _has_empty_last_cell(rows):
         _warn("empty lines and cells take no slot, so the values after one move up")
     return list(map(int, words))
 
@@ -99,16 +106,19 @@ def read_decimal(path: Path) -> bytes:
     )
 
 
-def decimal(raw: bytes) -> bytes:
+def as_decimal(raw: bytes) -> bytes:
     """The line of text that `read_decimal` reads as these bytes."""
     return f"{mpz(int.from_bytes(raw, 'little'))}\n".encode()
 
 
-def warn_if_decimal(path: Path) -> None:
-    """Warn of a file that will be read as raw bytes, but looks like a number in text."""
+def warn_unless_raw(path: Path) -> None:
+    """Warn of a file that will be read as raw bytes, but is empty or looks like decimal text."""
     with path.open("rb") as file:
-        if _DECIMAL_TEXT.fullmatch(file.read(1 << 12)):
-            _warn(f"{path} is all digits, but is read as raw bytes; give --decimal if it is text")
+        head = file.read(1 << 12)
+    if not head:
+        _warn(f"{path} is empty, and is read as 0")
+    elif _DECIMAL_TEXT.fullmatch(head):
+        _warn(f"{path} is all digits, but is read as raw bytes; give --decimal if it is text")
 
 
 def _numbers_joined_by(text: str, mark: str) -> tuple[list[str], int]:
@@ -134,6 +144,13 @@ def _check_decimal_commas(text: str) -> None:
     if len(joined) < count or ";" in text:
         _ambiguous(joined[0], "a number with a decimal comma")
     _warn(f"{joined[0][:40]!r} and its like are read as two integers each, not as decimals")
+
+
+def _has_empty_last_cell(rows: list[str]) -> bool:
+    """Whether these are a table's rows, of which some end in a separator and some do not."""
+    widths = {row.count(",") + row.count(";") for row in rows}
+    ends = [row.rstrip().endswith((",", ";")) for row in rows]
+    return len(widths) == 1 and any(ends[:-1]) and not all(ends)
 
 
 def _ambiguous(word: str, reading: str) -> NoReturn:
@@ -162,18 +179,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _cause(error: Exception) -> str:
-    """The parser's message, or a plainer one for what people often add to JSON."""
+    if isinstance(error, json.JSONDecodeError):
+        return f"{json_faults.cause(error)} (line {error.lineno}, column {error.colno})"
     if isinstance(error, UnicodeEncodeError):
         return f"{error.object[error.start]!a} is only half of a character"
-    if not isinstance(error, json.JSONDecodeError):
-        return str(error)
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if rest.startswith(("#", "//", "/*")):
-        cause = "it may have no comments"
-    elif rest.startswith(("]", "}")) and before.endswith(","):
-        cause = "a comma may not come before a closing bracket"
-    elif rest.startswith(("'", "\u2018", "\u201c", "\u201d", "\u201e")):
-        cause = 'its quotes must be straight and double (")'
-    else:
-        cause = f"{error.msg}, at {rest[:12]!r}" if rest else "it ends too soon"
-    return f"{cause} (line {error.lineno}, column {error.colno})"
+    return str(error)

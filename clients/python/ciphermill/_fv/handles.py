@@ -82,14 +82,11 @@ def check(vectors: Sequence[object], params: FvParams, key: int | None) -> None:
             )
         if vector._params is not params and vector._params != params:
             raise InvalidInputError("params-mismatch", "this vector has other parameters")
-        foreign = key is not None and vector._origin.key not in (key, None)
-        if foreign and any(map(_needs_keys, walk([vector]))):
-            raise InvalidInputError(
-                "wrong-key", "this vector was not encrypted under the session's keys"
-            )
+        if _is_foreign(vector, key) and any(map(_needs_keys, walk([vector]))):
+            raise _foreign()
 
 
-def bristol_output(wires: Sequence[Encrypted]) -> Encrypted:
+def bristol_output(wires: Sequence[Encrypted], key: int | None) -> Encrypted:
     """A handle with the layout of a Bristol circuit's outputs, once its inputs are seen to agree.
 
     A full ciphertext goes with any other, since SEAL records no length.
@@ -99,6 +96,9 @@ def bristol_output(wires: Sequence[Encrypted]) -> Encrypted:
     first, size = wires[0], _slot_count(wires[0]._params)
     for wire in wires:
         check_together(first, wire)
+        # Our own keys notice the garbage when they decrypt it, but TenSEAL does not.
+        if wire._origin.library == "tenseal" and _is_foreign(wire, key):
+            raise _foreign()
     lengths = sorted({len(wire) for wire in wires})
     any_length = not any(wire._origin.library == "tenseal" for wire in wires) and size in lengths
     if len(lengths) > 1 and not any_length:
@@ -129,6 +129,14 @@ def _tensor(
 def _slot_count(params: FvParams) -> int:
     """Without batching, a ciphertext counts as its n coefficients."""
     return slots.count(params) or params.n
+
+
+def _is_foreign(vector: Encrypted, key: int | None) -> bool:
+    return key is not None and vector._origin.key not in (key, None)
+
+
+def _foreign() -> InvalidInputError:
+    return InvalidInputError("wrong-key", "this vector was not encrypted under the session's keys")
 
 
 def _needs_keys(node: Term | Leaf) -> bool:

@@ -34,7 +34,9 @@ class Ciphertext:
 
     chunks: tuple[bytes, ...] = field(repr=False)
     length: int
+    # The tag of its key set, and for a result the noise estimate of each chunk.
     _key: int | None = field(default=None, repr=False, compare=False)
+    _budgets: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
 
     def __bytes__(self) -> bytes:
         """The one ciphertext, as a file holds it."""

@@ -5,7 +5,6 @@ A library is imported only once one of its objects has been seen.
 
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any, Literal, TypeAlias
@@ -24,7 +23,7 @@ Blob = Buffer | StoredObject | str
 Restore: TypeAlias = Callable[[Sequence[bytes], Sequence[int], int], Any]
 """Makes a library's object from chunks, their lengths or a tensor's shape, and its batch size."""
 
-# The noise estimates of the results that callers still hold, by each object's id.
+# The noise estimates of results in other libraries' objects, by id, while their callers hold them.
 _BUDGETS: dict[int, Sequence[float]] = {}
 
 
@@ -59,10 +58,15 @@ class Origin:
     ) -> Any:
         """The library's object. Its noise estimates are kept for as long as it lives."""
         value = self.restore(chunks, sizes, batch_size)
-        if budgets is not None:
-            with suppress(TypeError):  # Bytes and lists cannot be followed.
-                weakref.finalize(value, _BUDGETS.pop, id(value), None)
-                _BUDGETS[id(value)] = budgets
+        if budgets is None:
+            return value
+        if isinstance(value, Ciphertext):
+            return Ciphertext(value.chunks, value.length, value._key, tuple(budgets))
+        if isinstance(value, list):
+            for each, budget in zip(value, budgets, strict=True):
+                _remember(each, [budget])
+        else:
+            _remember(value, budgets)
         return value
 
 
@@ -79,7 +83,15 @@ class Operand:
 
 def budgets(value: object) -> Sequence[float] | None:
     """The noise estimate of each chunk, if this object is the result of an earlier call."""
-    return _BUDGETS.get(id(value))
+    return value._budgets if isinstance(value, Ciphertext) else _BUDGETS.get(id(value))
+
+
+def _remember(value: object, budgets: Sequence[float]) -> None:
+    try:
+        weakref.finalize(value, _BUDGETS.pop, id(value), None)
+    except TypeError:  # Python cannot say when bytes are freed.
+        return
+    _BUDGETS[id(value)] = budgets
 
 
 def _library(value: object) -> str:

@@ -34,6 +34,8 @@ class _Session:
             raise InvalidInputError("wrong-type", "give the parameters themselves, not their id")
         self._params = formats.load_params(self._keys.params)
         self._params_bytes = b"".join(formats.save_params(self._params))
+        # Keys that were given apart may belong to another secret than the context's own.
+        self._key_tag = None if self._given else self._keys.tag
         self._ids: dict[str, tuple[Blob, str]] = {}
 
     @translated()
@@ -67,7 +69,7 @@ class _Session:
 
 def _store(session: _Session, ciphertexts: Iterable[Any]) -> Flow[list[Encrypted]]:
     """Keep ciphertexts, or compute handles and keep the results, until `delete`."""
-    vectors = [c if isinstance(c, Encrypted) else session.input(c) for c in ciphertexts]
+    vectors = list(map(session.input, ciphertexts))
     chunks = [chunk for vector in vectors for chunk in vector._chunks]
     at_hand = [chunk for chunk in chunks if isinstance(chunk, Leaf)]
     if len(at_hand) == len(chunks):
@@ -148,9 +150,9 @@ def _restore(vectors: Sequence[Encrypted], results: Results) -> list[Any]:
 
 def _evaluate_bristol(session: _Session, circuit: Source, inputs: Sequence[Any]) -> Flow[list[Any]]:
     """Run a Bristol Fashion circuit on every slot, with one ciphertext for each input wire."""
-    wires = [c if isinstance(c, Encrypted) else session.input(c) for c in inputs]
+    wires = list(map(session.input, inputs))
     leaves = [chunk for wire in wires for chunk in wire._chunks if isinstance(chunk, Leaf)]
-    output = handles.bristol_output(wires)
+    output = handles.bristol_output(wires, session._key_tag)
     request, operands = (yield from session._request("fv.evaluate", "relin_keys")), Operands()
     request["circuit"] = operands.add(circuit, "circuit")
     request["inputs"] = [operands.add(leaf.data, "ciphertext", leaf.budget) for leaf in leaves]
@@ -160,7 +162,7 @@ def _evaluate_bristol(session: _Session, circuit: Source, inputs: Sequence[Any])
 
 def _job(session: _Session, vectors: Sequence[Encrypted]) -> Flow[tuple[dict[str, Any], Operands]]:
     """The request that computes the vectors, with an output for each of their chunks."""
-    handles.check(vectors, session._params, None if session._given else session._keys.tag)
+    handles.check(vectors, session._params, session._key_tag)
     nodes = walk(vectors)
     terms = [node for node in nodes if isinstance(node, Term)]
     outputs = [chunk for vector in vectors for chunk in vector._chunks]

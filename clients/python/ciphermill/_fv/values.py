@@ -78,7 +78,8 @@ def _check_list(values: Any) -> None:
 
 def _integer(value: Any) -> int:
     try:
-        return int(value) if isinstance(value, np.bool_) else operator.index(value)
+        is_bool = isinstance(value, np.generic | np.ndarray) and value.dtype == bool
+        return int(value) if is_bool and value.ndim == 0 else operator.index(value)
     except TypeError as error:
         raise InvalidInputError(
             "not-integers", f"FV takes integers, or a flat list of them, not {_described(value)}"
@@ -91,6 +92,8 @@ def _described(value: object) -> str:
         return f"a {name} as it is: make a handle of it with the session's `input`"
     if name in _PLAINTEXTS:
         return f"a {name} as it is: make a handle of it with the session's `plain`"
+    if isinstance(value, list | tuple):
+        return "lists within a list"
     if isinstance(value, float | np.floating):
         return f"the float {value}: scale and round it first"
     return f"a value of type {name}"
