@@ -90,6 +90,14 @@ def test_a_value_past_t_is_encrypted_with_a_warning(run, encrypted):
     assert run("decrypt --keys keys c") == "4463\n"
 
 
+def test_a_constant_past_t_in_a_circuit_warns(run, encrypted, tmp_path):
+    for constant, warned in (([1, 70000], True), (-32769, True), ([-32768, 65536], False)):
+        step = {"out": "y", "op": "add_plain", "args": ["x", constant]}
+        (tmp_path / "add.json").write_text(json.dumps({"circuit": [step], "outputs": ["y"]}))
+        said = run("fv evaluate add.json x=a --keys keys --out c", warnings=True)
+        assert ("warning: step 'y' (add_plain): " in said and "is outside" in said) == warned
+
+
 def test_integers_are_raw_bytes_unless_they_are_said_to_be_decimal(run, tmp_path):
     for name, contents in {"a": b"6\n", "b": b"7\n", "m": b"40", "raw": b"\6"}.items():
         (tmp_path / name).write_bytes(contents)

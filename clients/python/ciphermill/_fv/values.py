@@ -12,6 +12,7 @@ import numpy as np
 from ciphermill._errors import CiphermillWarning, InvalidInputError
 from ciphermill._models import StoredObject
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.fv.plain_range import range_warning
 from ciphermill_core.seal.container import MAGIC
 
 _CIPHERTEXTS = ("Ciphertext", "PyCtxt", "BFVVector", "BFVTensor", "StoredObject")
@@ -100,13 +101,6 @@ def _described(value: object) -> str:
 
 
 def _reduced(values: Sequence[int], t: int) -> list[int]:
-    lowest = -(t // 2)
-    if values and (min(values) < lowest or max(values) >= t):
-        outside = [value for value in values if not lowest <= value < t]
-        first, others = outside[0], len(outside) - 1
-        shown = first if first.bit_length() <= 128 else f"an integer of {first.bit_length()} bits"
-        warn_caller(
-            f"{shown} is outside {lowest} to {t - 1}, the range of t = {t}, and becomes {first % t}"
-            + f"; {others} more of the values are outside it too" * bool(others)
-        )
+    if warning := range_warning(values, t):
+        warn_caller(warning)
     return [value % t for value in values]

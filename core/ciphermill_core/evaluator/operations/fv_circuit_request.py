@@ -1,5 +1,6 @@
 """The request of `fv.evaluate`, and the circuit that it describes."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import Discriminator, Field, StrictInt, StringConstraints, Tag
@@ -10,10 +11,12 @@ from ciphermill_core.errors import BadInputError, TooLargeError
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operations.fv_common import OutputFormat
 from ciphermill_core.evaluator.requests import JobRequest, ObjectId, StrictModel
+from ciphermill_core.evaluator.run import JobWarning
 from ciphermill_core.evaluator.splitting import even_slices
 from ciphermill_core.fv.circuit import boolean
 from ciphermill_core.fv.circuit.steps import MAX_STEPS, Constant, Step, StepName
 from ciphermill_core.fv.params import MAX_DEGREE
+from ciphermill_core.fv.plain_range import range_warning
 
 # The parts of a split circuit may have this many steps in all, for each of its own.
 _MOST_STEPS_WHEN_SPLIT = 1.25
@@ -94,12 +97,14 @@ class Circuit(NamedTuple):
     inputs: dict[str, str]
     steps: list[Step]
     outputs: list[str]
+    warnings: tuple[JobWarning, ...] = ()
 
 
 def circuit_of(request: FvEvaluateRequest, inputs: Inputs, t: int, control: Control) -> Circuit:
     given, circuit, outputs = request.inputs, request.circuit, request.outputs
     if isinstance(circuit, list) and isinstance(given, dict) and outputs:
-        return Circuit(given, list(map(_step, control.checking(circuit))), outputs)
+        steps = list(map(_step, control.checking(circuit)))
+        return Circuit(given, steps, outputs, _range_warnings(control.checking(steps), t))
     if isinstance(circuit, list):
         raise BadInputError("invalid-request", "a list of steps needs named `inputs` and `outputs`")
     if isinstance(given, dict) or outputs:
@@ -135,6 +140,15 @@ def split_circuit(request: FvEvaluateRequest, count: int) -> list[FvEvaluateRequ
         fields = {"inputs": inputs, "circuit": steps, "outputs": outputs[some]}
         parts.append(request.model_copy(update=fields))
     return parts
+
+
+def _range_warnings(steps: Iterable[Step], t: int) -> tuple[JobWarning, ...]:
+    """A warning for the first constant that t changes, if there is one."""
+    for step in steps:
+        for arg in step.args:
+            if isinstance(arg, Constant) and (warning := range_warning(arg.values, t)):
+                return (JobWarning(code="value-range", detail=f"{step}: {warning}"),)
+    return ()
 
 
 def _step(step: CircuitStep) -> Step:

@@ -53,7 +53,7 @@ class FvEvaluate(Operation[FvEvaluateRequest]):
             + schedule.peak_bytes(plan, params.n),
             own_s=sum(fv_circuit_cost.rough_seconds(unit, params) for unit in units),
             units=units,
-            warnings=fv_common.security_warnings(params),
+            warnings=[*fv_common.security_warnings(params), *circuit.warnings],
         )
 
     def split(self, request: FvEvaluateRequest, count: int) -> list[FvEvaluateRequest]:
