@@ -68,13 +68,13 @@ def _dot(a: Any, b: Any) -> Any:
     if fewest == 0:
         return _multiply(a, b)
     if most > 2:
-        refuse("numpy.dot in more than two dimensions", "use @")
+        refuse("a dot product in more than two dimensions", "use @")
     return _matmul(a, b)
 
 
 def _inner(a: Any, b: Any) -> Any:
-    if min(map(_dimensions, (a, b))) > 0 and _dimensions(b) > 1:
-        refuse("numpy.inner with a matrix on the right", "use @")
+    if _dimensions(a) > 0 and _dimensions(b) == 2:
+        b = b._transposed() if _is_handle(b) else np.array(unwrapped(b), object).T
     return _dot(a, b)
 
 

@@ -62,6 +62,11 @@ class EncryptedTensor(Encrypted):
     def _restore(self, chunks: Sequence[bytes], budgets: Sequence[float] | None = None) -> Any:
         return self._origin.result(chunks, self._grid_shape, self._batch_size, budgets)
 
+    def _transposed(self) -> Encrypted:
+        if self._batch_size:
+            refuse("transposing a batched tensor", "its first axis lies along the slots")
+        return self._holding(self._grid(self).T, 0)
+
     def _check_rotation(self, distance: int) -> None:
         refuse("rotating a tensor", "its elements are in separate ciphertexts")
 
@@ -110,7 +115,7 @@ class EncryptedTensor(Encrypted):
         if isinstance(operand, Plaintext):
             if not operand._constant and (self._batch_size or operand._length != 1):
                 refuse("a tensor with an encoded plaintext", "give a list or an array instead")
-            return np.array(operand._leaf, object)
+            return np.array(operand._leaf if operand._constant else [operand._leaf], object)
         operand, t = values.unwrapped(operand), self._params.t
         if not values.is_list(operand):
             return np.array(values.integer(operand, t), object)
