@@ -98,6 +98,16 @@ def test_a_constant_past_t_in_a_circuit_warns(run, encrypted, tmp_path):
         assert ("warning: step 'y' (add_plain): " in said and "is outside" in said) == warned
 
 
+def test_a_batchs_warnings_are_shown(run, encrypted, tmp_path):
+    params, x = run("objects upload keys/params.bin a").split()
+    steps = [{"out": "y", "op": "add_plain", "args": ["x", 70000]}]
+    job = {"op": "fv.evaluate", "params": params, "inputs": {"x": x}, "circuit": steps}
+    (tmp_path / "job").write_text(json.dumps(job | {"outputs": ["y"]}))
+    assert "70000 is outside" in run("jobs submit job", warnings=True)
+    [last] = run("jobs list --limit 1 --json")
+    assert "70000 is outside" in run(f"jobs get {last['id']}", warnings=True)
+
+
 def test_integers_are_raw_bytes_unless_they_are_said_to_be_decimal(run, tmp_path):
     for name, contents in {"a": b"6\n", "b": b"7\n", "m": b"40", "raw": b"\6"}.items():
         (tmp_path / name).write_bytes(contents)

@@ -10,7 +10,9 @@ import tenseal
 
 import ciphermill
 from ciphermill import CiphermillWarning, InvalidInputError
+from ciphermill_core.integer import formats
 from tests.sdk.expressions import Bench, N, T
+from tests.support.integers import keys as integer_keys
 from tests.support.seal import session
 
 pytestmark = [
@@ -240,5 +242,20 @@ def test_a_result_that_goes_in_again_is_not_taken_to_be_fresh(bench, library):
             handle = fv.input(copy.deepcopy(value) if library == "own" else value)
             value = fv.evaluate(handle * handle + 1)
 
-    with pytest.warns(CiphermillWarning, match="unlikely to decrypt"):
+    with pytest.warns(CiphermillWarning, match="unlikely to decrypt") as warned:
         square_in_separate_calls(value)
+    assert {warning.filename for warning in warned} == {__file__}
+
+
+@pytest.mark.parametrize("a", [{0: 5, 3: 1}, {1, 2}, np.poly1d([1, 2]), [1.0, 2.0]])
+def test_a_polynomial_is_a_list_from_the_lowest_degree_up(local, a):
+    with pytest.raises(InvalidInputError, match=r"a is a|a coefficient of a"):
+        local.multiply_polynomials(a, [1], [1, 0, 1], 7)
+
+
+@pytest.mark.parametrize("bits", [{0, 1}, {0: 1}, 110, [[0, 1]], np.ones((2, 1), int), [0, 2]])
+def test_bits_are_a_string_or_a_flat_list(bits):
+    secret, public = integer_keys()
+    with pytest.raises(ciphermill.CiphermillError) as caught:
+        ciphermill.IntegerKeys(secret, formats.save_public_key(public)).encrypt(bits)
+    assert caught.value.code == "invalid-bits"

@@ -1,12 +1,12 @@
 """The flows for the integer schemes, and for `int.multiply`."""
 
-import operator
 from collections.abc import Iterable, Sequence
 from typing import SupportsIndex, TypeAlias
 
 from ciphermill._errors import InvalidInputError
 from ciphermill._executor import Executor, Key, Operands
 from ciphermill._flows import Flow
+from ciphermill._fv.values import whole_number
 from ciphermill._integer_keys import IntegerKeys, as_text
 from ciphermill._models import StoredObject
 from ciphermill._sources import Source
@@ -73,7 +73,7 @@ def multiply_integers(
     given = {"a": a, "b": b} | ({} if modulus is None else {"modulus": modulus})
     request, operands = {"op": "int.multiply", "backend": backend}, Operands()
     for name, value in given.items():
-        request[name] = operands.add(_as_bytes(name, operator.index(value)), "integer")
+        request[name] = operands.add(_as_bytes(name, whole_number(value, name)), "integer")
     [product], _ = yield from where._compute(request, operands)
     return int.from_bytes(product, "little")
 

@@ -1,6 +1,9 @@
 """The one family of exceptions that the SDK raises."""
 
+import sys
 from contextlib import ContextDecorator
+from types import FrameType
+from warnings import warn
 
 from ciphermill._models import Job, Problem
 from ciphermill_core import errors as core
@@ -21,6 +24,10 @@ class InvalidInputError(CiphermillError, ValueError):
 
 class TooLargeError(InvalidInputError):
     """The input is past one of the service's limits."""
+
+
+class InvalidTypeError(InvalidInputError, TypeError):
+    """Also a `TypeError`, which Python and NumPy expect of a wrong type or a missing operation."""
 
 
 class NotFoundError(CiphermillError):
@@ -74,6 +81,7 @@ class CiphermillWarning(UserWarning):
     """Parameters are weak, or a result is unlikely to decrypt."""
 
 
+_PASSED_OVER = ("ciphermill", "contextlib", "numpy")
 _BY_STATUS: dict[int, type[CiphermillError]] = {
     401: AuthenticationError,
     403: AuthenticationError,
@@ -111,3 +119,12 @@ class translated(ContextDecorator):
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, core.BadInputError):
             raise from_problem(problem_of(error)) from error
+
+
+def warn_caller(message: str) -> None:
+    """Warn at the caller's own line, since Python shows a warning once for each line."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_OVER:
+        frame, level = frame.f_back, level + 1
+    warn(message, CiphermillWarning, stacklevel=level)

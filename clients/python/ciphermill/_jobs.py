@@ -4,14 +4,13 @@ import json
 import math
 import time
 import uuid
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from ciphermill._errors import CiphermillWarning, WaitTimeoutError, from_job
+from ciphermill._errors import WaitTimeoutError, from_job, warn_caller
 from ciphermill._executor import Request
 from ciphermill._flows import Call, Flow
 from ciphermill._models import BackendStatus, Job, StoredObject
@@ -85,6 +84,7 @@ def run_batch(
             show(1 - sum(1 - job.progress for job in pending) / len(batch.jobs))
             reply = yield Call("GET", f"/v1/batches/{batch.id}", wait=_wait(deadline))
             batch = _Batch.model_validate_json(reply.content)
+    warn_of(warning for job in batch.jobs for warning in job.warnings)
     return batch.jobs
 
 
@@ -132,8 +132,8 @@ def conclude(link: Link, job: Job) -> Job:
 
 
 def warn_of(found: Iterable[Any]) -> None:
-    for warning in found:
-        warnings.warn(warning.detail, CiphermillWarning, stacklevel=1)
+    for detail in dict.fromkeys(warning.detail for warning in found):
+        warn_caller(detail)
 
 
 def as_json(request: Request) -> bytes:

@@ -10,6 +10,7 @@ from ciphermill._cli.options import ApiKey, AsJson, Limit, Out, Url, flag
 from ciphermill._cli.output import describe, show, show_table
 from ciphermill._cli.text import read_json_objects
 from ciphermill._client import Client
+from ciphermill._jobs import warn_of
 
 app = typer.Typer(help="Submit, follow and cancel jobs.", no_args_is_help=True)
 
@@ -45,6 +46,7 @@ def get(job_id: str, url: Url = None, api_key: ApiKey = None, as_json: AsJson = 
     """Show a job as it is now."""
     with Client(url, api_key=api_key) as client:
         job = client.job(job_id)
+    warn_of(job.warnings)
     show(as_json, job, describe(job), *job.outputs)
 
 

@@ -13,16 +13,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ciphermill._errors import InvalidInputError
+from ciphermill._errors import InvalidTypeError
 from ciphermill._fv.values import unwrapped
 
 
-class UnsupportedError(InvalidInputError, TypeError):
-    """Also a `TypeError`, which Python and NumPy expect of an operation that a type lacks."""
-
-
 def refuse(what: str, advice: str = "they take +, -, *, ** and @") -> NoReturn:
-    raise UnsupportedError("unsupported", f"{what} is not supported on encrypted values: {advice}")
+    raise InvalidTypeError("unsupported", f"{what} is not supported on encrypted values: {advice}")
 
 
 def call(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:

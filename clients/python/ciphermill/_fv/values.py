@@ -1,15 +1,12 @@
 """The plain integers that callers give, to encrypt or to compute with."""
 
 import operator
-import sys
 from collections.abc import Iterable, Mapping, Sequence
-from types import FrameType
 from typing import Any
-from warnings import warn
 
 import numpy as np
 
-from ciphermill._errors import CiphermillWarning, InvalidInputError
+from ciphermill._errors import InvalidInputError, InvalidTypeError, warn_caller
 from ciphermill._models import StoredObject
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.fv.plain_range import range_warning
@@ -18,7 +15,6 @@ from ciphermill_core.seal.container import MAGIC
 _CIPHERTEXTS = ("Ciphertext", "PyCtxt", "BFVVector", "BFVTensor", "StoredObject")
 _PLAINTEXTS = ("Plaintext", "PyPtxt")
 _NOT_LISTS = (str, set, frozenset, Mapping, StoredObject)
-_PASSED_OVER = ("ciphermill", "contextlib", "numpy")
 
 
 def is_list(value: object) -> bool:
@@ -50,18 +46,9 @@ def whole_number(value: Any, name: str) -> int:
     try:
         return operator.index(value)
     except TypeError as error:
-        raise InvalidInputError(
+        raise InvalidTypeError(
             "not-integers", f"{name} must be an integer, not {type(value).__name__}"
         ) from error
-
-
-def warn_caller(message: str) -> None:
-    """Warn at the caller's own line, since Python shows a warning once for each line."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_OVER:
-        frame, level = frame.f_back, level + 1
-    warn(message, CiphermillWarning, stacklevel=level)
 
 
 def _check_list(values: Any) -> None:

@@ -7,7 +7,7 @@ from functools import reduce
 from itertools import accumulate, count, cycle, islice
 from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
-from ciphermill._errors import InvalidInputError, translated
+from ciphermill._errors import InvalidInputError, translated, warn_caller
 from ciphermill._fv import numpy_calls, values
 from ciphermill._fv.libraries import Blob, Origin
 from ciphermill._fv.numpy_calls import refuse
@@ -278,7 +278,7 @@ class Encrypted:
         row = size // 2
         cyclic = distance == 0 or row % length == 0 or distance + length <= row
         if self._origin.library == "tenseal" and length < size and not cyclic:
-            values.warn_caller(
+            warn_caller(
                 f"this rotates SEAL's rows of {row} slots, not the vector of {len(self)} values: "
                 "TenSEAL's copies of the vector will move into it, out of order"
             )
