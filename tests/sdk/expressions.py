@@ -258,6 +258,7 @@ class Bench:
         session = self.sessions[case.library]
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
+            warnings.filterwarnings("error", "a handle is always true")
             handle = eval(case.text, self._names(self.handles, session.plain))
             result = session.evaluate(handle)
         if any("unlikely to decrypt" in str(warning.message) for warning in warned):

@@ -9,8 +9,8 @@ from tests.sdk import expressions
 from tests.sdk.expressions import Bench, same
 
 QUICK = 600
-# The release put zeros after a list of one value, where NumPy repeats it, and these are now
-# refused. Its answer was right only because that value is 0, or the result is raised to the 0th.
+# The release took a one-value plaintext or list beside a longer vector, and put zeros after it. Its
+# answer here was right only because that value is 0, or the result is raised to the 0th.
 RIGHT_BY_CHANCE = {1914, 3139, 3557}
 
 
@@ -32,7 +32,7 @@ def test_an_expression_is_right_or_refused_and_what_was_right_still_is(bench, se
         name = f"seed {seed}: {case.text}"
         try:
             found = bench.through_handles(case)
-        except ciphermill.CiphermillError:
+        except (ciphermill.CiphermillError, ciphermill.CiphermillWarning):
             assert seed not in released, name
             seen["refused, though it has a meaning"] += case.value is not None
             continue

@@ -121,8 +121,12 @@ def test_every_other_function_of_numpy_is_refused_by_name(x):
         np.add(np.arange(3), x, out=np.arange(3))
 
 
-def test_a_handle_has_no_truth_value_or_equality_but_is_a_key(x):
-    for guess in (bool, lambda v: v == x + 0, lambda v: v != 1, lambda v: np.arange(3) == v):
+def test_a_handles_truth_and_equality_are_never_taken_for_its_values(x):
+    with pytest.warns(CiphermillWarning, match="always true"):
+        assert (x or None) is x
+    with pytest.warns(CiphermillWarning, match="never equal"):
+        assert [x + 0, x].index(x) == 1
+    for guess in (lambda v: v != 1, lambda v: np.arange(3) == v):
         with pytest.raises(InvalidInputError, match="not supported on encrypted values"):
             guess(x)
     assert {x: 1, x + 0: 2}[x] == 1
@@ -183,9 +187,10 @@ def test_a_plaintext_is_not_stretched_cut_or_reread(local, fv, keys, x):
         x * local.fv(session().context).plain([1, 2, 3])
 
 
-def test_a_list_of_one_value_is_neither_padded_nor_repeated(fv, keys):
-    with pytest.raises(InvalidInputError, match="give an integer"):
-        fv.input(keys.encrypt([1] * N)) * [2]
+def test_a_list_of_one_value_is_padded_with_a_warning(fv, keys):
+    with pytest.warns(CiphermillWarning, match="give an integer"):
+        masked = fv.input(keys.encrypt([1] * N)) * [2]
+    assert keys.decrypt(fv.evaluate(masked)) == [2] + [0] * (N - 1)
 
 
 def test_tenseals_copies_of_a_vector_are_not_taken_for_values(bench):

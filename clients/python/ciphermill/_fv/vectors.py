@@ -122,10 +122,16 @@ class Encrypted:
     def __eq__(self, other: object) -> bool:
         if other is None or other is self or isinstance(other, str):
             return other is self
-        refuse("comparison", "decrypt them first, or use `is` to tell two handles apart")
+        if not isinstance(other, Encrypted):
+            refuse("comparison", "decrypt them first")
+        values.warn_caller("two handles are never equal, whatever they hold; compare with `is`")
+        return False
+
+    def __bool__(self) -> bool:
+        values.warn_caller("a handle is always true, whatever it holds; test it with `is None`")
+        return True
 
     __hash__ = object.__hash__
-    __bool__ = _refused("a truth value", "decrypt them first, or test a handle with `is None`")
     __lt__ = __le__ = __gt__ = __ge__ = _refused("comparison", "decrypt them first")
     __iter__ = _refused("iteration", "a handle stands for a whole vector, which `sum()` adds up")
     __truediv__ = __floordiv__ = __mod__ = __divmod__ = _refused("division")
@@ -238,10 +244,13 @@ class Encrypted:
     def _with_values(self, plain: list[int]) -> tuple["Encrypted", list[Leaf]]:
         size = self._require_slots()
         vector = self._stretched(split_length(len(plain), size))
-        # SEAL would pad a list of one value and NumPy repeat it, so only SEAL's users may give one.
-        padded = vector._pads(len(plain)) and (len(plain) > 1 or self._origin.library == "seal")
-        if len(plain) != len(vector) and not padded:
+        if len(plain) != len(vector) and not vector._pads(len(plain)):
             raise _mismatch(len(vector), len(plain))
+        if len(plain) == 1 < len(vector) and self._origin.library != "seal":
+            values.warn_caller(
+                "a list of one value is followed by zeros, as in SEAL, and not repeated, as in "
+                "NumPy; give an integer to use one value in every slot"
+            )
         leaves, rest = [], iter(plain)
         for length in vector._lengths:
             part = list(islice(rest, length))
