@@ -32,15 +32,13 @@ macro_rules! kernel {
      $body:block) => {
         $(#[$doc])*
         $vis fn $name(path: $crate::Path, $($arg: $type),*) {
-            use ciphermill_runtime::{simd::Register, vectorized, with_vector};
+            use ciphermill_runtime::{call_vectorized, simd::Register};
 
             #[inline(always)]
             #[allow(clippy::extra_unused_type_parameters, reason = "some leave it to the compiler")]
             fn generic<$V: Register>($($arg: $type),*) $body
 
-            with_vector!(path.isa(), { $crate::path::PORTABLE_LANES }, $V => {
-                vectorized!($V, generic::<$V>($($arg),*))
-            })
+            call_vectorized!(path.isa(), { $crate::path::PORTABLE_LANES }, generic($($arg: $type),*))
         }
     };
 }

@@ -152,6 +152,37 @@ macro_rules! vectorized {
     };
 }
 
+/// Calls `$generic::<V>(arguments)` as the two macros above would. Each instruction set gets a
+/// function with the same arguments, from which the compiler learns that they do not overlap.
+#[macro_export]
+macro_rules! call_vectorized {
+    ($isa:expr, $portable_lanes:expr, $generic:ident($($arg:ident: $type:ty),*)) => {{
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2,fma,bmi2")]
+        fn avx2($($arg: $type),*) {
+            $generic::<$crate::simd::x86::Avx2>($($arg),*)
+        }
+
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2,fma,bmi2,avx512f,avx512dq,avx512vl")]
+        fn avx512($($arg: $type),*) {
+            $generic::<$crate::simd::x86::Avx512>($($arg),*)
+        }
+
+        let isa: $crate::Isa = $isa;
+        isa.assert_supported();
+        match isa {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the processor has these features, as was just checked.
+            $crate::Isa::Avx2 => unsafe { avx2($($arg),*) },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: as above.
+            $crate::Isa::Avx512 => unsafe { avx512($($arg),*) },
+            _ => $generic::<$crate::simd::Portable<$portable_lanes>>($($arg),*),
+        }
+    }};
+}
+
 /// Views a row as vectors. Panics unless it is aligned to one and holds a whole number of them.
 #[inline(always)]
 pub fn vectors<V: Vector>(row: &[f64]) -> &[V] {

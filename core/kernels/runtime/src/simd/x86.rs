@@ -1,7 +1,7 @@
 //! The AVX2 and AVX-512 vectors.
 //!
-//! Only `with_vector!` names these types, and only after it has checked the processor. That is what
-//! makes their methods safe.
+//! Only the parent module's macros name these types, and only after they have checked the processor.
+//! That is what makes their methods safe.
 
 use std::arch::x86_64::*;
 use std::ops::{Add, Mul, Sub};
