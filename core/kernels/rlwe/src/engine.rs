@@ -3,10 +3,10 @@
 //! Each batch method fills one output for each input and advances the control by one for it.
 //! Threads take whole inputs first, and share the work inside those that are left.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use ciphermill_ring::{Path, Result, Rows, Transform, Workers, ensure};
-use ciphermill_runtime::Isa;
+use ciphermill_ring::{Path, Result, Rows, Workers, ensure};
+use ciphermill_runtime::{Isa, lock};
 
 use crate::basis::Auxiliary;
 use crate::multiply::Multiplier;
@@ -24,9 +24,9 @@ pub struct Loaded<T> {
 pub struct Engine {
     layout: Arc<(Params, Path)>,
     ring: Ring,
-    auxiliary: Vec<Transform>,
-    /// From level 1 up.
-    multipliers: Vec<Multiplier>,
+    auxiliary: Mutex<Auxiliary>,
+    /// From level 1 up, each made when first needed and kept for the latest t.
+    multipliers: Vec<Mutex<Option<Arc<Multiplier>>>>,
     switcher: Switcher,
 }
 
@@ -35,16 +35,15 @@ impl Engine {
         ensure!(params.digit_primes >= 1, "a digit needs at least one prime");
         let ring = Ring::new(&params, isa)?;
         let mut auxiliary = Auxiliary::new(&ring);
-        let multiplier = |level| Multiplier::new(&ring, &mut auxiliary, level);
-        let multipliers = (1..=ring.top_level()).map(multiplier).collect();
+        let multipliers = (0..ring.top_level()).map(|_| Mutex::default()).collect();
         let digit_primes = params.digit_primes.min(ring.top_level());
-        let switcher = Switcher::new(&ring, &mut auxiliary, digit_primes);
-        let auxiliary = auxiliary.into_transforms(&ring)?;
+        let switcher = Switcher::new(&ring, &mut auxiliary, digit_primes)?;
+        let auxiliary = Mutex::new(auxiliary);
         Ok(Self { layout: Arc::new((params, ring.path)), ring, auxiliary, multipliers, switcher })
     }
 
     pub fn bytes(&self) -> usize {
-        self.ring.bytes() + self.auxiliary.iter().map(Transform::bytes).sum::<usize>()
+        self.ring.bytes() + lock(&self.auxiliary).bytes()
     }
 
     /// (digits, 2, key primes, n).
@@ -63,7 +62,7 @@ impl Engine {
             shape == expected && words.len() == shape.iter().product::<usize>(),
             "a key has the shape {expected:?}, not {shape:?}"
         );
-        Ok(self.loaded(self.switcher.load(workers, &self.ring, &self.auxiliary, words)?))
+        Ok(self.loaded(self.switcher.load(workers, &self.ring, words)?))
     }
 
     pub fn load_plain(
@@ -95,6 +94,7 @@ impl Engine {
         outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
         let key = key.map(|key| self.own(key)).transpose()?;
+        ensure!(t >= 2, "t = {t} is below 2");
         ensure!(sums.iter().all(|sum| !sum.is_empty()), "a sum of products needs a term");
         let levels = sums.iter().map(|sum| sum[0][0].level);
         for (sum, level) in sums.iter().zip(levels.clone()) {
@@ -102,6 +102,15 @@ impl Engine {
         }
         self.check_outputs(&outputs, if key.is_some() { 2 } else { 3 }, levels)?;
         batch(workers, sums, outputs, |sum, out| self.multiply_one(workers, sum, t, key, out))
+    }
+
+    fn multiplier(&self, level: usize, t: u64) -> Result<Arc<Multiplier>> {
+        let mut kept = lock(&self.multipliers[level - 1]);
+        if let Some(multiplier) = kept.as_ref().filter(|multiplier| multiplier.t == t) {
+            return Ok(multiplier.clone());
+        }
+        let multiplier = Multiplier::new(&self.ring, &mut lock(&self.auxiliary), t, level)?;
+        Ok(kept.insert(Arc::new(multiplier)).clone())
     }
 
     fn multiply_one(
@@ -113,10 +122,10 @@ impl Engine {
         out: &mut [u64],
     ) -> Result<()> {
         let (ring, level) = (&self.ring, sum[0][0].level);
-        let (multiplier, primes) = (&self.multipliers[level - 1], ring.primes(level));
-        let tensor = multiplier.tensor(workers, ring, &self.auxiliary, sum)?;
-        let back = multiplier.scaling(ring, t);
-        let scale = |first, rows: &mut [&mut [u64]]| tensor.scale(workers, &back, first, rows);
+        let (multiplier, primes) = (self.multiplier(level, t)?, ring.primes(level));
+        let tensor = multiplier.tensor(workers, ring, sum)?;
+        let scale =
+            |first, rows: &mut [&mut [u64]]| multiplier.scale(workers, &tensor, first, rows);
         let Some(key) = key else {
             return ring.write_reduced(workers, primes, out, |mut rows| scale(0, &mut rows));
         };
@@ -185,11 +194,11 @@ impl Engine {
         out: &mut [u64],
         fill: impl FnOnce(&mut [&mut [u64]]) -> Result<()>,
     ) -> Result<()> {
-        let (ring, auxiliary) = (&self.ring, &self.auxiliary);
+        let ring = &self.ring;
         let residues: Vec<_> = polynomial.chunks_exact(ring.n).collect();
         ring.write_reduced(workers, ring.primes(residues.len()), out, |mut rows| {
             fill(&mut rows)?;
-            self.switcher.add_switched(workers, ring, auxiliary, key, &residues, rows)
+            self.switcher.add_switched(workers, ring, key, &residues, rows)
         })
     }
 

@@ -1,97 +1,67 @@
 //! Products of ciphertexts, scaled by t/Q.
 //!
-//! One operand is scaled from Q to a modulus A and the other to B, and they are multiplied modulo
-//! A·B. Scaling that by t·Q/(A·B) gives the result, and turns any wrap-around into a multiple of
-//! Q. So B is only as large as Q, whatever t, n and the number of terms (Kim, Polyakov and Zucca,
-//! 2021). B is auxiliary. A is Q itself where that is cheapest, and otherwise auxiliary too, which
-//! keeps wide primes out of the transforms.
+//! One operand is scaled from Q to A and the other to B, and they are multiplied modulo a product
+//! of primes M, where A·B = t·M. Scaling that by Q/M gives the result, and turns any wrap-around
+//! into a multiple of Q. So A and B are only as large as Q, whatever n and the number of terms
+//! (Kim, Polyakov and Zucca, 2021), and M is smaller than their product by the bits of t.
+//!
+//! M is Q times some auxiliary primes, with A = Q, where that is cheapest. Otherwise all its primes
+//! are auxiliary, which may need fewer of them, and keeps wide primes out of the transforms.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
 use ciphermill_ring::{Conversion, Prime, Result, Rows, Transform, Workers, pointwise};
-use ciphermill_runtime::lock;
+use num_bigint::BigUint;
 
 use crate::Ciphertext;
-use crate::basis::{Auxiliary, transform_cost};
+use crate::basis::{Auxiliary, primes_of, transform_cost};
 use crate::ring::Ring;
 
-/// The primes and tables for one level.
+/// The primes and tables for one level and one t.
 pub(crate) struct Multiplier {
     level: usize,
-    /// A's primes, then B's.
-    primes: Vec<Prime>,
-    a_count: usize,
-    a_is_q: bool,
-    /// From Q to A·B, scaling by A/Q and by B/Q.
-    extensions: OnceLock<[Conversion; 2]>,
-    /// From A·B back to Q, for the latest t.
-    scaling: Mutex<Option<(u64, Arc<Conversion>)>>,
+    pub t: u64,
+    /// One for each prime of M.
+    transforms: Vec<Arc<Transform>>,
+    /// From Q to M, scaling by A/Q and by B/Q.
+    extensions: [Conversion; 2],
+    /// From M to Q, scaling by Q/M.
+    back: Conversion,
 }
 
-/// The tensor product in coefficient form, modulo A·B: four rows a prime, of which the last is spare.
-pub(crate) struct Tensor {
-    rows: Rows<f64>,
-    level: usize,
-}
+/// The tensor product in coefficient form, modulo M: four rows a prime, of which the last is spare.
+pub(crate) struct Tensor(Rows<f64>);
 
 impl Multiplier {
-    pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, level: usize) -> Self {
-        let q = ring.primes(level);
+    pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, t: u64, level: usize) -> Result<Self> {
+        let (q, t_bits) = (ring.primes(level), (t as f64).log2());
         // Rounding an operand to B adds noise of deviation √(n/18)·Q/B under a ternary secret. That
         // is kept below 4, or 2 if both are rounded, beside the 3.2 of the quietest fresh
         // ciphertext. Other rings get 2^8 more, for wider secrets.
         let spare = if ring.is_negacyclic() { 0.0 } else { 8.0 };
         let bits = Prime::bits(q) + (ring.n as f64 / 18.0).log2() / 2.0 - 2.0 + spare;
-        let b_alone = auxiliary.count_for(0, bits);
-        let a_count = auxiliary.count_for(0, bits + 1.0);
-        let both = a_count + auxiliary.count_for(a_count, bits + 1.0);
+        let beside_q = auxiliary.count_for(bits - t_bits);
+        let alone = auxiliary.count_for(2.0 * (bits + 1.0) - t_bits);
 
         // Seven transforms a prime; then four conversions in and three out.
         let (k, stretch) = (level, ring.len / ring.n);
-        let transforms = 7 * stretch * transform_cost(ring);
-        let in_q = (k + b_alone) * transforms + k * (2 * k + (4 + 3 * stretch) * b_alone);
-        let in_own = both * (transforms + k * (4 + 3 * stretch));
-        let a_is_q = q.iter().all(|prime| prime.is_narrow()) && in_q <= in_own;
+        let seven = 7 * stretch * transform_cost(ring);
+        let cost_with_q = (k + beside_q) * seven + k * (2 * k + (4 + 3 * stretch) * beside_q);
+        let cost_alone = alone * (seven + k * (4 + 3 * stretch));
+        let a_is_q = q.iter().all(|prime| prime.is_narrow()) && cost_with_q <= cost_alone;
 
-        let (primes, a_count) = match a_is_q {
-            true => ([q, auxiliary.take(b_alone)].concat(), level),
-            false => (auxiliary.take(both).to_vec(), a_count),
+        let mut transforms = auxiliary.take(ring, if a_is_q { beside_q } else { alone })?;
+        let scaled = Prime::product(&primes_of(&transforms)) * t;
+        let factors = if a_is_q {
+            transforms.splice(..0, (0..level).map(|i| ring.narrow(ring.specials + i).clone()));
+            [Prime::product(q), scaled]
+        } else {
+            near_factors(&scaled)
         };
-        Self {
-            level,
-            primes,
-            a_count,
-            a_is_q,
-            extensions: OnceLock::new(),
-            scaling: Mutex::default(),
-        }
-    }
-
-    fn extensions(&self, ring: &Ring) -> &[Conversion; 2] {
-        self.extensions.get_or_init(|| {
-            let (q, (a, b)) = (ring.primes(self.level), self.primes.split_at(self.a_count));
-            [a, b].map(|to| Conversion::new(ring.path, q, 1, &Prime::product(to), &self.primes))
-        })
-    }
-
-    /// The conversion that scales a [`Tensor`] by t·Q/(A·B).
-    pub fn scaling(&self, ring: &Ring, t: u64) -> Arc<Conversion> {
-        let mut latest = lock(&self.scaling);
-        latest.take_if(|(known, _)| *known != t);
-        let build = || {
-            let q = ring.primes(self.level);
-            let scale = Prime::product(q) * t;
-            (t, Arc::new(Conversion::new(ring.path, &self.primes, ring.len as u64, &scale, q)))
-        };
-        latest.get_or_insert_with(build).1.clone()
-    }
-
-    fn transform<'a>(&self, ring: &'a Ring, auxiliary: &'a [Transform], i: usize) -> &'a Transform {
-        match self.a_is_q {
-            true if i < self.level => ring.narrow(ring.specials + i),
-            true => &auxiliary[i - self.level],
-            false => &auxiliary[i],
-        }
+        let m = primes_of(&transforms);
+        let extensions = factors.map(|factor| Conversion::new(ring.path, q, 1, &factor, &m));
+        let back = Conversion::new(ring.path, &m, ring.len as u64, &Prime::product(q), q);
+        Ok(Self { level, t, transforms, extensions, back })
     }
 
     /// Σ a ⊗ b over at least one pair of two-part ciphertexts.
@@ -99,7 +69,6 @@ impl Multiplier {
         &self,
         workers: Workers,
         ring: &Ring,
-        auxiliary: &[Transform],
         pairs: &[[Ciphertext; 2]],
     ) -> Result<Tensor> {
         let mut total: Option<Rows<f64>> = None;
@@ -107,7 +76,7 @@ impl Multiplier {
             let mut term = self.extend(workers, ring, pair)?;
             let (mut rows, earlier) = (term.rows_mut(), total.take());
             workers.for_each(rows.as_chunks_mut::<4>().0.iter_mut().enumerate(), |(i, rows)| {
-                let (transform, prime) = (self.transform(ring, auxiliary, i), self.primes[i]);
+                let (transform, prime) = (&self.transforms[i], self.transforms[i].prime());
                 rows.iter_mut().for_each(|row| transform.forward(row));
                 pointwise::tensor_lazy(ring.path, prime, rows);
                 for (part, row) in rows[..3].iter_mut().enumerate() {
@@ -122,35 +91,43 @@ impl Multiplier {
             })?;
             total = Some(term);
         }
-        Ok(Tensor { rows: total.expect("a sum has a term"), level: self.level })
+        Ok(Tensor(total.expect("a sum has a term")))
     }
 
-    /// The four polynomials of a pair, scaled, modulo each prime of A·B.
+    /// The four polynomials of a pair, scaled, modulo each prime of M.
     fn extend(&self, workers: Workers, ring: &Ring, pair: [Ciphertext; 2]) -> Result<Rows<f64>> {
-        let mut extended = Rows::scratch(4 * self.primes.len(), ring.len)?;
+        let mut extended = Rows::scratch(4 * self.transforms.len(), ring.len)?;
         for slot in 0..4 {
             let (operand, part) = (slot / 2, slot % 2);
             let mut to: Vec<_> = extended.rows_mut().into_iter().skip(slot).step_by(4).collect();
-            let conversion = &self.extensions(ring)[operand];
+            let conversion = &self.extensions[operand];
             conversion.to_floats(workers, &pair[operand].rows(part), &mut to)?;
         }
         Ok(extended)
     }
-}
 
-impl Tensor {
     /// Writes the parts of the product from `first` on, scaled back to Q, until `to` is full.
     pub fn scale(
         &self,
         workers: Workers,
-        scaling: &Conversion,
+        tensor: &Tensor,
         first: usize,
         to: &mut [&mut [u64]],
     ) -> Result<()> {
         for (part, to) in (first..).zip(to.chunks_exact_mut(self.level)) {
-            let from: Vec<_> = self.rows.rows().into_iter().skip(part).step_by(4).collect();
-            scaling.to_words(workers, &from, to)?;
+            let from: Vec<_> = tensor.0.rows().into_iter().skip(part).step_by(4).collect();
+            self.back.to_words(workers, &from, to)?;
         }
         Ok(())
     }
+}
+
+/// A and B near √N, whose product exceeds N by less than 3·N^(1/4), by one step of Fermat's method.
+///
+/// That scales a product by 1 + ε with ε < 3/A^(3/2). It adds about ε·Q·√n times the noise that the
+/// product has anyway, which is negligible, since A > Q·√n/9 and A > 2^24.
+fn near_factors(n: &BigUint) -> [BigUint; 2] {
+    let root = n.sqrt() + 1u32;
+    let offset = (&root * &root - n).sqrt();
+    [&root + &offset, root - offset]
 }

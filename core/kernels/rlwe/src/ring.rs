@@ -1,5 +1,7 @@
 //! The ring Z[x]/Φ_m, and the transforms modulo each of the parameters' primes.
 
+use std::sync::Arc;
+
 use ciphermill_ring::wide::WideTransform;
 use ciphermill_ring::{
     Cyclotomic, Error, Path, Prime, Result, Rows, Transform, Workers, ensure, pointwise,
@@ -13,7 +15,7 @@ const MAX_DEGREE: usize = 1 << 17;
 pub(crate) const MAX_PRIMES: usize = 96;
 
 pub(crate) enum AnyTransform {
-    Narrow(Transform),
+    Narrow(Arc<Transform>),
     Wide(WideTransform),
 }
 
@@ -52,7 +54,7 @@ impl Ring {
         let transform = |&prime: &Prime| {
             let root = prime.smallest_root(2 * len);
             Ok(match prime.is_narrow() {
-                true => AnyTransform::Narrow(Transform::new(path, prime, len, root)?),
+                true => AnyTransform::Narrow(Transform::new(path, prime, len, root)?.into()),
                 false => AnyTransform::Wide(WideTransform::new(prime, len, root)),
             })
         };
@@ -75,10 +77,10 @@ impl Ring {
     }
 
     /// The transform modulo `key_primes[index]`, which is narrow.
-    pub fn narrow(&self, index: usize) -> &Transform {
+    pub fn narrow(&self, index: usize) -> &Arc<Transform> {
         match &self.transforms[index] {
             AnyTransform::Narrow(transform) => transform,
-            AnyTransform::Wide(_) => unreachable!("plans choose narrow primes to compute in"),
+            AnyTransform::Wide(_) => unreachable!("only narrow primes are chosen to compute in"),
         }
     }
 

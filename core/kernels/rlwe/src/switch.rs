@@ -6,12 +6,13 @@
 //! then serve every group, and no transform is modulo a wide prime. Both give SEAL's bits.
 
 use std::array;
+use std::sync::Arc;
 
 use ciphermill_ring::{
     Conversion, Interleaved, Prime, Result, Rows, Transform, Workers, pointwise,
 };
 
-use crate::basis::{Auxiliary, transform_cost};
+use crate::basis::{Auxiliary, primes_of, transform_cost};
 use crate::digits::Digits;
 use crate::ring::{MAX_PRIMES, Ring};
 
@@ -34,8 +35,8 @@ pub(crate) struct Switcher {
     digit_primes: usize,
     /// The inverse of the special prime, or 1, modulo each key prime. It is 1 modulo itself.
     inverses: Vec<u64>,
-    /// Transforms for each group. The direct route has one group, in the key's own primes.
-    width: usize,
+    /// Those of each group. The direct route has one group, in the key's own primes.
+    transforms: Vec<Arc<Transform>>,
     /// Empty on the direct route.
     groups: Vec<Group>,
     group_primes: usize,
@@ -47,7 +48,7 @@ struct Group {
 }
 
 impl Switcher {
-    pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Self {
+    pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Result<Self> {
         let all = &ring.key_primes;
         let inverse = |(i, prime): (usize, &Prime)| match ring.specials {
             1 if i > 0 => prime.inverse(all[0].value()),
@@ -55,16 +56,18 @@ impl Switcher {
         };
         let inverses = all.iter().enumerate().map(inverse).collect();
         let Some((group_primes, width)) = grouping(ring, auxiliary, digit_primes) else {
-            let (width, group_primes) = (all.len(), all.len());
-            return Self { digit_primes, inverses, width, groups: Vec::new(), group_primes };
+            let transforms = (0..all.len()).map(|i| ring.narrow(i).clone()).collect();
+            let (groups, group_primes) = (Vec::new(), all.len());
+            return Ok(Self { digit_primes, inverses, transforms, groups, group_primes });
         };
-        let own = auxiliary.take(width);
+        let transforms = auxiliary.take(ring, width)?;
+        let own = &primes_of(&transforms);
         let group = |primes| Group {
             to_auxiliary: Conversion::new(ring.path, primes, 1, &Prime::product(primes), own),
             back: Conversion::new(ring.path, own, ring.len as u64, &Prime::product(own), primes),
         };
         let groups = all.chunks(group_primes).map(group).collect();
-        Self { digit_primes, inverses, width, groups, group_primes }
+        Ok(Self { digit_primes, inverses, transforms, groups, group_primes })
     }
 
     pub fn digits(&self, level: usize) -> usize {
@@ -77,37 +80,29 @@ impl Switcher {
     }
 
     /// `words` has the shape (digits, 2, key primes, n), with the special prime last.
-    pub fn load(
-        &self,
-        workers: Workers,
-        ring: &Ring,
-        auxiliary: &[Transform],
-        words: &[u64],
-    ) -> Result<Key> {
+    pub fn load(&self, workers: Workers, ring: &Ring, words: &[u64]) -> Result<Key> {
         let (count, digits) = (ring.key_primes.len(), self.digits(ring.top_level()));
-        let mut key = Interleaved::new(ring.path, self.width * self.streams(), digits, ring.len)?;
-        let mut spectra = Rows::scratch(digits * self.width, ring.len)?;
+        let width = self.transforms.len();
+        let mut key = Interleaved::new(ring.path, width * self.streams(), digits, ring.len)?;
+        let mut spectra = Rows::scratch(digits * width, ring.len)?;
         for stream in 0..self.streams() {
             let (group, part) = (stream / 2, stream % 2);
             let polynomials = words.chunks_exact(count * ring.n).skip(part).step_by(2);
             let mut rows = spectra.rows_mut();
-            workers.for_each(
-                polynomials.zip(rows.chunks_mut(self.width)),
-                |(words, spectra)| {
-                    let mut rows: Vec<_> = words.chunks_exact(ring.n).collect();
-                    rows.rotate_right(ring.specials);
-                    if self.groups.is_empty() {
-                        self.load_direct(ring, &rows, spectra);
-                        return Ok(());
-                    }
-                    self.load_group(workers, ring, group, &rows, spectra)?;
-                    auxiliary
-                        .iter()
-                        .zip(spectra)
-                        .for_each(|(transform, row)| transform.forward(row));
-                    Ok(())
-                },
-            )?;
+            workers.for_each(polynomials.zip(rows.chunks_mut(width)), |(words, spectra)| {
+                let mut rows: Vec<_> = words.chunks_exact(ring.n).collect();
+                rows.rotate_right(ring.specials);
+                if self.groups.is_empty() {
+                    self.load_direct(ring, &rows, spectra);
+                    return Ok(());
+                }
+                self.load_group(workers, ring, group, &rows, spectra)?;
+                self.transforms
+                    .iter()
+                    .zip(spectra)
+                    .for_each(|(transform, row)| transform.forward(row));
+                Ok(())
+            })?;
             key.set(workers, stream, self.streams(), &spectra.rows())?;
         }
         Ok(Key(key))
@@ -150,7 +145,6 @@ impl Switcher {
         &self,
         workers: Workers,
         ring: &Ring,
-        auxiliary: &[Transform],
         key: &Key,
         residues: &[&[u64]],
         to: Vec<&mut [u64]>,
@@ -159,13 +153,11 @@ impl Switcher {
         let active = ring.specials + level;
         let digits = Digits::new(workers, ring.primes(level), self.digit_primes, residues)?;
         if self.groups.is_empty() {
-            let transforms: Vec<_> = (0..active).map(|i| ring.narrow(i)).collect();
-            let sums = self.sums(workers, ring, &transforms, 1, key, &digits)?;
+            let sums = self.sums(workers, ring, &self.transforms[..active], 1, key, &digits)?;
             return self.finish_direct(workers, ring, &sums, to);
         }
-        let transforms: Vec<_> = auxiliary[..self.width].iter().collect();
         let groups = active.div_ceil(self.group_primes);
-        let sums = self.sums(workers, ring, &transforms, groups, key, &digits)?;
+        let sums = self.sums(workers, ring, &self.transforms, groups, key, &digits)?;
         self.finish_grouped(workers, ring, &sums, groups, to)
     }
 
@@ -174,7 +166,7 @@ impl Switcher {
         &self,
         workers: Workers,
         ring: &Ring,
-        transforms: &[&Transform],
+        transforms: &[Arc<Transform>],
         groups: usize,
         key: &Key,
         digits: &Digits,
@@ -182,7 +174,7 @@ impl Switcher {
         let mut sums = Rows::scratch(transforms.len() * groups * 2, ring.len)?;
         let mut rows = sums.rows_mut();
         workers.for_each(rows.chunks_mut(groups * 2).enumerate(), |(i, sums)| {
-            let (transform, prime) = (transforms[i], transforms[i].prime());
+            let (transform, prime) = (&transforms[i], transforms[i].prime());
             let mut spectra = Rows::scratch(digits.count(), ring.len)?;
             workers.for_each(spectra.rows_mut().into_iter().enumerate(), |(digit, spectrum)| {
                 digits.lift(ring.path, digit, prime, spectrum);
@@ -277,7 +269,7 @@ fn grouping(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Opti
         + widest(ring.primes(ring.top_level()), digit_primes);
     let limbs: usize = all.iter().map(|prime| if prime.is_narrow() { 1 } else { 2 }).sum();
     let grouped = (1..=all.len()).filter_map(|size| {
-        let width = auxiliary.count_for(0, sum_bits + widest(all, size));
+        let width = auxiliary.count_for(sum_bits + widest(all, size));
         let conversion = 2 * limbs * (width + 6);
         (width <= 256)
             .then(|| (cost(all.len().div_ceil(size), width) + conversion, Some((size, width))))
