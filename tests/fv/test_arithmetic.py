@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ciphermill_core.fv import formats, plaintexts, sampling
+from ciphermill_core.fv import formats, plaintexts, sampling, slots
 from ciphermill_core.fv.named import NAMES, find_primes, named_params
 from ciphermill_core.fv.security import security_bits, security_warning
 from ciphermill_core.ring import cyclotomic, linear, modular, ntt
@@ -21,6 +21,26 @@ def test_modular_products(q, data):
     b = [0, q - 1, 2**62 - 1, 2**31, *data.draw(st.lists(st.integers(0, 2**62 - 1), max_size=8))]
     products = modular.multiply(modular.column(a), modular.column(b).T, modular.column([q]))
     assert products.tolist() == [[x * y % q for y in b] for x in a]
+
+
+@given(st.sampled_from([2, 2**17, 2**48 - 1, 2**48, 2**60]), st.integers(3, 2**60), st.data())
+def test_signed_products(bound, q, data):
+    values = [0, bound, -bound, *data.draw(st.lists(st.integers(-bound, bound), max_size=8))]
+    for factor in (0, q - 1, data.draw(st.integers(0, q - 1))):
+        products = modular.multiply_signed(np.array(values), bound, factor, q)
+        assert products.tolist() == [value * factor % q for value in values]
+
+
+@pytest.mark.parametrize("bits", [17, 59])
+@pytest.mark.parametrize("kernels", [True, False])
+def test_slots_are_seals(monkeypatch, bits, kernels):
+    if not kernels:
+        monkeypatch.setattr(slots, "_kernel", lambda n, t: None)
+    seal = session(4096, (60, 60, 60, 60), find_primes(bits, 8192, 1)[0])
+    params, values = formats.load_params(seal.params_bytes), seal.random_values()
+    plain = formats.load_plaintext(seal.encode(values).to_bytes(), params)
+    assert np.array_equal(slots.encode(params, values), plain)
+    assert slots.decode(params, plain).tolist() == values
 
 
 @pytest.mark.parametrize("bits", [14, 31, 60])

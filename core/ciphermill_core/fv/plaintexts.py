@@ -20,11 +20,14 @@ def coefficients(plain: Words, params: FvParams) -> Words:
 
 def scale(plain: Words, level: int, params: FvParams) -> Words:
     """q·plain / t, rounded as SEAL rounds it: a one-part ciphertext to add to others."""
-    primes, t = params.primes[:level], params.t
-    q, moduli = params.modulus(level), modular.column(primes)
+    q, t = params.modulus(level), params.t
+    scaled = np.zeros((1, level, params.n), np.uint64)
+    # Most constants are one number, with zeros after it.
+    length = params.n if plain[1:].any() else 1
     # With r = q·plain mod t, centred, the rounded quotient is (q·plain − r) / t ≡ −r / t mod q.
-    rest = modular.multiply(plain[None], modular.column([q % t]), modular.column([t]))
-    inv_t = modular.column([pow(t, -1, prime) for prime in primes])
-    signed = rest.view(np.int64)
-    minus_rest = modular.from_signed(np.where(signed >= t // 2, t - signed, -signed), moduli)
-    return modular.multiply(minus_rest, inv_t, moduli)[None]
+    rest = modular.multiply(plain[None, :length], modular.column([q % t]), modular.column([t]))
+    signed = rest[0].view(np.int64)
+    minus_rest = np.where(signed >= t // 2, t - signed, -signed)
+    for row, prime in zip(scaled[0], params.primes, strict=False):
+        row[:length] = modular.multiply_signed(minus_rest, t, pow(t, -1, prime), prime)
+    return scaled

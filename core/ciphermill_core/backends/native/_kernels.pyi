@@ -32,6 +32,11 @@ def ring_product(
 ) -> None:
     """`Backend.ring_product`, with q lowest byte first and the size that of `out`."""
 
+class SlotTransform:
+    def __init__(self, n: int, t: int) -> None: ...
+    def apply(self, row: Words, inverse: bool) -> None:
+        """`ntt.forward` or `ntt.inverse` modulo t, in place."""
+
 class Key:
     @property
     def nbytes(self) -> int: ...

@@ -26,12 +26,12 @@ _SHARES = {
     "dot-term": 0.01,
     "add": 0.03,
     "drop-prime": 0.2,
-    "addend": 0.4,
+    "addend": 0.25,
     "factor": 0.3,
 }
 # Pieces that take as long at any level, in seconds for each of n·log2(n): putting a constant's
 # values in slots, and finding the coefficients of a plaintext in NTT form.
-_TRANSFORM_SECONDS = {"encode": 3e-8, "from-ntt": 8e-8}
+_TRANSFORM_SECONDS = {"encode": 6e-9, "from-ntt": 8e-8}
 
 
 def units(

@@ -5,6 +5,7 @@ mod call;
 mod integer;
 mod product;
 mod rlwe;
+mod slots;
 
 use ciphermill_runtime::Isa;
 use pyo3::prelude::*;
@@ -30,6 +31,7 @@ mod _kernels {
         integer::{IntegerKernels, Transform, residue},
         product::ring_product,
         rlwe::{Engine, Key, Plain},
+        slots::SlotTransform,
     };
 
     #[pymodule_export]
