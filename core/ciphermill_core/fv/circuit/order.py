@@ -20,15 +20,18 @@ def peak_rows(nodes: Sequence[Node], outputs: Sequence[Node], control: Control) 
     for node in control.checking(reversed(nodes)):
         if node.op == "input":
             continue
+        ended = node.rows
+        alive.remove(node)
         for arg in node.args:
             if arg not in alive:
                 alive.add(arg)
                 rows += arg.rows
-        peak = max(peak, rows)
-        for ended in (node, *node.args):
-            if ended in alive and (ended is node or first_reader.get(ended) is node):
-                alive.remove(ended)
-                rows -= ended.rows
+            if first_reader.get(arg) is node:
+                del first_reader[arg]
+                ended += arg.rows
+        if rows > peak:
+            peak = rows
+        rows -= ended
     return peak
 
 

@@ -20,6 +20,7 @@ _OPTIONS = {
     "level": "mod_switch_to",
     "length": "sum_slots",
 }
+_NO_OPTIONS = (None,) * len(_OPTIONS)
 _MAKE_RELIN_KEYS = (
     "Relinearisation keys are made from the secret key, by `ciphermill keygen`, "
     "`FvKeys.generate` or SEAL's `KeyGenerator.create_relin_keys`"
@@ -47,7 +48,7 @@ def plan_circuit(
     """Raise `BadInputError`, naming the step, for anything that would stop the circuit."""
     control = control or Control()
     ordered = in_order(steps, inputs, control)
-    uses = Counter(a for step in control.checking(steps) for a in step.args if isinstance(a, str))
+    uses = Counter([a for step in control.checking(steps) for a in step.args if isinstance(a, str)])
     uses.update(outputs)
     lowering = _Lowering(params, inputs, has_relin_key, frozenset(galois_elements), control)
     for step in control.checking(ordered):
@@ -106,20 +107,27 @@ class _Lowering:
         }
 
     def lower(self, step: Step) -> Sum:
-        for option, op in _OPTIONS.items():
-            if getattr(step, option) is not None and step.op != op:
-                raise _invalid(f"only {op} takes `{option}`")
-        ciphertexts = [arg for arg in step.args if isinstance(arg, str) and arg in self.values]
-        plains = [arg for arg in step.args if not isinstance(arg, str) or arg not in self.values]
-        for plain in plains:
-            self._check_constant(plain)
+        if (step.steps, step.element, step.level, step.length) != _NO_OPTIONS:
+            for option, op in _OPTIONS.items():
+                if getattr(step, option) is not None and step.op != op:
+                    raise _invalid(f"only {op} takes `{option}`")
+        ciphertexts: list[str] = []
+        plains: list[Plain] = []
+        for arg in step.args:
+            if isinstance(arg, Constant):
+                self._check_constant(arg)
+                plains.append(arg)
+            elif arg in self.values:
+                ciphertexts.append(arg)
+            else:
+                plains.append(arg)
         match step.op, len(ciphertexts), len(plains):
             case ("add", count, others) if count >= 1 and count + others >= 2:
-                return self._linear("add", step.args)
+                return self._linear("add", step.args, ciphertexts)
             case ("sub", 2, 0) | ("sub" | "sub_plain", 1, 1):
-                return self._linear("sub", step.args)
+                return self._linear("sub", step.args, ciphertexts)
             case ("add_plain", 1, 1):
-                return self._linear("add", step.args)
+                return self._linear("add", step.args, ciphertexts)
             case ("multiply", 2, 0) | ("square", 1, 0):
                 return self._product(ciphertexts[0], ciphertexts[-1])
             case ("multiply" | "multiply_plain", 1, 1):
@@ -167,16 +175,17 @@ class _Lowering:
                 return Sum.of(self._sum_slots(self._slots(name), step.length))
         return None
 
-    def _linear(self, op: Literal["add", "sub"], args: Sequence[Plain]) -> Sum:
-        level = min(self.values[a].level for a in args if isinstance(a, str) and a in self.values)
-        total, *others = (
-            self._sum(arg)
-            if isinstance(arg, str) and arg in self.values
-            else Sum.of(self.builder.emit(Node("plain", level, 1, plains=(arg,))))
-            for arg in args
-        )
-        for other in others:
-            total = self.builder.merge(op, total, other)
+    def _linear(
+        self, op: Literal["add", "sub"], args: Sequence[Plain], ciphertexts: Sequence[str]
+    ) -> Sum:
+        level, total = min([self.values[name].level for name in ciphertexts]), None
+        for arg in args:
+            if isinstance(arg, str) and arg in self.values:
+                term = self._sum(arg)
+            else:
+                term = Sum.of(self.builder.emit(Node("plain", level, 1, plains=(arg,))))
+            total = term if total is None else self.builder.merge(op, total, term)
+        assert total is not None
         return total
 
     def _product(self, left: str, right: str) -> Sum:
@@ -266,9 +275,7 @@ class _Lowering:
         remedy = remedy if self.params.switches_keys else _NO_KEYS_POSSIBLE
         return BadInputError("missing-key", f"{fault}. {remedy}")
 
-    def _check_constant(self, plain: Plain) -> None:
-        if not isinstance(plain, Constant):
-            return
+    def _check_constant(self, plain: Constant) -> None:
         if plain.in_slots:
             slots.require(self.params, len(plain.values))
         elif len(plain.values) > self.params.n:

@@ -30,8 +30,7 @@ StepName: TypeAlias = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class Constant:
+class Constant(NamedTuple):
     """An inline plaintext: values for the first slots, or coefficients from the lowest degree.
 
     One coefficient is the same value in every slot.
