@@ -1,4 +1,4 @@
-.PHONY: bench-competitors bench-figures bench-page lint-competitors
+.PHONY: bench-competitors bench-figures bench-caller bench-page lint-competitors
 
 COMPETITORS := bench/ciphermill_bench/competitors
 
@@ -13,5 +13,10 @@ bench-competitors: .venv/.dev ## Install Lattigo, OpenFHE and fhe.rs for `cipher
 bench-figures: .venv/.dev ## Run every benchmark, on a quiet machine, into docs/performance.json
 	ciphermill bench --all --out docs/performance.json
 
-bench-page: .venv/.demo ## Rewrite the tables of docs/performance.md from docs/performance.json
-	python -m ciphermill_bench.page docs/performance.json docs/performance.md
+bench-caller: .venv/.dev ## Time what a caller waits, beside AGAINST=another/ciphermill, for the manual
+	ciphermill bench --suite caller --suite fv --skip gmpy2 $(if $(AGAINST),--against '$(AGAINST)') \
+		$(addprefix --size seal-,4096 8192 16384 32768) --out docs/performance-caller.json
+
+bench-page: .venv/.demo ## Rewrite the tables of docs/performance.md from its two reports
+	python -m ciphermill_bench.page docs/performance.json docs/performance.md \
+		--caller docs/performance-caller.json

@@ -32,6 +32,9 @@ def bench(
     install: Annotated[
         bool, _option("install-competitors", "Build Lattigo, OpenFHE and fhe.rs, and run nothing.")
     ] = False,
+    against: Annotated[
+        str | None, _option("against", "Another release's `ciphermill` or Python, to time too.")
+    ] = None,
 ) -> None:
     """Time every backend beside SEAL, gmpy2 and other libraries.
 
@@ -41,6 +44,7 @@ def bench(
     """
     from ciphermill_bench import runner, terminal
     from ciphermill_bench.competitors.install import install_all
+    from ciphermill_bench.release import find_release
 
     if install:
         raise typer.Exit(0 if install_all(typer.echo) else 1)
@@ -56,6 +60,7 @@ def bench(
             }
         )
         chosen = runner.choose(options)
+        other = find_release(against) if against else None
     except ValidationError as error:
         first = error.errors()[0]
         raise typer.BadParameter(f"{first['loc'][0]}: {first['input']!r}: {first['msg']}") from None
@@ -73,11 +78,11 @@ def bench(
             _write(out, report)
         if report.cases and not as_json:
             terminal.print_case(console, report.cases[-1])
-        if (done := len(report.cases)) < len(chosen) and progress.is_terminal:
-            title = chosen[done].blank().title
-            progress.print(f"{done + 1} of {len(chosen)}: {title} …", style="dim")
+        if report.current_case and progress.is_terminal:
+            place = f"{len(report.cases) + 1} of {len(chosen)}, after {report.seconds:.0f} s"
+            progress.print(f"{place}: {report.current_case} …", style="dim")
 
-    report = runner.run(chosen, options, show)
+    report = runner.run(chosen, options, show, other)
     if as_json:
         typer.echo(report.model_dump_json(indent=1))
     else:

@@ -6,21 +6,25 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ciphermill_bench.cases import Contender, Reading, Sample
+from ciphermill_bench.contenders import Contender, Reading, Sample
+from ciphermill_bench.release import OTHER, Release
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.backends.names import BACKENDS, BackendName
 from ciphermill_core.errors import UnavailableError, UnsupportedError
 from ciphermill_core.evaluator.backends import Backends
 
+_GMPY2 = "Ciphermill's reference backend, in Python on GMP: the same arithmetic, inputs in memory"
+
 
 class Bench:
     """One for a run. What a case enters into `cleanup` is closed when that case ends."""
 
-    def __init__(self, skip: Collection[str] = ()) -> None:
+    def __init__(self, skip: Collection[str] = (), other: Release | None = None) -> None:
         self.versions: dict[str, str] = {}
         self.missing: dict[str, str] = {}
         self.cleanup = ExitStack()
         self._skip = {name.lower() for name in skip}
+        self._other = other
         self._backends: dict[int, Backends] = {}
 
     def backend(self, name: BackendName, threads: int = 1) -> Backend:
@@ -30,6 +34,13 @@ class Bench:
         backend = self._backends[threads].get(name)
         self.versions.setdefault(name, backend.describe())
         return backend
+
+    def other_python(self) -> str:
+        """The other release's. Raises `UnavailableError`."""
+        if self._other is None:
+            raise UnavailableError("give `--against` its `ciphermill` command or its Python")
+        self.versions[OTHER] = f"ciphermill {self._other.version}"
+        return self._other.python
 
     def optional(self, name: str, make: Callable[[], Contender]) -> list[Contender]:
         """The contender, unless it is skipped, missing from this host, or unfit for the work."""
@@ -60,6 +71,8 @@ class Bench:
     ) -> Contender:
         backend = self.backend(name, threads)
         contender = replace(make(backend), threads=threads)
+        if name == "gmpy2":
+            contender = replace(contender, note="; ".join(filter(None, (_GMPY2, contender.note))))
         if name == "fpga-sim":
             contender = replace(contender, basis="simulated", note="the simulator's own time")
         if name in ("fpga", "fpga-sim"):

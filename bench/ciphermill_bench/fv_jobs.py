@@ -7,13 +7,14 @@ from itertools import islice
 from typing import Any
 
 from ciphermill import Job
-from ciphermill_bench.cases import Reading, Sample
+from ciphermill_bench.contenders import Reading, Sample
 from ciphermill_bench.fv_inputs import FvInputs
 from ciphermill_bench.stack import Stack
 from ciphermill_core.buffers import Words
 from ciphermill_core.fv import formats, linear
 
 _UPLOAD_FILES = 64
+_CHECKED = 8
 
 
 def operand_files(inputs: FvInputs, pairs: int) -> Iterator[bytes]:
@@ -46,9 +47,8 @@ class FvJobs:
         files, self._operands = operand_files(inputs, most_pairs), list[str]()
         while group := list(islice(files, _UPLOAD_FILES)):
             self._operands += [stored.id for stored in client.upload_many(group)]
-        # A worker times gmpy2 when it is first idle. Let that pass before anything else is timed.
-        job = client.run(self._request(1))
-        stack.wait_until(lambda: _has_baseline(client.job(job)))
+        client.run(self._request(1))
+        stack.wait_until_idle()
 
     def one(self, pairs: int) -> Sample:
         """One job, from request to ended job, and the part of that which was not `compute_s`."""
@@ -85,19 +85,19 @@ class FvJobs:
         return Sample(jobs, seconds / len(jobs), readings)
 
     def are_right(self, pairs: int, jobs: Sequence[Job]) -> bool:
-        """Whether each job has all its outputs, and the last of the last decrypts."""
-        data = self._stack.client.download(jobs[-1].outputs[-1])
-        product = formats.load_ciphertext(data, self._inputs.params)
-        whole = all(len(job.outputs) == pairs for job in jobs)
-        return whole and is_last_product(self._inputs, pairs, product)
+        """Whether each job has all its outputs, and some, spread over the last job, decrypt."""
+
+        def is_right(count: int) -> bool:
+            data = self._stack.client.download(jobs[-1].outputs[count - 1])
+            product = formats.load_ciphertext(data, self._inputs.params)
+            return is_last_product(self._inputs, count, product)
+
+        counts = range(pairs, 0, -max(1, pairs // _CHECKED))
+        return all(len(job.outputs) == pairs for job in jobs) and all(map(is_right, counts))
 
     def _request(self, pairs: int) -> dict[str, Any]:
         operands = [self._operands[2 * index : 2 * index + 2] for index in range(pairs)]
         return {"op": "fv.multiply", "backend": "native", **self._keys, "pairs": operands}
-
-
-def _has_baseline(job: Job) -> bool:
-    return job.metrics is not None and job.metrics.baseline_s is not None
 
 
 def _compute_s(job: Job) -> float:

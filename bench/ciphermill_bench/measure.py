@@ -7,8 +7,8 @@ from statistics import fmean
 
 import numpy as np
 
-from ciphermill_bench.cases import Contender, Reading, Sample
-from ciphermill_bench.report import Basis, Figure, Unit
+from ciphermill_bench.contenders import Contender, Reading, Sample
+from ciphermill_bench.figures import Basis, Figure, Unit
 
 _ROUNDS = 12
 _LEAST_SAMPLES = 3

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-# Each is a module of `suites` with a list called CASES.
-Suite = Literal["fv", "integer", "circuits", "poly", "service", "fleet"]
+# Each is a module of `suites` with a list called CASES. A case may be in two.
+Suite = Literal["fv", "integer", "circuits", "poly", "service", "fleet", "caller"]
 SUITES: tuple[Suite, ...] = get_args(Suite)
 
 DEFAULT_SECONDS = 1.0

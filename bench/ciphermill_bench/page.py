@@ -1,7 +1,8 @@
 """Rewrites the tables of a Markdown page from a report.
 
-Run `python -m ciphermill_bench.page REPORT PAGE`. Each table lies between a line
-`<!-- figures: NAME -->`, where NAME is `host`, `targets` or a suite, and a line `<!-- end -->`.
+Run `python -m ciphermill_bench.page REPORT PAGE [--caller SECOND]`. Tables lie between a line
+`<!-- figures: NAME -->` and a line `<!-- end -->`. NAME is `host`, `targets` or a suite. With
+`caller.` before it, the block comes from the second report, which may be from another machine.
 """
 
 import re
@@ -10,34 +11,55 @@ from pathlib import Path
 
 import typer
 
-from ciphermill_bench import wording
-from ciphermill_bench.published import PUBLISHED
-from ciphermill_bench.report import CaseResult, Figure, Report
+from ciphermill_bench.figures import Figure
+from ciphermill_bench.report import CaseResult, Report
+from ciphermill_bench.wording import amount
 
-_BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_BLOCK = re.compile(r"(<!-- figures: (caller\.)?(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 # In these suites each case has contenders of its own, so columns would be mostly empty.
 _LISTED = ("service", "fleet")
 
 
-def rewrite(page: str, report: Report) -> str:
-    return _BLOCK.sub(lambda found: f"{found[1]}\n{_block(found[2], report)}\n\n{found[3]}", page)
+def rewrite(page: str, report: Report, caller: Report | None = None) -> str:
+    """A case of the second report's `caller` suite outdates the same case in the first."""
+    newer = {case.title for case in caller.cases if case.suite == "caller"} if caller else set()
+    first = report.model_copy(update={"cases": [c for c in report.cases if c.title not in newer]})
+
+    def replacement(found: re.Match[str]) -> str:
+        source = caller if found[2] else first
+        return f"{found[1]}\n{_block(found[3], source)}\n\n{found[4]}" if source else found[0]
+
+    return _BLOCK.sub(replacement, page)
 
 
 def _block(name: str, report: Report) -> str:
     if name == "host":
         return _host(report)
-    if name == "targets":
-        return "\n\n".join([*wording.cautions(report.host), _targets(report.cases)])
     cases = [case for case in report.cases if case.suite == name]
-    if name in _LISTED:
-        return _list(cases, times=True)
-    return "\n\n".join(filter(None, (_grid(cases), _list(cases, times=False))))
+    if name == "targets":
+        tables = [_targets(report.cases)]
+    elif name in _LISTED:
+        tables = [_list(cases, times=True)]
+    elif name == "caller":
+        beside_seal = [c for c in cases if any(f.contender == "SEAL" for f in c.figures)]
+        tables = [_grid(beside_seal), _list([c for c in cases if c not in beside_seal], times=True)]
+    else:
+        tables = [_grid(cases), _list(cases, times=False)]
+    return "\n\n".join(filter(None, (_caption(report), *tables)))
+
+
+def _caption(report: Report) -> str:
+    """Virtual machines give different processors one name, so the instructions are named too."""
+    path = re.search(r"avx\w+|neon|scalar", report.versions.get("native", ""))
+    processor = report.host.processor + (f" with {path[0]} kernels" if path else "")
+    where = f"{processor}, {report.host.cores} cores, {report.started_at:%Y-%m-%d}."
+    return " ".join([f"*{where}*", *(f"**{caution}**" for caution in report.cautions)])
 
 
 def _host(report: Report) -> str:
     taken = f"{report.started_at:%Y-%m-%d}, in {report.seconds:,.0f} s"
     facts = {
-        "Host": wording.machine(report.host),
+        "Host": report.host.machine,
         "Taken": f"{taken}, from a load average of {report.host.load:.1f}",
         **report.versions,
     }
@@ -49,9 +71,9 @@ def _targets(cases: Sequence[CaseResult]) -> str:
         (
             case.title,
             verdict.text,
-            wording.goal(verdict),
-            wording.found(verdict),
-            wording.outcome(verdict) if verdict.met else f"**{wording.outcome(verdict)}**",
+            verdict.wanted,
+            verdict.found,
+            verdict.outcome if verdict.met else f"**{verdict.outcome}**",
         )
         for case in cases
         for verdict in case.targets
@@ -62,15 +84,13 @@ def _targets(cases: Sequence[CaseResult]) -> str:
 def _grid(cases: Sequence[CaseResult]) -> str:
     """Times, with a column for each contender and one for the fastest published design."""
     rows = [
-        {"Work": case.title}
-        | {wording.subject(f): _cell(f) for f in case.figures if _is_plain_time(f)}
+        {"Work": case.title} | {f.subject: _cell(f) for f in case.figures if f.is_host_time}
         for case in cases
     ]
     for row, case in zip(rows, cases, strict=True):
-        work = (case.operation, case.size, case.variant)
-        if theirs := [p.figure for p in PUBLISHED if (p.operation, p.size, p.variant) == work]:
+        if theirs := [paper.figure for paper in case.published]:
             best = min(theirs, key=lambda figure: figure.median)
-            row["Published"] = f"{wording.amount(best.median, best.unit)} ({best.contender})"
+            row["Published"] = f"{amount(best.median, best.unit)} ({best.contender})"
     names = dict.fromkeys(name for row in rows for name in row)
     columns = sorted(
         names, key=lambda n: (n != "Work", not n.startswith("native"), n == "Published")
@@ -80,20 +100,16 @@ def _grid(cases: Sequence[CaseResult]) -> str:
 
 def _list(cases: Sequence[CaseResult], *, times: bool) -> str:
     rows = [
-        (case.title, wording.subject(figure), _cell(figure))
+        (case.title, figure.subject, _cell(figure))
         for case in cases
         for figure in case.figures
-        if times or not _is_plain_time(figure)
+        if times or not figure.is_host_time
     ]
     return _table(("Work", "Of", "Median"), rows)
 
 
-def _is_plain_time(figure: Figure) -> bool:
-    return figure.quantity == "time" and figure.basis != "simulated"
-
-
 def _cell(figure: Figure) -> str:
-    text = f"{wording.amount(figure.median, figure.unit)} {wording.spread(figure)}".strip()
+    text = f"{amount(figure.median, figure.unit)} {figure.spread}".strip()
     return text if figure.basis == "measured" else f"{text}, {figure.basis}"
 
 
@@ -102,9 +118,10 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else ""
 
 
-def main(report: Path, page: Path) -> None:
-    figures = Report.model_validate_json(report.read_bytes())
-    page.write_text(rewrite(page.read_text(encoding="utf-8"), figures), encoding="utf-8")
+def main(report: Path, page: Path, caller: Path | None = None) -> None:
+    first = Report.model_validate_json(report.read_bytes())
+    second = Report.model_validate_json(caller.read_bytes()) if caller else None
+    page.write_text(rewrite(page.read_text(encoding="utf-8"), first, second), encoding="utf-8")
 
 
 if __name__ == "__main__":

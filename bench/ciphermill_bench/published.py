@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from ciphermill_bench.report import Figure
+from ciphermill_bench.figures import Figure
 
 
 class Published(BaseModel):
@@ -31,8 +31,14 @@ _HEPCLOUD = (
     "Sinha Roy, Järvinen, Vliegen, Vercauteren and Verbauwhede, "
     "HEPCloud: An FPGA-based Multicore Processor for FV Somewhat Homomorphic Function Evaluation"
 )
-_HEAT = "Sinha Roy and others, HPCA 2019"
-_BLOCKS = "The extended version of a paper on modular polynomial multipliers at IEEE DDECS 2017"
+_HEAT = (
+    "Sinha Roy, Turan, Järvinen, Vercauteren and Verbauwhede, FPGA-Based High-Performance "
+    "Parallel Architecture for Homomorphic Computing on Encrypted Data, HPCA 2019"
+)
+_BLOCKS = (
+    "Title and authors unknown: a software and hardware co-design of a modular polynomial "
+    "multiplier, which extends a paper at IEEE DDECS 2017"
+)
 
 _INTEGERS = ("toy", "small", "medium", "large")
 _POLYNOMIALS = ("4096x32", "8192x64", "16384x128")

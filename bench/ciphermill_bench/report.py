@@ -1,70 +1,93 @@
-"""The results of a run, as `ciphermill bench --json` prints them and the ledger stores them."""
+"""The results of a run, as `ciphermill bench --json` prints them and the ledger stores them.
+
+The computed fields are for a report's readers. They are worked out afresh when one is loaded.
+"""
 
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field, computed_field
 
-Basis = Literal["measured", "scaled", "simulated", "projected", "published"]
-Unit = Literal["s", "jobs/s", "bytes", "cycles"]
+from ciphermill_bench.figures import Figure, Model, Verdict
+from ciphermill_bench.published import PUBLISHED, Published
+from ciphermill_bench.wording import amount, on_threads, plural
 
-
-class _Model(BaseModel):
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
-
-
-class Figure(_Model):
-    """One quantity for one contender: the median of its samples, between their quartiles."""
-
-    contender: str
-    threads: int | None = Field(default=1, description="Null where a paper's design has none.")
-    quantity: str = Field(default="time", description="`time` is that of one operation.")
-    unit: Unit = "s"
-    basis: Basis = "measured"
-    median: float
-    low: float = Field(description="The lower quartile.")
-    high: float = Field(description="The upper quartile.")
-    samples: int
-    checked: bool = Field(description="Whether the timed work's result was found to be right.")
-    note: str | None = None
+# Above this load average for each core, other work takes a visible part of every time.
+_BUSY = 0.75
 
 
-class Verdict(_Model):
-    """A target and how it went. `value` and `met` are null if a contender did not run."""
+class Ratio(Model):
+    """One figure's time over that of the case's reference: `native`, or else its first."""
 
-    text: str
-    bound: Literal["at least", "at most"]
-    goal: float
-    unit: Unit | Literal["×"]
-    value: float | None
-    met: bool | None
+    subject: str = Field(description="The figure's.")
+    value: float
+    text: str = Field(description="It names both sides and their thread counts.")
 
 
-class CaseResult(_Model):
+class CaseResult(Model):
     """`operation`, `size` and `variant` name a case, in this run and in every other."""
 
     suite: str
     operation: str
     size: str
     variant: str = ""
-    figures: list[Figure] = []
-    targets: list[Verdict] = []
+    figures: list[Figure] = Field(default=[])
+    targets: list[Verdict] = Field(default=[])
     error: str | None = Field(default=None, description="Why the case has no figures.")
 
     @property
     def title(self) -> str:
         return ", ".join(filter(None, (self.operation, self.size, self.variant)))
 
+    @property
+    def reference(self) -> Figure | None:
+        times = (figure for figure in self.figures if figure.is_host_time and figure.median > 0)
+        return min(times, key=lambda figure: figure.contender != "native", default=None)
 
-class Host(_Model):
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ratios(self) -> list[Ratio]:
+        reference = self.reference
+        return [
+            _ratio(figure, reference)
+            for figure in self.figures
+            if reference and figure is not reference and figure.is_host_time
+        ]
+
+    @property
+    def published(self) -> list[Published]:
+        name = (self.operation, self.size, self.variant)
+        return [one for one in PUBLISHED if (one.operation, one.size, one.variant) == name]
+
+
+def _ratio(figure: Figure, reference: Figure) -> Ratio:
+    value = figure.median / reference.median
+    this, that = (on_threads(each.contender, each.threads) for each in (figure, reference))
+    text = f"{this} takes {amount(value, '×')} as long as {that}"
+    return Ratio(subject=figure.subject, value=value, text=text)
+
+
+class Host(Model):
     processor: str
     cores: int
     memory_bytes: int
     system: str
     load: float = Field(description="The one-minute load average before the run.")
 
+    @property
+    def machine(self) -> str:
+        memory = amount(self.memory_bytes, "bytes")
+        return f"{self.processor}, {plural(self.cores, 'core')}, {memory}, {self.system}"
 
-class Report(_Model):
+    @property
+    def busy(self) -> str | None:
+        """How busy it was, if enough to distort times."""
+        if self.load <= _BUSY * self.cores:
+            return None
+        return f"busy, with a load of {self.load:.1f} on {plural(self.cores, 'core')}"
+
+
+class Report(Model):
     format: Literal[1] = 1
     started_at: datetime
     seconds: float
@@ -72,3 +95,17 @@ class Report(_Model):
     versions: dict[str, str]
     missing: dict[str, str] = Field(description="What could not run, with how to get it.")
     cases: list[CaseResult]
+    current_case: str | None = Field(default=None, description="Null once every case has ended.")
+
+    @computed_field(description="Reasons to doubt the figures.")  # type: ignore[prop-decorator]
+    @property
+    def cautions(self) -> list[str]:
+        busy = self.host.busy
+        return (
+            [f"The machine was {busy}, so these times and ratios may be far off."] if busy else []
+        )
+
+    @computed_field(description="The papers' figures for its cases.")  # type: ignore[prop-decorator]
+    @property
+    def published(self) -> list[Published]:
+        return [paper for case in self.cases for paper in case.published]

@@ -12,6 +12,7 @@ from ciphermill_bench.context import Bench
 from ciphermill_bench.host import describe_host, own_versions
 from ciphermill_bench.measure import measure
 from ciphermill_bench.options import SUITES, Options
+from ciphermill_bench.release import Release
 from ciphermill_bench.report import CaseResult, Report
 from ciphermill_core import allocator
 from ciphermill_core.backends.names import BACKENDS
@@ -36,12 +37,12 @@ def choose(options: Options) -> list[Chosen]:
     if strange := {name.lower() for name in options.skip} - {name.lower() for name in _OPTIONAL}:
         detail = f"cannot skip {min(strange)!r}: it is not one of {', '.join(_OPTIONAL)}"
         raise BadInputError("invalid-request", detail)
-    chosen = [
-        Chosen(suite, case)
-        for suite in SUITES
-        if suite in options.suites or not options.suites
-        for case in import_module(f"ciphermill_bench.suites.{suite}").CASES
-    ]
+    by_case: dict[int, Chosen] = {}
+    for suite in SUITES:
+        if suite in options.suites or not options.suites:
+            for case in import_module(f"ciphermill_bench.suites.{suite}").CASES:
+                by_case.setdefault(id(case), Chosen(suite, case))
+    chosen = list(by_case.values())
     for field, wanted in (("operation", options.operations), ("size", options.sizes)):
         known = dict.fromkeys(getattr(case, field) for _, case in chosen)
         if unknown := [name for name in wanted if name not in known]:
@@ -54,12 +55,15 @@ def choose(options: Options) -> list[Chosen]:
 
 
 def run(
-    chosen: Sequence[Chosen], options: Options, on_case: Callable[[Report], None] = lambda _: None
+    chosen: Sequence[Chosen],
+    options: Options,
+    on_case: Callable[[Report], None] = lambda _: None,
+    other: Release | None = None,
 ) -> Report:
     """`on_case` sees the report before the first case and after each."""
     # Otherwise the contender whose results lie highest in the heap pays for all the page faults.
     allocator.keep_freed_memory()
-    start, bench = time.monotonic(), Bench(options.skip)
+    start, bench = time.monotonic(), Bench(options.skip, other)
     report = Report(
         started_at=datetime.now(timezone.utc),
         seconds=0,
@@ -68,13 +72,15 @@ def run(
         missing={},
         cases=[],
     )
-    on_case(report)
     for one in chosen:
+        report.current_case = one.blank().title
+        on_case(report)
         report.cases.append(_run_case(one, bench, options.seconds))
         report.versions |= bench.versions
         report.missing |= bench.missing
         report.seconds = time.monotonic() - start
-        on_case(report)
+    report.current_case = None
+    on_case(report)
     return report
 
 

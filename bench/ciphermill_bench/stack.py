@@ -23,14 +23,19 @@ from ciphermill_core.errors import UnavailableError
 
 _HOST = "127.0.0.1"
 _PATIENCE_S = 120
-_CIPHERMILL = (sys.executable, "-m", "ciphermill_service")
+# A service is idle if it has used under a tenth of a core for this long.
+_IDLE_S = 0.5
 
 
 class Stack:
-    """The embedded defaults; or with `workers`, an API and so many workers around Redis."""
+    """The embedded defaults; or with `workers`, an API and so many workers around Redis.
 
-    def __init__(self, bench: Bench, threads: int, workers: int = 0) -> None:
+    With `other`, it runs the other release.
+    """
+
+    def __init__(self, bench: Bench, threads: int, workers: int = 0, other: bool = False) -> None:
         bench.backend("native")
+        self.python = bench.other_python() if other else sys.executable
         self._cleanup, self._processes = bench.cleanup, list[subprocess.Popen[bytes]]()
         self.folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory("-ciphermill")))
         self._port, self._key = _free_port(), secrets.token_hex()
@@ -45,12 +50,15 @@ class Stack:
         if workers:
             settings |= {"queue_url": self._start_redis(bench), "worker": False}
         self._environment = {f"CIPHERMILL_{k.upper()}": str(v) for k, v in settings.items()}
-        self._start(*_CIPHERMILL, "serve")
+        ciphermill = (self.python, "-m", "ciphermill_service")
+        self._start(*ciphermill, "serve")
         self.wait_until(lambda: _listening(self._port))
         for _ in range(workers):
-            self._start(*_CIPHERMILL, "worker")
+            self._start(*ciphermill, "worker")
         url = f"http://{_HOST}:{self._port}"
+        self.client_variables = {"CIPHERMILL_URL": url, "CIPHERMILL_API_KEY": self._key}
         self.client = self._cleanup.enter_context(Client(url, api_key=self._key, progress=False))
+        self.wait_until(lambda: self._log().count('"worker ready"') >= max(1, workers))
 
     @contextmanager
     def caller(self, request: Mapping[str, Any]) -> Iterator[Callable[[], Job]]:
@@ -87,9 +95,22 @@ class Stack:
         deadline = time.monotonic() + _PATIENCE_S
         while not condition():
             if time.monotonic() > deadline or any(p.poll() is not None for p in self._processes):
-                log = (self.folder / "log").read_text(errors="replace")
-                raise RuntimeError(f"the service stopped or stalled. Its log ends: {log[-500:]}")
+                log = self._log()[-500:]
+                raise RuntimeError(f"the service stopped or stalled. Its log ends: {log}")
             time.sleep(0.05)
+
+    def wait_until_idle(self) -> None:
+        """After a new kind of work a worker times gmpy2 on it, which would disturb any figure."""
+
+        def idle() -> bool:
+            spent = self.processor_seconds()
+            time.sleep(_IDLE_S)
+            return self.processor_seconds() - spent < _IDLE_S / 10
+
+        self.wait_until(idle)
+
+    def _log(self) -> str:
+        return (self.folder / "log").read_text(errors="replace")
 
     def _start_redis(self, bench: Bench) -> str:
         server = shutil.which("redis-server")

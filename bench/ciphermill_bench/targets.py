@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ciphermill_bench.report import Figure, Unit, Verdict
+from ciphermill_bench.figures import Figure, Unit, Verdict
+from ciphermill_bench.wording import on_threads
 
 
 class Of(NamedTuple):
@@ -38,13 +39,11 @@ class Target:
 
 def faster(other: str, goal: float, *, threads: int = 1, ours: str = "native") -> Target:
     """Ours, on so many threads, is `goal` times as fast as the other on one."""
-    text = f"{label(ours, threads)} against {other}"
+    text = f"{ours} against {other}, 1 thread each"
+    if threads > 1:
+        text = f"{on_threads(ours, threads)} against {on_threads(other, 1)}"
     return Target(text, (Of(other), Of(ours, threads)), "at least", goal)
 
 
 def two_threads(goal: float = 1.7) -> Target:
     return Target("two threads against one", (Of("native"), Of("native", 2)), "at least", goal)
-
-
-def label(contender: str, threads: int | None) -> str:
-    return contender if threads in (1, None) else f"{contender} on {threads} threads"

@@ -4,8 +4,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from ciphermill_bench import wording
-from ciphermill_bench.report import CaseResult, Figure, Report
+from ciphermill_bench.report import CaseResult, Report
+from ciphermill_bench.wording import amount, on_threads
 
 _COLOURS = {True: "green", False: "red", None: "yellow"}
 
@@ -15,14 +15,16 @@ def print_case(console: Console, case: CaseResult) -> None:
     if case.error:
         console.print(Text(f"  failed: {case.error}", "red"))
     if case.figures:
-        console.print(_figures(case.figures))
-    for figure in case.figures:
-        if figure.note:
-            console.print(Text(f"   {wording.subject(figure)}: {figure.note}", "dim"))
+        console.print(_figures(case))
+    if case.ratios and (reference := case.reference):
+        over = on_threads(reference.contender, reference.threads)
+        console.print(Text(f"   ratio: the time over that of {over}", "dim"))
+    for note in dict.fromkeys(f"{f.contender}: {f.note}" for f in case.figures if f.note):
+        console.print(Text(f"   {note}", "dim"))
     for verdict in case.targets:
-        found = "" if verdict.value is None else f"{wording.found(verdict)}, "
-        outcome = (wording.outcome(verdict), _COLOURS[verdict.met])
-        text = f": {verdict.text}: {found}target {wording.goal(verdict)}"
+        found = "" if verdict.value is None else f"{verdict.found}, "
+        outcome = (verdict.outcome, _COLOURS[verdict.met])
+        text = f": {verdict.text}: {found}target {verdict.wanted}"
         console.print(Text.assemble(" ", outcome, text), soft_wrap=True)
 
 
@@ -31,26 +33,28 @@ def print_summary(console: Console, report: Report) -> None:
     lines = [
         f"\nTargets: {met.count(True)} met, {met.count(False)} missed, "
         f"{met.count(None)} not measured, in {report.seconds:.0f} s.",
-        f"Host: {wording.machine(report.host)}.",
+        f"Host: {report.host.machine}.",
         *(f"  {name}: {version}" for name, version in report.versions.items()),
         *(f"Not here: {name}: {reason}" for name, reason in report.missing.items()),
     ]
-    lines += wording.cautions(report.host)
+    lines += report.cautions
     console.print(Text("\n".join(lines)), soft_wrap=True)
 
 
-def _figures(figures: list[Figure]) -> Table:
-    numbers = ("median", "spread", "samples", "vs first")
+def _figures(case: CaseResult) -> Table:
+    numbers = ("threads", "median", "spread", "samples", "ratio")
     columns = [Column(name, justify="right", no_wrap=True) for name in numbers]
     table = Table("", *columns, "basis", box=None, header_style="dim")
-    for figure in figures:
+    ratios = {ratio.subject: amount(ratio.value, "×") for ratio in case.ratios}
+    for figure in case.figures:
         own = figure.quantity == "time"
         table.add_row(
-            Text(wording.subject(figure) if own else f"  {figure.quantity}"),
-            wording.amount(figure.median, figure.unit),
-            wording.spread(figure),
+            Text(figure.contender if own else f"  {figure.quantity}"),
+            str(figure.threads) if figure.is_host_time else "",
+            amount(figure.median, figure.unit),
+            figure.spread,
             str(figure.samples),
-            wording.amount(figure.median / figures[0].median, "×") if own else "",
+            ratios.get(figure.subject, ""),
             figure.basis,
         )
     return table

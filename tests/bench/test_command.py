@@ -84,6 +84,7 @@ def test_the_defaults_hold_the_main_job():
         (["--size", "8192"], "seal-8192"),
         (["--suite", "poly", "--operation", "fv.multiply"], "poly.multiply"),
         (["--skip", "gmpy"], "cannot skip 'gmpy'"),
+        (["--against", "no/such/ciphermill"], "is not a program"),
         (["--seconds", "0"], "greater"),
         (["--seconds", "nan"], "seconds"),
         ([*FV, "--out", "no/such/folder.json"], "cannot write"),

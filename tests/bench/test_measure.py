@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ciphermill_bench import measure as timing
-from ciphermill_bench.cases import Contender, Reading, Sample
+from ciphermill_bench.contenders import Contender, Reading, Sample
 from ciphermill_bench.context import Bench
 from ciphermill_bench.measure import WrongResultError
 from ciphermill_bench.targets import Of, Target, faster

@@ -76,6 +76,13 @@ def test_exports_hold_the_same_figures(service, finished):
     medians = [f["median"] for case in finished["report"]["cases"] for f in case["figures"]]
     assert [float(row["median"]) for row in rows if row["row"] == "figure"] == medians
     assert len(medians) == 6
+    assert [paper["figure"]["median"] for paper in finished["report"]["published"]] == [
+        0.0021,
+        0.0041,
+    ]
+    compared = service.http.get(path, params={"against": finished["id"]}).json()["comparison"]
+    assert [one["change"] for one in compared["changes"]] == [0] * 6
+    assert service.http.get(path, params={"against": "run_0"}).status_code == 404
 
 
 def test_a_tenant_may_read_and_no_more(service, finished):
@@ -103,6 +110,7 @@ def test_the_catalog_marks_the_papers_figures(service):
         {"sizes": ["--out=x"]},
         {"seconds": 61},
         {"out": "x"},
+        {"against": "python"},
     ],
 )
 def test_bad_options_start_nothing(service, options):
@@ -129,7 +137,11 @@ def test_one_runs_at_a_time_without_the_services_settings_until_it_is_cancelled(
     child, folder = child_of(service)
     assert not {"CIPHERMILL_API_KEY", "CIPHERMILL_DATA_DIR"} & set(child.environ())
     assert service.http.post(ROUTE, json=SHORT).json()["code"] == "benchmark-running"
+    report = wait_for(lambda: service.http.get(path).json()["report"])
+    assert report["current_case"] == "poly.multiply, 4096x32, x^n + 1"
     assert service.http.post(f"{path}/cancel").json()["status"] == "cancelled"
+    export = service.http.get(f"{path}/export").json()
+    assert export["unfinished"] == "This run was stopped after 0 of 2 cases."
     wait_until_gone(child, folder)
     assert service.http.get(path).json()["status"] == "cancelled"
     assert service.http.delete(path).status_code == 204

@@ -1,9 +1,13 @@
 """Cases prepare, run, and pass their own checks. CI takes the cheap ones of each kind."""
 
+import sys
+from pathlib import Path
+
 import psutil
 import pytest
 
 from ciphermill_bench import runner
+from ciphermill_bench.caller_driver import Operands
 from ciphermill_bench.competitors.drivers import prime_sizes
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import WIDE, fv_inputs
@@ -11,10 +15,18 @@ from ciphermill_bench.fv_jobs import FvJobs
 from ciphermill_bench.measure import measure
 from ciphermill_bench.options import Options
 from ciphermill_bench.published import PUBLISHED
+from ciphermill_bench.release import find_release
 from ciphermill_bench.stack import Stack
+from ciphermill_core.fv.named import named_params
 
 CASES = {one.blank().title: one.case for one in runner.choose(Options(all=True))}
-QUICK = ("dot product", "64 pairs by HTTP", "4096x32, dense f", "16384x128, x^n + 1")
+QUICK = (
+    "dot product",
+    "4096, through Local",
+    "64 pairs by HTTP",
+    "4096x32, dense f",
+    "16384x128, x^n + 1",
+)
 
 
 @pytest.mark.parametrize(
@@ -25,7 +37,7 @@ QUICK = ("dot product", "64 pairs by HTTP", "4096x32, dense f", "16384x128, x^n 
     ],
 )
 def test_each_target_has_its_figures(title):
-    bench = Bench()
+    bench = Bench(other=find_release(sys.executable))
     with bench.cleanup:
         figures = measure(CASES[title].prepare(bench), 0.001)
     assert figures
@@ -64,3 +76,30 @@ def test_names_are_unique_and_published_figures_belong_to_cases():
 )
 def test_other_libraries_get_the_same_q_in_the_fewest_primes(size, bits):
     assert prime_sizes(fv_inputs(size).params) == bits
+
+
+def test_a_case_in_two_suites_runs_once():
+    def suites_of(**options):
+        chosen = runner.choose(Options(**options))
+        return [one.suite for one in chosen if one.case.variant == "one pair by HTTP"]
+
+    assert (suites_of(suites=["caller"]), suites_of(all=True)) == (["caller"], ["service"])
+
+
+def test_a_callers_program_notices_a_wrong_product():
+    params = named_params("seal-4096")
+    operands = Operands(1, params.n, params.t, params.key_primes)
+    [(a, b)] = operands.renew()
+    expected = operands.values[:1] * operands.values[1:]
+    product = operands.evaluator.multiply(a, b)
+    assert not operands.decrypt_to([product], expected), "it is not relinearised"
+    operands.evaluator.relinearize_inplace(product, operands.relin_keys)
+    assert operands.decrypt_to([product], expected)
+    assert not operands.decrypt_to([a], expected)
+
+
+def test_another_release_is_found_from_a_link_to_its_command(tmp_path):
+    (tmp_path / "ciphermill").symlink_to(Path(sys.executable).with_name("ciphermill"))
+    assert Path(find_release(str(tmp_path / "ciphermill")).python).parent.samefile(
+        Path(sys.executable).parent
+    )

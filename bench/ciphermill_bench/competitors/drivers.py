@@ -1,17 +1,16 @@
 """Lattigo, OpenFHE and fhe.rs, each in a process that makes its own keys and keeps its own time.
 
-A driver's arguments are n, t, the bits of a special prime, and the bits of each prime of q. It
-prints the bits that q came to have and its library's version. Then it answers each line `run` with
-the seconds that one product took, and each line `check` with `true` if the last one is right.
+A driver's arguments are n, t, the bits of a special prime, and the bits of each prime of q. Its
+first line has the bits that q came to have and its library's version. Each run is one product.
 """
 
 import os
-import subprocess
 from functools import partial
 
-from ciphermill_bench.cases import Contender, Sample
 from ciphermill_bench.competitors import install
+from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
+from ciphermill_bench.driver import Driver
 from ciphermill_core.fv.params import FvParams
 from ciphermill_core.ring.params import MAX_PRIME_BITS
 
@@ -36,28 +35,6 @@ def prime_sizes(params: FvParams) -> list[int]:
 def _start(bench: Bench, name: str, params: FvParams) -> Contender:
     sizes = prime_sizes(params)
     numbers = (params.n, params.t, params.key_primes[-1].bit_length(), *sizes)
-    process = subprocess.Popen(
-        [*install.command(name), *map(str, numbers)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | _ONE_THREAD,
-        text=True,
-    )
-    bench.cleanup.enter_context(process)
-    bench.cleanup.callback(process.kill)
-
-    def ask(request: str | None) -> str:
-        assert process.stdout
-        if request:
-            print(request, file=process.stdin, flush=True)
-        if answer := process.stdout.readline().strip():
-            return str(answer)
-        raise RuntimeError(f"{name}'s driver exited with status {process.wait()}")
-
-    bits, _, bench.versions[name] = ask(None).partition(" ")
-    return Contender(
-        name,
-        lambda: Sample(seconds=float(ask("run"))),
-        lambda _: ask("check") == "true",
-        note=f"q of {bits} bits in {len(sizes)} primes",
-    )
+    driver = Driver(bench, name, [*install.command(name), *numbers], os.environ | _ONE_THREAD)
+    bits, _, bench.versions[name] = driver.greeting.partition(" ")
+    return driver.contender(f"its arithmetic alone, with a q of {bits} bits in {len(sizes)} primes")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ciphermill_bench.cases import Contender
 from ciphermill_bench.competitors import require
+from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
 
 Polynomial = Sequence[int]
@@ -28,4 +28,5 @@ def multiply(
         product = a * b
         return product.truncate(n) - product.right_shift(n) if negacyclic else product % f
 
-    return Contender("FLINT", run, lambda product: bool(product == convert(expected)))
+    note = "python-flint's arithmetic alone, on operands in its own types"
+    return Contender("FLINT", run, lambda product: bool(product == convert(expected)), note=note)

@@ -8,12 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ciphermill_bench.cases import Contender
 from ciphermill_bench.competitors import require
+from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import FvInputs
 from ciphermill_core.buffers import Words
 from ciphermill_core.fv import formats
+
+_IN_MEMORY = "seal-python's arithmetic alone, with operands and keys in memory"
 
 
 class Seal:
@@ -31,7 +33,7 @@ class Seal:
 
     def multiply(self, a: Words, b: Words, check: Callable[[Words], bool]) -> Contender:
         run = partial(self._product, self._load(a), self._load(b))
-        return Contender("SEAL", run, lambda product: check(self._words(product)))
+        return Contender("SEAL", run, lambda product: check(self._words(product)), note=_IN_MEMORY)
 
     def dot(
         self, a: Words, b: Words, keys: Mapping[int, Words], check: Callable[[Words], bool]
@@ -47,7 +49,7 @@ class Seal:
                 evaluator.add_inplace(total, evaluator.apply_galois(total, element, galois_keys))
             return total
 
-        return Contender("SEAL", run, lambda total: check(self._words(total)))
+        return Contender("SEAL", run, lambda total: check(self._words(total)), note=_IN_MEMORY)
 
     def dot_plain(
         self,
@@ -70,7 +72,9 @@ class Seal:
                 sums.append(total)
             return sums
 
-        return Contender("SEAL", run, lambda sums: check(list(map(self._words, sums))))
+        return Contender(
+            "SEAL", run, lambda sums: check(list(map(self._words, sums))), note=_IN_MEMORY
+        )
 
     def multiply_files(
         self, pairs: Sequence[tuple[Path, Path]], folder: Path, check: Callable[[Words], bool]
@@ -91,7 +95,12 @@ class Seal:
         def last_is_right(_: None) -> bool:
             return check(formats.load_ciphertext(outputs[-1].read_bytes(), self._params))
 
-        return Contender("SEAL", run, last_is_right, note="loads, multiplies and saves")
+        return Contender(
+            "SEAL",
+            run,
+            last_is_right,
+            note="seal-python loads, multiplies and saves files, without syncing",
+        )
 
     def _product(self, a: Any, b: Any) -> Any:
         product = self._evaluator.multiply(a, b)

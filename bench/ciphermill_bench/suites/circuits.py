@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from ciphermill_bench.cases import Case, Contender
+from ciphermill_bench.cases import Case
 from ciphermill_bench.competitors.seal import Seal
+from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import FvInputs, fv_inputs
 from ciphermill_bench.targets import faster

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ciphermill_bench.cases import Case, Contender
+from ciphermill_bench.cases import Case
 from ciphermill_bench.competitors import drivers
 from ciphermill_bench.competitors.seal import Seal
+from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import WIDE, FvInputs, fv_inputs
 from ciphermill_bench.targets import Of, Target, faster, two_threads
@@ -16,7 +17,7 @@ from ciphermill_core.control import Control
 _BATCH = 64
 
 
-def _products(inputs: FvInputs, count: int, backend: Backend) -> Contender:
+def products(inputs: FvInputs, count: int, backend: Backend) -> Contender:
     engine = backend.fv(inputs.params)
     key = engine.load_key(inputs.relin_key)
     a, b = inputs.pair
@@ -39,7 +40,7 @@ def _one(
 ) -> Case:
     def prepare(bench: Bench) -> list[Contender]:
         inputs = fv_inputs(size)
-        contenders = bench.on_backends(partial(_products, inputs, 1), names, threads)
+        contenders = bench.on_backends(partial(products, inputs, 1), names, threads)
         if inputs.params.negacyclic:
             a, b = (operand.words for operand in inputs.pair)
             contenders += bench.optional(
@@ -53,7 +54,7 @@ def _one(
 
 
 def _batch(bench: Bench) -> list[Contender]:
-    return bench.on_backends(partial(_products, fv_inputs("seal-8192"), _BATCH), ["native"], (1, 2))
+    return bench.on_backends(partial(products, fv_inputs("seal-8192"), _BATCH), ["native"], (1, 2))
 
 
 CASES = [

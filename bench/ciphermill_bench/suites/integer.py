@@ -8,7 +8,8 @@ from functools import cache, partial
 
 from gmpy2 import mpz
 
-from ciphermill_bench.cases import Case, Contender, Sample
+from ciphermill_bench.cases import Case
+from ciphermill_bench.contenders import Contender, Sample
 from ciphermill_bench.context import Bench
 from ciphermill_bench.targets import Target, faster, two_threads
 from ciphermill_core.backends.gmp import GmpBackend

@@ -6,8 +6,9 @@ from functools import partial
 import gmpy2
 import numpy as np
 
-from ciphermill_bench.cases import Case, Contender
+from ciphermill_bench.cases import Case
 from ciphermill_bench.competitors import flint
+from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
 from ciphermill_bench.targets import faster
 from ciphermill_core.backends.interface import Backend

@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import partial
 
 from ciphermill import Job
-from ciphermill_bench.cases import Case, Contender, Reading, Sample
+from ciphermill_bench.cases import Case
 from ciphermill_bench.competitors.seal import Seal
+from ciphermill_bench.contenders import Contender, Reading, Sample
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import fv_inputs
 from ciphermill_bench.fv_jobs import FvJobs, is_last_product, operand_files
+from ciphermill_bench.release import OTHER
 from ciphermill_bench.stack import Stack
 from ciphermill_bench.targets import Of, Target, faster
 from ciphermill_core.integer import formats as integer_formats
@@ -24,13 +26,18 @@ _ONE_JOB, _MANY_JOBS = f"one job of {_BATCH} bits", f"{_BATCH} jobs of one bit"
 _MEMORY_POLL_S = 0.02
 
 
-def _job(jobs: FvJobs, pairs: int, threads: int) -> Contender:
+def _job(jobs: FvJobs, pairs: int, threads: int, name: str = "service") -> Contender:
     run, check = partial(jobs.one, pairs), partial(jobs.are_right, pairs)
-    return Contender("service", run, check, threads, latency=True)
+    note = "a durable job on stored operands, from its request to the reply that it has ended"
+    return Contender(name, run, check, threads, note=note, latency=True)
 
 
 def _one_pair(bench: Bench) -> list[Contender]:
-    return [_job(FvJobs(Stack(bench, 1), fv_inputs(_SIZE), 1), pairs=1, threads=1)]
+    def make(name: str) -> Contender:
+        stack = Stack(bench, 1, other=name == OTHER)
+        return _job(FvJobs(stack, fv_inputs(_SIZE), 1), pairs=1, threads=1, name=name)
+
+    return [make("service"), *bench.optional(OTHER, partial(make, OTHER))]
 
 
 def _batch(bench: Bench) -> list[Contender]:
@@ -94,6 +101,12 @@ def _shared_key(bench: Bench) -> list[Contender]:
 _OVERHEAD = Target(
     "time past compute_s", [Of("service", 1, "past compute_s")], "at most", 0.015, "s", float
 )
+_HALF_OVERHEAD = Target(
+    "time past compute_s over the other release's, 1 thread each",
+    [Of(name, 1, "past compute_s") for name in ("service", OTHER)],
+    "at most",
+    0.5,
+)
 _TIME = Target("time at ten times the batch", [Of(_LONG, 2), Of(_SHORT, 2)], "at most", 11)
 _MEMORY = Target(
     "added memory over added inputs and outputs",
@@ -107,8 +120,11 @@ _MERGED = Target(
 )
 _AGAINST_SEAL = faster("SEAL", 4, threads=2, ours="service")
 
+ONE_PAIR = Case(
+    "fv.multiply", _SIZE, _one_pair, "one pair by HTTP", [_OVERHEAD, _HALF_OVERHEAD], effort=3
+)
 CASES = [
-    Case("fv.multiply", _SIZE, _one_pair, "one pair by HTTP", [_OVERHEAD], effort=2),
+    ONE_PAIR,
     Case("fv.multiply", _SIZE, _batch, f"{_BATCH} pairs by HTTP", [_AGAINST_SEAL], effort=3),
     Case("fv.multiply", _SIZE, _ten_times, "ten times the batch", [_TIME, _MEMORY], effort=3),
     Case("cnt.encrypt", "small", _shared_key, "jobs that share a key", [_MERGED], effort=2),

@@ -397,7 +397,7 @@ export interface paths {
         };
         /**
          * Export Benchmark
-         * @description Return a run's report as a file.
+         * @description Return, as a file, a run's report and all else that the dashboard shows of it.
          */
         get: operations["export_benchmark"];
         put?: never;
@@ -635,8 +635,15 @@ export interface components {
             created_at: string;
             /** Ended At */
             ended_at: string | null;
+            /** Elapsed S */
+            elapsed_s: number;
             /** @description It grows by a case at a time. */
             report: components["schemas"]["Report"] | null;
+            /**
+             * Unfinished
+             * @description Why it lacks figures.
+             */
+            readonly unfinished: string | null;
         };
         /** BenchmarkCase */
         BenchmarkCase: {
@@ -696,6 +703,13 @@ export interface components {
             created_at: string;
             /** Ended At */
             ended_at: string | null;
+            /** Elapsed S */
+            elapsed_s: number;
+            /**
+             * Unfinished
+             * @description Why it lacks figures.
+             */
+            readonly unfinished: string | null;
         };
         /**
          * CaseResult
@@ -728,6 +742,32 @@ export interface components {
              * @description Why the case has no figures.
              */
             error: string | null;
+            /** Ratios */
+            readonly ratios: components["schemas"]["Ratio"][];
+        };
+        /**
+         * Change
+         * @description A figure that both runs have.
+         */
+        Change: {
+            /** Operation */
+            operation: string;
+            /** Size */
+            size: string;
+            /** Variant */
+            variant: string;
+            figure: components["schemas"]["Figure"];
+            other: components["schemas"]["Figure"];
+            /**
+             * Change
+             * @description This median over the other, less one.
+             */
+            change: number | null;
+            /**
+             * Outcome
+             * @description Null if the quartiles overlap, or a busy machine may explain the change.
+             */
+            outcome: ("better" | "worse") | null;
         };
         /**
          * CircuitStep
@@ -875,6 +915,73 @@ export interface components {
             /** Coefficients */
             coefficients: number[];
         };
+        /** Comparison */
+        Comparison: {
+            /**
+             * Against
+             * @description The other run's id.
+             */
+            against: string;
+            /** Cautions */
+            cautions: string[];
+            /** Changes */
+            changes: components["schemas"]["Change"][];
+        };
+        /**
+         * Export
+         * @description A report, and what else its page shows.
+         */
+        Export: {
+            /**
+             * Format
+             * @default 1
+             * @constant
+             */
+            format: 1;
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+            /** Seconds */
+            seconds: number;
+            host: components["schemas"]["Host"];
+            /** Versions */
+            versions: {
+                [key: string]: string;
+            };
+            /**
+             * Missing
+             * @description What could not run, with how to get it.
+             */
+            missing: {
+                [key: string]: string;
+            };
+            /** Cases */
+            cases: components["schemas"]["CaseResult"][];
+            /**
+             * Current Case
+             * @description Null once every case has ended.
+             */
+            current_case: string | null;
+            /**
+             * Unfinished
+             * @description Why it lacks figures. Left out if it succeeded.
+             */
+            unfinished: string | null;
+            /** @description Left out without `against`. */
+            comparison: components["schemas"]["Comparison"] | null;
+            /**
+             * Cautions
+             * @description Reasons to doubt the figures.
+             */
+            readonly cautions: string[];
+            /**
+             * Published
+             * @description The papers' figures for its cases.
+             */
+            readonly published: components["schemas"]["Published"][];
+        };
         /**
          * Fallback
          * @description A backend that `auto` passed over, and why.
@@ -940,6 +1047,11 @@ export interface components {
             checked: boolean;
             /** Note */
             note: string | null;
+            /**
+             * Subject
+             * @description What it is of, in words. One thread goes unsaid.
+             */
+            readonly subject: string;
         };
         /**
          * FvEvaluateRequest
@@ -1361,7 +1473,7 @@ export interface components {
              * Suites
              * @default []
              */
-            suites?: ("fv" | "integer" | "circuits" | "poly" | "service" | "fleet")[];
+            suites?: ("fv" | "integer" | "circuits" | "poly" | "service" | "fleet" | "caller")[];
             /**
              * Operations
              * @default []
@@ -1528,6 +1640,24 @@ export interface components {
             source: string;
             figure: components["schemas"]["Figure"];
         };
+        /**
+         * Ratio
+         * @description One figure's time over that of the case's reference: `native`, or else its first.
+         */
+        Ratio: {
+            /**
+             * Subject
+             * @description The figure's.
+             */
+            subject: string;
+            /** Value */
+            value: number;
+            /**
+             * Text
+             * @description It names both sides and their thread counts.
+             */
+            text: string;
+        };
         /** Report */
         Report: {
             /**
@@ -1557,6 +1687,21 @@ export interface components {
             };
             /** Cases */
             cases: components["schemas"]["CaseResult"][];
+            /**
+             * Current Case
+             * @description Null once every case has ended.
+             */
+            current_case: string | null;
+            /**
+             * Cautions
+             * @description Reasons to doubt the figures.
+             */
+            readonly cautions: string[];
+            /**
+             * Published
+             * @description The papers' figures for its cases.
+             */
+            readonly published: components["schemas"]["Published"][];
         };
         /** Stats */
         Stats: {
@@ -1615,6 +1760,11 @@ export interface components {
             value: number | null;
             /** Met */
             met: boolean | null;
+            /**
+             * Found
+             * @description `value` in words. A miss is never rounded to its goal.
+             */
+            readonly found: string;
         };
     };
     responses: never;
@@ -2675,6 +2825,8 @@ export interface operations {
         parameters: {
             query?: {
                 format?: "json" | "csv";
+                /** @description Another run, to compare it with. */
+                against?: string | null;
             };
             header?: never;
             path: {
@@ -2690,7 +2842,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Report"];
+                    "application/json": components["schemas"]["Export"];
                     "text/csv": string;
                 };
             };

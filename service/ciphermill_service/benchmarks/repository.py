@@ -69,6 +69,7 @@ def _end(db: Connection, which: ColumnElement[bool], status: Status, error: str 
 
 
 def _fields(row: Row[Any]) -> dict[str, Any]:
-    if row.running and row.seen_at < time.time() - _SILENCE_S:
-        return row._asdict() | {"status": "failed", "error": _ABANDONED, "ended_at": row.seen_at}
-    return row._asdict()
+    fields, now = row._asdict(), time.time()
+    if row.running and row.seen_at < now - _SILENCE_S:
+        fields |= {"status": "failed", "error": _ABANDONED, "ended_at": row.seen_at}
+    return fields | {"elapsed_s": (fields["ended_at"] or now) - row.created_at}

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from ciphermill_bench.options import Options
 from ciphermill_bench.published import Published
@@ -21,6 +21,17 @@ class BenchmarkSummary(BaseModel):
     error: str | None
     created_at: datetime
     ended_at: datetime | None
+    elapsed_s: float
+
+    @computed_field(description="Why it lacks figures.")  # type: ignore[prop-decorator]
+    @property
+    def unfinished(self) -> str | None:
+        done = f"{self.cases_done} of {self.cases_total} cases"
+        return {
+            "running": f"This run is still going, with {done} done.",
+            "cancelled": f"This run was stopped after {done}.",
+            "failed": f"This run failed: {self.error}",
+        }.get(self.status)
 
 
 class Benchmark(BenchmarkSummary):

@@ -1,15 +1,16 @@
 """The routes under /v1/benchmarks. Any caller may read; only an operator may change."""
 
 import asyncio
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from ciphermill_bench import runner
+from ciphermill_bench.comparison import compare
+from ciphermill_bench.export import Export
 from ciphermill_bench.options import Options
 from ciphermill_bench.published import PUBLISHED
 from ciphermill_bench.report import Report
-from ciphermill_bench.spreadsheet import to_csv
 from ciphermill_service.api import bodies, openapi
 from ciphermill_service.api.context import Api, Paging
 from ciphermill_service.api.replies import reply
@@ -59,19 +60,23 @@ async def get_benchmark(api: Api, run_id: str) -> Response:
     return reply(await _find(api, run_id))
 
 
-@router.get("/{run_id}/export", response_model=Report, responses=openapi.text_reply("text/csv"))
+@router.get("/{run_id}/export", response_model=Export, responses=openapi.text_reply("text/csv"))
 async def export_benchmark(
-    api: Api, run_id: str, format: Literal["json", "csv"] = "json"
+    api: Api,
+    run_id: str,
+    format: Literal["json", "csv"] = "json",
+    against: Annotated[str | None, Query(description="Another run, to compare it with.")] = None,
 ) -> Response:
-    """Return a run's report as a file."""
+    """Return, as a file, a run's report and all else that the dashboard shows of it."""
     run = await _find(api, run_id)
-    if run.report is None:
-        raise ProblemError(409, "no-report", f"this run has no report: its status is {run.status}")
+    export = Export(**dict(_report(run)), unfinished=run.unfinished)
+    if against is not None:
+        export.comparison = compare(export, _report(await _find(api, against)), against)
     headers = {"content-disposition": f'attachment; filename="{run.id}.{format}"'}
     if format == "csv":
         # Without the byte order mark, Excel does not read the file as UTF-8.
-        return Response(to_csv(run.report).encode("utf-8-sig"), 200, headers, "text/csv")
-    return reply(run.report, 200, **headers)
+        return Response(export.to_csv().encode("utf-8-sig"), 200, headers, "text/csv")
+    return Response(export.to_json(), 200, headers, "application/json")
 
 
 @router.post("/{run_id}/cancel", response_model=Benchmark)
@@ -95,3 +100,9 @@ async def _find(api: Api, run_id: str) -> Benchmark:
     if well_formed(run_id) and (run := await api.ledger.read(repository.find, run_id)):
         return run
     raise not_found("benchmark", run_id)
+
+
+def _report(run: Benchmark) -> Report:
+    if run.report is None:
+        raise ProblemError(409, "no-report", f"{run.id} has no report: its status is {run.status}")
+    return run.report
