@@ -5,7 +5,8 @@ import sqlite3
 import time
 from contextlib import closing
 
-from ciphermill_bench.report import CaseResult, Figure, Host, Report, Verdict
+from ciphermill_bench.figures import Figure, Verdict
+from ciphermill_bench.report import CaseResult, Host, Report
 from ciphermill_service.runtime import LEDGER_FILE
 from ciphermill_service.stats.bins import time_bin
 
@@ -60,7 +61,7 @@ def _figure(contender, median, **more):
     return Figure(contender=contender, median=median, checked=True, **spread, **more)
 
 
-def add_run(service, run_id, native_s, gmpy2_s):
+def add_run(service, run_id, native_s, gmpy2_s, load=0):
     figures = [
         _figure("native", native_s),
         _figure("gmpy2", gmpy2_s, basis="scaled"),
@@ -77,7 +78,7 @@ def add_run(service, run_id, native_s, gmpy2_s):
     report = Report(
         started_at=time.time(),
         seconds=1,
-        host=Host(processor=MARKUP, cores=2, memory_bytes=8e9, system="Linux", load=0),
+        host=Host(processor=MARKUP, cores=2, memory_bytes=8e9, system="Linux", load=load),
         versions={"ciphermill": "0.1.0"},
         missing={"FLINT": "run `pip install python-flint`"},
         cases=[
@@ -100,3 +101,7 @@ def store_run(service, run_id, report):
         VALUES (?, 'succeeded', '{}', ?, ?, ?, ?, ?, ?)""",
         [run_id, cases, cases, at, at, at, report.model_dump_json()],
     )
+
+
+def end_now(service, job_id):
+    _execute(service, "UPDATE jobs SET ended_at = ? WHERE id = ?", [time.time(), job_id])

@@ -22,7 +22,9 @@ class Tab:
 
     def _logged(self, message):
         # The page shows a refused request itself, and some tests cause one.
-        refusal = message.text.startswith("Failed to load") and "/v1/" in message.location["url"]
+        refusal = message.text.startswith("Failed to load") and re.search(
+            r"/v1/|plotly", message.location["url"]
+        )
         if message.type == "error" and not refusal:
             self.errors.append(message.text)
 
@@ -64,6 +66,9 @@ class Tab:
     def tile(self, label):
         return self.page.locator(f".tiles dt:text-is('{label}') + dd")
 
+    def fact(self, name):
+        return self.page.locator(f".facts dt:text-is('{name}') + dd")
+
     def rows(self, table):
         return self.page.get_by_role("region", name=table, exact=True).locator("tbody tr")
 
@@ -84,6 +89,15 @@ class Tab:
         plot.locator(".y2tick").first.wait_for(state="attached")
         sides = (plot.locator(f".{axis}tick text").all_text_contents() for axis in ("y", "y2"))
         return [(left, " ".join(right.split())) for left, right in zip(*sides, strict=True) if left]
+
+    def labels_cut_off(self, plot):
+        return plot.evaluate(
+            """plot => [...plot.querySelectorAll("text")].filter(label => {
+                const [inner, outer] = [label, plot].map(each => each.getBoundingClientRect());
+                const beyond = Math.max(outer.left - inner.left, inner.right - outer.right);
+                return inner.width && beyond > 1;
+            }).map(label => label.textContent)"""
+        )
 
     def await_charts(self):
         for chart in self.page.locator("ciphermill-chart").all():

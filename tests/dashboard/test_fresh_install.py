@@ -50,7 +50,8 @@ def test_from_the_first_page_to_a_job_and_a_stored_run(tab, service, tmp_path):
 
     tab.open("start", "Get started")
     tab.button("Run the benchmarks").click()
-    expect(page.get_by_role("status")).to_contain_text("Running: ")
+    expect(page.get_by_role("status")).to_contain_text("Running: fv.multiply, ")
+    expect(page.get_by_role("timer")).to_have_text(re.compile(r"^\d+:\d\d so far$"))
     tab.button("Stop").click()
     expect(page.get_by_label("Run", exact=True)).to_contain_text("cancelled")
 
@@ -63,7 +64,9 @@ def test_from_the_first_page_to_a_job_and_a_stored_run(tab, service, tmp_path):
     page.route(re.compile(r"/v1/benchmarks\??$"), shorten)
     page.get_by_label("Cases").select_option("poly.multiply")
     tab.button("Start a run").click()
-    expect(page.get_by_label("Run", exact=True)).to_contain_text("· 2 cases")
+    expect(page.get_by_label("Run", exact=True)).to_contain_text(
+        "· poly.multiply, 4096x32 · 2 cases"
+    )
     drawn = [name for name, _ in tab.chart_rows("poly.multiply")]
     assert [drawn.count(name) for name in ("native", "gmpy2", "block multiplier")] == [2, 2, 2]
 

@@ -45,7 +45,6 @@ def test_a_run_says_what_each_figure_is(tab):
         ("native", "2 ms"),
         ("gmpy2", "210 ms 105× scaled"),
         ("SEAL", "10 ms 5×"),
-        ("fpga-sim", "3 s simulated"),
         ("fpga-sim, 150 MHz", "4 ms projected"),
         ("HEAT", "4.35 ms published"),
     ]
@@ -59,20 +58,23 @@ def test_a_run_says_what_each_figure_is(tab):
         ["measured", "circle", True, [0.002]],
         ["scaled", "circle", False, [0.21]],
         ["measured", "circle", True, [0.01]],
-        ["simulated", "diamond", True, [3]],
         ["projected", "diamond", False, [0.004]],
         ["published", "square", False, [0.00435]],
     ]
     legend = tab.page.get_by_role("list", name="Legend").locator(".mark + b")
-    expect(legend).to_have_text(["measured", "scaled", "simulated", "projected", "published"])
+    expect(legend).to_have_text(["measured", "scaled", "projected", "published"])
     assert tab.cells("Targets") == [
         ["fv.multiply, heat", "against SEAL", "at least 4×", "5×", "met"]
     ]
 
+    expect(tab.fact("HEAT (fv.multiply)")).to_contain_text("FPGA-Based High-Performance Parallel")
+
     tab.page.get_by_text("All figures", exact=True).click()
     figures = tab.cells("All figures")
     assert figures[5][1:4] == ["fpga-sim: cycles", "simulated", "600,000 cycles"]
-    assert "HPCA 2019" in figures[6][-1]
+    assert figures[3][1:4] == ["fpga-sim: the simulator's own time", "simulated", "3 s"]
+    assert figures[2][-2] == "SEAL on 1 thread takes 5× as long as native on 1 thread"
+    assert "Computing on Encrypted Data, HPCA 2019" in figures[6][-1]
 
 
 def test_runs_are_compared_and_exported(tab, service):
@@ -93,7 +95,11 @@ def test_runs_are_compared_and_exported(tab, service):
         assert download.value.suggested_filename == f"run_old.{kind}"
         return download.value.path().read_text("utf-8-sig")
 
-    assert json.loads(saved("json")) == service.http.get("/v1/benchmarks/run_old").json()["report"]
+    assert not [row for row in tab.cells("Comparison") if "own time" in row[1]]
+    exported = json.loads(saved("json"))
+    assert exported.pop("comparison")["changes"][0]["outcome"] == "worse"
+    assert exported == service.http.get("/v1/benchmarks/run_old").json()["report"]
+    assert exported["published"][0]["figure"]["contender"] == "HEAT"
     first = next(csv.DictReader(saved("csv").splitlines()))
     assert (first["contender"], float(first["median"])) == ("native", 0.004)
 
@@ -118,6 +124,44 @@ def test_live_sums_up_every_stored_job(tab):
     expect_jobs(tab, range(99_999, 97_500, -100))
 
 
+def test_lives_links_list_the_jobs_that_it_counted(tab, service, guest):
+    http = service.client(guest)
+    jobs = [http.submit(Fv(http).endless()) for _ in range(2)]
+    try:
+        tab.sign_in(OPERATOR, "live?tenants=all", "Live")
+        expect(tab.tile("Queue depth")).to_have_text("1")
+        tab.tile("Queue depth").get_by_role("link").click()
+        expect(tab.rows("Jobs")).to_have_text(re.compile(f"guest{jobs[1]['id']}$"))
+        tab.rows("Jobs").get_by_role("link").click()
+        expect(tab.fact("Tenant")).to_have_text("guest")
+        expect(tab.button("Cancel the job")).to_have_count(0)
+    finally:
+        for job in jobs:
+            http.wait(http.post(f"/v1/jobs/{job['id']}/cancel").json())
+
+    history.end_now(service, "job_500")
+    tab.open("live", "Live")
+    expect(tab.tile("Failed")).to_have_text("1")
+    tab.tile("Failed").get_by_role("link").click()
+    expect_jobs(tab, [500])
+
+
+def test_a_speedup_names_its_threads_and_is_not_shown_for_the_baseline(tab, service, guest):
+    http = service.client(guest)
+    operand = http.upload(bytes(range(256)))
+    request = {"op": "int.multiply", "a": operand, "b": operand}
+    jobs = [http.run(request | {"backend": name}) for name in ("native", "gmpy2")]
+    wait_for(lambda: all(http.job(job)["metrics"]["speedup"] for job in jobs), "baselines")
+    tab.sign_in(guest, "jobs", "Jobs")
+    on_gmpy2, on_native = (row[4] for row in tab.cells("Jobs")[:2])
+    assert (on_gmpy2, on_native.partition("×")[2]) == ("–", " on 1 thread")
+    tab.open(f"job?id={jobs[0]['id']}", "int.multiply")
+    expect(tab.page.get_by_text("on 1 thread, over gmpy2 on 1")).to_be_visible()
+    tab.open(f"job?id={jobs[1]['id']}", "int.multiply")
+    expect(tab.tile("Backend")).to_have_text("gmpy2")
+    expect(tab.page.locator("main")).not_to_contain_text(re.compile("Speedup|Against gmpy2"))
+
+
 def test_the_list_is_filtered_and_paged_by_the_service(tab):
     page = tab.page
     tab.sign_in(OPERATOR, "jobs", "Jobs")
@@ -127,6 +171,12 @@ def test_the_list_is_filtered_and_paged_by_the_service(tab):
         expect_jobs(tab, range(first, first - 25, -1))
     page.reload()
     expect_jobs(tab, range(99_975, 99_950, -1))
+    tab.button("Older").click()
+    expect_jobs(tab, range(99_950, 99_925, -1))
+    page.reload()
+    for first in (99_975, 100_000):
+        tab.button("Newer").click()
+        expect_jobs(tab, range(first, first - 25, -1))
 
     page.get_by_label("Status").select_option("failed")
     expect_jobs(tab, range(100_000, 97_500, -100))
@@ -165,6 +215,12 @@ def test_a_simulated_job_shows_its_cycles(tab, service, guest):
         ("Waiting for memory", f"{waiting:,}"),
     ]
     expect(tab.card("The overlay’s cycles")).to_contain_text("projected at")
+    expect(tab.tile("Speedup")).to_have_count(0)
+
+    tab.page.set_viewport_size({"width": 320, "height": 700})
+    plot = tab.plot("The overlay’s cycles")
+    expect(plot.locator(".main-svg").first).to_have_attribute("width", re.compile(r"^2\d\d$"))
+    wait_for(lambda: not tab.labels_cut_off(plot), "the labels to fit")
 
 
 def test_pages_follow_jobs_and_outlast_an_outage(tab, service, guest):
@@ -186,6 +242,8 @@ def test_pages_follow_jobs_and_outlast_an_outage(tab, service, guest):
         tab.rows("Jobs").get_by_role("link").click()
         tab.button("Cancel the job").click()
         expect(page.locator(".badge")).to_have_text("cancelled")
+        expect(tab.fact("Outputs")).to_have_text("None stored")
+        expect(tab.fact("Inputs")).to_contain_text(jobs[1]["inputs"][0])
         assert http.job(jobs[1])["status"] == "cancelled"
         tab.open(f"job?id={jobs[0]['id']}", "fv.multiply")
         expect(page.get_by_role("progressbar")).to_be_visible()
@@ -286,6 +344,18 @@ def test_every_page_fits_and_is_accessible(tab, scheme, width):
     }.items():
         tab.open(address, title)
         check()
+
+
+def test_a_narrow_table_keeps_its_row_headings_in_sight(tab):
+    tab.page.set_viewport_size({"width": 320, "height": 700})
+    tab.sign_in(OPERATOR, "benchmarks", "Benchmarks")
+    tab.page.get_by_text("All figures", exact=True).click()
+    row = tab.rows("All figures").first
+    row.scroll_into_view_if_needed()
+    tab.page.get_by_role("region", name="All figures").evaluate("table => table.scrollLeft = 400")
+    for heading in row.get_by_role("rowheader").all():
+        expect(heading).to_be_in_viewport(ratio=0.99)
+    expect(row.get_by_role("rowheader")).to_have_text(["fv.multiply, heat", "native"])
 
 
 def test_charts_follow_the_theme_and_the_window(tab):

@@ -4,21 +4,33 @@
 /** @import { Arguments, Reply, Route } from "ciphermill/routes" */
 
 const KEY = "ciphermill-api-key";
-const TIMEOUT_MS = 60_000;
+const TIMEOUT_MS = 20_000;
 
 export class ApiError extends Error {
   /** @param {number} status 0 if there was no answer. @param {string} detail */
   constructor(status, detail) {
     super(detail.charAt(0).toUpperCase() + detail.slice(1));
     this.status = status;
+    /** Whether the fault is the service's or the network's, and not the request's. */
+    this.transient = status === 0 || status === 408 || status === 429 || status >= 500;
   }
 }
 
 /** The key lasts as long as the tab. */
 export const apiKey = {
+  /** Whether the service refused the last key that was tried. */
+  refused: false,
   get: () => sessionStorage.getItem(KEY),
-  set: (/** @type {string} */ key) => sessionStorage.setItem(KEY, key),
+  /** @param {string} key */
+  set(key) {
+    sessionStorage.setItem(KEY, key);
+    apiKey.refused = false;
+  },
   forget: () => sessionStorage.removeItem(KEY),
+  refuse() {
+    apiKey.refused ||= apiKey.get() !== null;
+    apiKey.forget();
+  },
 };
 
 /**
@@ -28,8 +40,19 @@ export const apiKey = {
  * @returns {Promise<Reply<R>>}
  */
 export async function api(route, call) {
-  const text = await (await send(route, call)).text();
-  return text && JSON.parse(text);
+  const response = await send(route, call);
+  return (response.status === 204 ? response.text() : response.json()).catch(unanswered);
+}
+
+/** For `catch`: null if what was asked for does not exist. @param {unknown} error */
+export function gone(error) {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
+}
+
+/** No reply came, or only a part of one, or a proxy's own page. @returns {never} */
+function unanswered() {
+  throw new ApiError(0, "the service does not answer");
 }
 
 /**
@@ -40,7 +63,7 @@ export async function api(route, call) {
  * @param {Arguments<R>} call
  */
 export async function download(name, route, call) {
-  const href = URL.createObjectURL(await (await send(route, call)).blob());
+  const href = URL.createObjectURL(await (await send(route, call)).blob().catch(unanswered));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   URL.revokeObjectURL(href);
 }
@@ -59,9 +82,7 @@ async function send(route, { path = {}, query = {}, json } = {}) {
     headers: { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) },
     body: JSON.stringify(json),
     signal: AbortSignal.timeout(TIMEOUT_MS),
-  }).catch(() => {
-    throw new ApiError(0, "the service does not answer");
-  });
+  }).catch(unanswered);
   if (response.ok) return response;
   /** @type {Partial<Schemas["Problem"]>} */
   const { field, detail } = await response.json().catch(() => ({}));

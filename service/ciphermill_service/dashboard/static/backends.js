@@ -18,7 +18,7 @@ export function backendTable(backends, periods) {
         ["p99", ({ name }) => seconds(periods[name]?.p99_s), "number"],
       ]
     : [];
-  return table("Backends", backends, [
+  return table("Backends", backends, ({ name }) => name, [
     ["Backend", ({ name }) => name],
     ["State", ({ available }) => (available ? badge("available", "good") : badge("unavailable"))],
     ...load,

@@ -1,12 +1,15 @@
 /** Charts, drawn by Plotly. It is large, so it loads with the first chart and no page waits for it. */
 
-import { h, note } from "./dom.js";
+import { note } from "./dom.js";
 import { seconds } from "./format.js";
+import { h } from "./patch.js";
 import { colour, theme } from "./theme.js";
 
 /** @import * as Plotly from "plotly.js" */
 /** @typedef {(width: number) => { data: Plotly.Data[], layout: Partial<Plotly.Layout> }} Drawing */
 
+const RETRY_MS = 3000;
+const NARROW_PX = 380;
 const CONFIG = {
   displayModeBar: false,
   doubleClick: /** @type {const} */ (false),
@@ -21,30 +24,37 @@ function plotly() {
     const onload = () => resolve(Reflect.get(window, "Plotly"));
     const onerror = () => {
       loading = undefined;
+      script.remove();
       reject(new Error("Plotly did not load"));
     };
-    document.head.append(h("script", { src: "dashboard/plotly.js", onload, onerror }));
+    const script = h("script", { src: "dashboard/plotly.js", onload, onerror });
+    document.head.append(script);
   });
   return loading;
 }
 
-/** Draws itself while it is on the page, and again when its width or the theme changes. */
+/** @param {string} summary What it shows, for those who cannot see it. @param {Drawing} drawing */
+export function chart(summary, drawing) {
+  return h("ciphermill-chart", { role: "img", ariaLabel: summary, drawing });
+}
+
+/** Draws itself while it is on the page, and again when its figures, width or theme change. */
 export class Chart extends HTMLElement {
   /** @type {Drawing} */
   #drawing = () => ({ data: [], layout: {} });
   /** @type {typeof Plotly | undefined} */
   #library;
   #width = 0;
+  #drawn = "";
+  #retry = 0;
   #plot = h("div", {});
   #redraw = () => void this.#draw();
   #observer = new ResizeObserver(() => this.clientWidth !== this.#width && this.#redraw());
 
-  /** @param {string} summary What it shows, for those who cannot see it. @param {Drawing} drawing */
-  show(summary, drawing) {
-    Object.assign(this, { role: "img", ariaLabel: summary });
+  /** @param {Drawing} drawing */
+  set drawing(drawing) {
     this.#drawing = drawing;
     this.#redraw();
-    return this;
   }
 
   connectedCallback() {
@@ -57,6 +67,7 @@ export class Chart extends HTMLElement {
     theme.removeEventListener("change", this.#redraw);
     this.#library?.purge(this.#plot);
     this.#width = 0;
+    this.#drawn = "";
   }
 
   async #draw() {
@@ -66,12 +77,20 @@ export class Chart extends HTMLElement {
       this.style.minHeight = `${this.#drawing(this.#width).layout.height}px`;
       this.#library = await plotly().catch(() => undefined);
     }
-    if (!this.#library) return this.replaceChildren(note("The chart library did not load."));
+    if (!this.#library) {
+      clearTimeout(this.#retry);
+      this.#retry = setTimeout(this.#redraw, RETRY_MS);
+      return this.replaceChildren(note("The chart library has not loaded yet."));
+    }
     if (!this.isConnected) return;
-    const { data, layout } = this.#drawing(this.#width);
+    const { data, layout: plain } = this.#drawing(this.#width);
+    const layout = themed(plain, this.#width);
+    const figure = JSON.stringify([data, layout]);
+    if (figure === this.#drawn) return;
+    this.#drawn = figure;
     this.style.minHeight = `${layout.height}px`;
     if (!this.#plot.isConnected) this.replaceChildren(this.#plot);
-    await this.#library.react(this.#plot, data, themed(layout, this.#width), CONFIG);
+    await this.#library.react(this.#plot, data, layout, CONFIG);
   }
 }
 
@@ -90,6 +109,8 @@ function themed(layout, width) {
     plot_bgcolor: "rgba(0,0,0,0)",
     showlegend: false,
     dragmode: false,
+    // While this stays the same, a series that the reader has hidden stays hidden.
+    uirevision: "kept",
     ...layout,
     xaxis: { ...axis, ...layout.xaxis },
     yaxis: { ...axis, ...layout.yaxis },
@@ -99,6 +120,14 @@ function themed(layout, width) {
 /** Plotly reads tags and entities in its text. @param {string} text */
 export function literal(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/** A long name on two lines, broken at the space nearest its middle. @param {string} name */
+export function halved(name) {
+  const offCentre = (/** @type {number} */ at) => Math.abs(at - name.length / 2);
+  const spaces = [...name.matchAll(/ /g)].map(({ index }) => index);
+  const [at] = spaces.sort((a, b) => offCentre(a) - offCentre(b));
+  return at && name.length > 11 ? `${name.slice(0, at)}<br>${name.slice(at + 1)}` : name;
 }
 
 /**
@@ -128,7 +157,7 @@ export function barChart(parts) {
   const summary = parts.map(({ name, text }) => `${name}: ${text}`).join("; ");
   const rows = parts.map((_, index) => index);
   const end = Math.max(...parts.map(({ start = 0, value }) => start + value));
-  return new Chart().show(summary, () => ({
+  return chart(summary, (width) => ({
     data: [
       {
         type: "bar",
@@ -147,13 +176,14 @@ export function barChart(parts) {
       { yaxis: "y2" },
     ],
     layout: {
-      height: 32 * parts.length + 4,
+      height: (width < NARROW_PX ? 40 : 32) * parts.length + 4,
       margin: { l: 0, r: 0, t: 2, b: 2, pad: 8 },
       bargap: 0.4,
       xaxis: { visible: false, range: [0, end * 1.005] },
+      // On a phone, a label takes two lines.
       ...labelledRows(
-        parts.map(({ name }) => literal(name)),
-        parts.map(({ text }) => literal(text)),
+        parts.map(({ name }) => (width < NARROW_PX ? halved(literal(name)) : literal(name))),
+        parts.map(({ text }) => literal(text).replace(" · ", width < NARROW_PX ? "<br>" : " · ")),
       ),
     },
   }));

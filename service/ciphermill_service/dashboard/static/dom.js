@@ -1,46 +1,8 @@
-/** Builds elements. Strings only ever become text nodes, so nothing that is shown is markup. */
+/** The parts that pages are made of. */
 
-/** @typedef {Node | string | false | null | undefined} Child */
+import { h } from "./patch.js";
 
-/**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
- * @param {Child[]} children
- * @returns {HTMLElementTagNameMap[Tag]}
- */
-export function h(tag, properties, ...children) {
-  const element = document.createElement(tag);
-  element.append(...present(children));
-  return Object.assign(element, properties);
-}
-
-/** @param {Child[]} children */
-function present(children) {
-  return /** @type {(Node | string)[]} */ (children.filter(Boolean));
-}
-
-/**
- * Replaces the children, and gives the focus to the successor of the element that had it.
- * @param {Element} parent
- * @param {Child[]} children
- */
-export function replace(parent, ...children) {
-  const focused = parent.contains(document.activeElement) && document.activeElement?.id;
-  parent.replaceChildren(...present(children));
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-}
-
-/**
- * As `replace`, but what would look the same is left alone, with its selection and scroll.
- * @param {Element} parent
- * @param {Child[]} children
- */
-export function refresh(parent, ...children) {
-  const next = parent.cloneNode();
-  /** @type {Element} */ (next).append(...present(children));
-  if (!next.isEqualNode(parent)) replace(parent, ...next.childNodes);
-}
+/** @import { Child } from "./patch.js" */
 
 /** @param {string} title @param {Child[]} controls */
 export function heading(title, ...controls) {
@@ -54,12 +16,17 @@ export function toolbar(...controls) {
 
 /** @param {string} title @param {Child[]} children */
 export function card(title, ...children) {
-  return h("section", { className: "card" }, h("h2", {}, title), ...children);
+  return h("section", { className: "card", key: title }, h("h2", {}, title), ...children);
 }
 
 /** @param {Child[]} children */
 export function note(...children) {
   return h("p", { className: "note" }, ...children);
+}
+
+/** @param {Child} text @param {"caution" | "problem"} kind */
+export function warning(text, kind = "caution") {
+  return text ? h("p", { className: kind }, text) : null;
 }
 
 /** The service puts commands between backticks. @param {string} text */
@@ -86,38 +53,67 @@ export function button(id, text, onclick, className = "") {
  * @param {(value: string) => void} change
  */
 export function select(id, label, choices, chosen, change) {
-  const options = choices.map(([value, text]) => h("option", { value }, text));
-  const input = h("select", { id, value: chosen }, ...options);
-  input.onchange = () => change(input.value);
-  return field(label, input);
+  // An address may hold a value that is not on offer.
+  const offered = choices.some(([value]) => value === chosen);
+  const all = offered ? choices : [...choices, /** @type {const} */ ([chosen, chosen])];
+  const onchange = (/** @type {Event} */ event) => change(inputOf(event).value);
+  return field(label, h("select", { id, value: chosen, onchange }, ...options(all)));
+}
+
+/** @param {(readonly [value: string, text: string])[]} choices */
+export function options(choices) {
+  return choices.map(([value, text]) => h("option", { value, key: value }, text));
+}
+
+/** @param {Event} event */
+function inputOf(event) {
+  return /** @type {HTMLInputElement} */ (event.currentTarget);
 }
 
 /** @param {string} label @param {HTMLElement} input */
 export function field(label, input) {
-  return h("div", { className: "field" }, h("label", { htmlFor: input.id }, label), input);
+  return h(
+    "div",
+    { className: "field", key: input.id },
+    h("label", { htmlFor: input.id }, label),
+    input,
+  );
 }
 
 /** @param {string} id @param {string} label @param {boolean} checked @param {(checked: boolean) => void} change */
 export function checkbox(id, label, checked, change) {
-  const input = h("input", { id, type: "checkbox", checked });
-  input.onchange = () => change(input.checked);
-  return h("label", { className: "check" }, input, label);
+  const onchange = (/** @type {Event} */ event) => change(inputOf(event).checked);
+  const input = h("input", { id, type: "checkbox", checked, onchange });
+  return h("label", { className: "check", key: id }, input, label);
 }
 
-/** @param {() => void} submit @param {Child[]} children */
-export function form(submit, ...children) {
-  const element = h("form", { className: "toolbar" }, ...children);
-  element.onsubmit = (event) => {
+/**
+ * A form of one field, whose value is the reader's until it is sent.
+ * @param {string} label
+ * @param {HTMLElement} input
+ * @param {HTMLButtonElement} sender
+ * @param {(value: string) => void} submit
+ */
+export function form(label, input, sender, submit) {
+  const onsubmit = (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
-    submit();
+    submit(/** @type {HTMLInputElement} */ (document.getElementById(input.id)).value.trim());
   };
-  return element;
+  return h("form", { className: "toolbar", onsubmit }, field(label, input), sender);
 }
 
-/** @param {[label: string, value: Child, detail?: Child][]} figures */
+/** @param {[label: string, value: Child, detail?: Child][]} figures Those with no value are left out. */
 export function tiles(figures) {
-  const items = figures.map(([label, value, detail]) =>
-    h("div", {}, h("dt", {}, label), h("dd", {}, value), detail && h("dd", {}, detail)),
+  const items = figures.map(
+    ([label, value, detail]) =>
+      value &&
+      h(
+        "div",
+        { key: label },
+        h("dt", {}, label),
+        h("dd", {}, value),
+        detail && h("dd", {}, detail),
+      ),
   );
   return h("dl", { className: "tiles" }, ...items);
 }
@@ -125,23 +121,30 @@ export function tiles(figures) {
 /** @param {(readonly [name: string, value: Child])[]} pairs Those with no value are left out. */
 export function facts(pairs) {
   const items = pairs.flatMap(([name, value]) =>
-    value ? [h("dt", {}, name), h("dd", {}, value)] : [],
+    value ? [h("dt", { key: name }, name), h("dd", { key: name }, value)] : [],
   );
   return h("dl", { className: "facts" }, ...items);
 }
 
 /**
- * Where the page is narrow it scrolls sideways, by keyboard too.
+ * Where the page is narrow it scrolls sideways, by keyboard too. The first column stays in
+ * sight, as does a second whose class is `pinned`.
  * @template Row
  * @param {string} label
  * @param {Row[]} rows
+ * @param {(row: Row) => string} key What tells a row from the others.
  * @param {[header: string, cell: (row: Row) => Child, className?: string][]} columns
  */
-export function table(label, rows, columns) {
+export function table(label, rows, key, columns) {
   const headers = columns.map(([header, , className = ""]) => h("th", { className }, header));
-  const body = rows.map((row) =>
-    h("tr", {}, ...columns.map(([, cell, className = ""]) => h("td", { className }, cell(row)))),
-  );
+  /** @param {Row} row */
+  const cells = (row) =>
+    columns.map(([, cell, className = ""], index) =>
+      index === 0 || className === "pinned"
+        ? h("th", { className, scope: "row" }, cell(row))
+        : h("td", { className }, cell(row)),
+    );
+  const body = rows.map((row) => h("tr", { key: key(row) }, ...cells(row)));
   const id = `table-${label.toLowerCase().replace(/\W+/g, "-")}`;
   return h(
     "div",

@@ -38,6 +38,12 @@ export function seconds(value) {
   return amount(value, "s");
 }
 
+/** As a stopwatch shows it. @param {number} totalSeconds */
+export function duration(totalSeconds) {
+  const whole = Math.max(0, Math.floor(totalSeconds));
+  return `${Math.floor(whole / 60)}:${`${whole % 60}`.padStart(2, "0")}`;
+}
+
 /** In the shortest unit of time that holds one. @param {number} perSecond */
 export function rate(perSecond) {
   if (perSecond >= 1 || perSecond === 0) return `${digits(perSecond)}/s`;
@@ -56,5 +62,6 @@ export function plural(count, noun) {
 
 /** In the reader's time zone. @param {string} timestamp */
 export function moment(timestamp) {
-  return MOMENT.format(new Date(timestamp));
+  const date = new Date(timestamp);
+  return Number.isNaN(date.getTime()) ? timestamp : MOMENT.format(date);
 }

@@ -2,64 +2,64 @@
 
 import { api } from "./api.js";
 import { barChart } from "./chart.js";
-import { badge, button, card, facts, h, heading, note, replace, tiles } from "./dom.js";
+import { badge, button, card, facts, heading, note, tiles, warning } from "./dom.js";
 import { amount, digits, moment, percent, plural, seconds } from "./format.js";
+import { h } from "./patch.js";
+import { tenantScope } from "./scope.js";
+import { againstBaseline, hasSpeedup } from "./speedup.js";
 import { link } from "./visit.js";
 
 /** @import { Job, Metrics } from "ciphermill/models" */
+/** @import { Scope } from "./scope.js" */
 /** @import { Page } from "./visit.js" */
 
-const POLL_MS = 1500;
+const REFRESH_MS = 1500;
+const LISTED_OBJECTS = 12;
 
 /** @type {Page} */
 export async function jobPage(visit) {
-  const call = { path: { job_id: visit.query.id || "none" } };
-  const body = h("div", {});
-  let shown = "";
-  /** Returns whether the job may yet change. @param {Job} job */
-  const show = (job) => {
-    if (JSON.stringify(job) !== shown) replace(body, ...sections(job, cancel));
-    shown = JSON.stringify(job);
-    return !job.ended_at || job.metrics?.speedup === null;
-  };
-  const cancel = visit.action(async () => show(await api("post /v1/jobs/{job_id}/cancel", call)));
-  const update = async () => show(await api("get /v1/jobs/{job_id}", call));
-  if (await update()) visit.poll(POLL_MS, update);
-  return [body];
-}
-
-/** @param {Job} job @param {() => void} cancel */
-function sections(job, cancel) {
+  const path = { job_id: visit.query.id || "none" };
+  const scope = await tenantScope(visit);
+  const job = await api("get /v1/jobs/{job_id}", { path, query: { all_tenants: scope.all } });
+  const mayCancel = !job.ended_at && job.tenant === scope.tenant;
+  const cancel = visit.action(async () => {
+    await api("post /v1/jobs/{job_id}/cancel", { path });
+    visit.go();
+  });
   const { metrics, error } = job;
   const problems = [
     ...(error ? [`${error.field ? `${error.field}: ` : ""}${error.detail} (${error.code})`] : []),
     ...job.warnings.map(({ detail }) => `Warning: ${detail}`),
     ...(metrics?.fallbacks ?? []).map(({ backend, reason }) => `Passed over ${backend}: ${reason}`),
   ];
-  return [
-    heading(job.op, badge(job.status), !job.ended_at && button("cancel", "Cancel the job", cancel)),
-    ...problems.map((text) => h("p", { className: error ? "problem" : "caution" }, text)),
+  const content = [
+    heading(job.op, badge(job.status), mayCancel && button("cancel", "Cancel the job", cancel)),
+    ...problems.map((text) => warning(text, error ? "problem" : "caution")),
     job.status === "running" && h("progress", { value: job.progress, ariaLabel: "Progress" }),
     metrics && headline(metrics),
     h(
       "div",
       { className: "pair" },
       metrics && phases(metrics),
-      metrics && speedup(metrics),
+      metrics && againstBaseline(metrics),
       metrics && cycles(metrics),
-      details(job),
+      details(job, scope),
     ),
   ];
+  const mayChange = !job.ended_at || (metrics?.baseline_s === null && metrics.backend !== "gmpy2");
+  return { content, refreshMs: mayChange && REFRESH_MS };
 }
 
 /** @param {Metrics} metrics */
 function headline(metrics) {
-  const simulation = metrics.backend === "fpga-sim" && "of the simulation itself";
+  const threads = plural(metrics.threads, "thread");
+  const simulation = metrics.backend === "fpga-sim" && "the simulator’s own time";
+  const speedup = hasSpeedup(metrics) && amount(metrics.speedup, "×");
   return tiles([
     ["Total", seconds(metrics.total_s), "from acceptance to end"],
     ["Computing", seconds(metrics.compute_s), simulation],
-    ["Speedup", amount(metrics.speedup, "×"), simulation || "over gmpy2 on that host"],
-    ["Backend", metrics.backend, plural(metrics.threads, "thread")],
+    ["Speedup", speedup, `on ${threads}, over gmpy2 on 1`],
+    ["Backend", metrics.backend, threads],
   ]);
 }
 
@@ -69,7 +69,7 @@ function phases({ queue_s, load_s, compute_s, store_s, total_s, ran_with, backen
   const steps = /** @type {const} */ ([
     ["Queued", queue_s, "other"],
     ["Loading", load_s, "other"],
-    ["Computing", compute_s, backend],
+    [backend === "fpga-sim" ? "Simulating" : "Computing", compute_s, backend],
     ["Storing", store_s, "other"],
     ["The rest", rest, "other"],
   ]);
@@ -87,31 +87,6 @@ function phases({ queue_s, load_s, compute_s, store_s, total_s, ran_with, backen
     note(
       `Loading includes any start of a backend. The rest is ${others}the hand-over between processes.`,
     ),
-  );
-}
-
-/** @param {Metrics} metrics */
-function speedup({ backend, compute_s, baseline_s, projected_s, clock_mhz }) {
-  const title = "Against gmpy2";
-  if (baseline_s === null) {
-    return card(title, note("A worker times gmpy2 on this kind of work when it is next idle."));
-  }
-  // Beside the simulator's own time, the other two would be too small to see.
-  const ours =
-    projected_s === null
-      ? { name: backend, value: compute_s, text: seconds(compute_s) }
-      : {
-          name: `At ${clock_mhz} MHz`,
-          value: projected_s,
-          text: `${seconds(projected_s)} · projected`,
-        };
-  return card(
-    title,
-    barChart([
-      { ...ours, tone: backend, hatched: projected_s !== null },
-      { name: "Baseline", value: baseline_s, text: seconds(baseline_s), tone: "gmpy2" },
-    ]),
-    note("Computing alone. The baseline is summed from gmpy2’s times on the same host."),
   );
 }
 
@@ -135,22 +110,35 @@ function cycles({ backend, cycles: total, memory_wait_cycles: waiting, clock_mhz
   );
 }
 
-/** @param {Job} job */
-function details({ id, batch_id, backend, metrics, attempts, output_count, ...times }) {
+/** @param {Job} job @param {Scope} scope */
+function details(job, scope) {
+  const { id, batch_id, metrics, output_count } = job;
   const budget = metrics?.noise_budget_bits;
+  const batch = link("jobs", { batch_id, ...scope.query });
+  const coming = !job.ended_at && output_count > 0 && `${digits(output_count)} to come`;
   return card(
     "Details",
     facts([
       ["Id", h("code", {}, id)],
-      ["Batch", batch_id && h("a", { id: "batch", href: link("jobs", { batch_id }) }, batch_id)],
-      ["Backend", !metrics && backend],
-      ["Accepted", moment(times.created_at)],
-      ["Started", times.started_at && moment(times.started_at)],
-      ["Ended", times.ended_at && moment(times.ended_at)],
-      ["Expires", times.expires_at && moment(times.expires_at)],
-      ["Attempts", digits(attempts)],
-      ["Outputs", digits(output_count)],
+      ["Tenant", scope.all && job.tenant],
+      ["Batch", batch_id && h("a", { href: batch }, batch_id)],
+      ["Backend", !metrics && job.backend],
+      ["Accepted", moment(job.created_at)],
+      ["Started", job.started_at && moment(job.started_at)],
+      ["Ended", job.ended_at && moment(job.ended_at)],
+      ["Expires", job.expires_at && moment(job.expires_at)],
+      ["Attempts", digits(job.attempts)],
+      ["Inputs", job.inputs.length > 0 && objects(job.inputs)],
+      ["Outputs", coming || objects(job.outputs)],
       ["Noise budget", typeof budget === "number" && `${plural(budget, "bit")}, estimated`],
     ]),
   );
+}
+
+/** @param {string[]} ids */
+function objects(ids) {
+  if (!ids.length) return "None stored";
+  const rest = ids.length - LISTED_OBJECTS;
+  const items = ids.slice(0, LISTED_OBJECTS).map((id) => h("div", {}, h("code", {}, id)));
+  return h("div", {}, ...items, rest > 0 && `and ${digits(rest)} more`);
 }

@@ -1,9 +1,10 @@
 /** The charts of a run: one for each operation, with a row for each time, on a log scale. */
 
-import { Chart, labelledRows, literal, timeAxis } from "./chart.js";
-import { card, h } from "./dom.js";
-import { caseTitle, contender, subject } from "./figures.js";
+import { chart, halved, labelledRows, literal, timeAxis } from "./chart.js";
+import { card } from "./dom.js";
+import { caseTitle } from "./figures.js";
 import { amount, seconds } from "./format.js";
+import { h } from "./patch.js";
 import { colour } from "./theme.js";
 
 /** @import * as Plotly from "plotly.js" */
@@ -12,6 +13,9 @@ import { colour } from "./theme.js";
 /** @typedef {Row & { y: number }} Placed */
 
 const NARROW_PX = 460;
+const RATIO =
+  "as long as native on one thread, or else as the case’s first row. A row has one thread " +
+  "unless it names more, and “All figures” says what each includes.";
 
 /** @type {Record<Figure["basis"], { symbol: string, dash: Plotly.Dash, meaning: string }>} */
 const BASES = {
@@ -24,6 +28,8 @@ const BASES = {
 const TONES = new Map([
   ["native", "native"],
   ["service", "native"],
+  ["Local", "native"],
+  ["Client", "native"],
   ["fpga", "fpga"],
   ["fpga-sim", "fpga"],
   ["gmpy2", "gmpy2"],
@@ -37,14 +43,14 @@ export function latencyCharts(groups) {
     .filter(({ rows }) => rows.length);
   const cards = [...Map.groupBy(timed, ({ operation }) => operation)].map(([operation, cases]) => {
     const summary = `Times of ${operation} on a log scale. “All figures” below lists them.`;
-    return card(operation, new Chart().show(summary, drawing(cases)));
+    return card(operation, chart(summary, drawing(cases)));
   });
   return [legend(timed.flatMap(({ rows }) => rows)), h("div", { className: "charts" }, ...cards)];
 }
 
-/** @param {Row} row */
+/** The simulator's own time is not drawn: it would read as the design's. @param {Row} row */
 function isDrawn({ figure }) {
-  return figure.unit === "s" && figure.median > 0;
+  return figure.unit === "s" && figure.basis !== "simulated" && figure.median > 0;
 }
 
 /** @param {Row[]} rows */
@@ -60,7 +66,7 @@ function legend(rows) {
     { className: "legend", ariaLabel: "Legend" },
     ...bases,
     rows.some(({ before }) => before) && entry("tick", "the other run", ""),
-    rows.some(({ ratio }) => ratio) && h("li", {}, h("b", {}, "n×"), " as long as native"),
+    rows.some(({ ratio }) => ratio) && h("li", {}, h("b", {}, "n×"), ` ${RATIO}`),
   );
 }
 
@@ -101,19 +107,11 @@ function drawing(groups) {
 /** @param {Row} row @param {boolean} narrow */
 function rowLabels({ figure, ratio }, narrow) {
   const clock = /^time at (.+)/.exec(figure.quantity)?.[1];
-  const name = literal(clock ? `${contender(figure)}, ${clock}` : subject(figure));
-  const remarks = [ratio && amount(ratio, "×"), figure.basis !== "measured" && figure.basis];
+  const name = literal(clock ? `${figure.contender}, ${clock}` : figure.subject);
+  const remarks = [ratio && amount(ratio.value, "×"), figure.basis !== "measured" && figure.basis];
   const remark = remarks.filter(Boolean).join(" ");
   const muted = `${narrow ? "<br>" : "  "}<span style="color:${colour("muted")}">${remark}</span>`;
   return [narrow ? halved(name) : name, seconds(figure.median) + (remark && muted)];
-}
-
-/** A long name on two lines, broken at the space nearest its middle. @param {string} name */
-function halved(name) {
-  const offCentre = (/** @type {number} */ at) => Math.abs(at - name.length / 2);
-  const spaces = [...name.matchAll(/ /g)].map(({ index }) => index);
-  const [at] = spaces.sort((a, b) => offCentre(a) - offCentre(b));
-  return at && name.length > 11 ? `${name.slice(0, at)}<br>${name.slice(at + 1)}` : name;
 }
 
 /** @param {Group} group @param {number} y @param {boolean} narrow @returns {Partial<Plotly.Annotations>} */
@@ -179,16 +177,21 @@ function traces(rows, origin) {
         width: 0,
       },
       hoverinfo: "text",
-      hovertext: figures.map(described),
+      hovertext: rows.map(described),
     },
   ];
 }
 
-/** @param {Figure} figure */
-function described(figure) {
+/** @param {Row} row */
+function described({ figure, ratio }) {
   const quartiles =
     figure.samples > 1 && `quartiles ${seconds(figure.low)} to ${seconds(figure.high)}`;
-  const lines = [subject(figure), `${seconds(figure.median)}, ${figure.basis}`, quartiles];
+  const lines = [
+    figure.subject,
+    `${seconds(figure.median)}, ${figure.basis}`,
+    quartiles,
+    ratio?.text,
+  ];
   return [...lines, ...(figure.note?.split("; ") ?? [])]
     .flatMap((line) => (line ? [literal(line)] : []))
     .join("<br>");

@@ -2,15 +2,18 @@
 
 import { api } from "./api.js";
 import { backendTable } from "./backends.js";
-import { Chart, timeAxis } from "./chart.js";
-import { card, checkbox, h, heading, note, prose, refresh, select, tiles } from "./dom.js";
+import { chart, timeAxis } from "./chart.js";
+import { card, checkbox, heading, note, prose, select, tiles, warning } from "./dom.js";
 import { digits, plural, rate, seconds } from "./format.js";
+import { h } from "./patch.js";
+import { tenantScope } from "./scope.js";
 import { colour } from "./theme.js";
 import { link } from "./visit.js";
 
 /** @import * as Plotly from "plotly.js" */
 /** @import { Schemas } from "ciphermill/models" */
 /** @import { Drawing } from "./chart.js" */
+/** @import { Scope } from "./scope.js" */
 /** @import { Page } from "./visit.js" */
 /** @typedef {Schemas["Stats"]} Stats */
 
@@ -30,64 +33,56 @@ const PERCENTILES = /** @type {const} */ ([
 
 /** @type {Page} */
 export async function livePage(visit) {
-  const { window: span = "300", tenants, paused } = visit.query;
-  const query = { window_s: Number(span), all_tenants: tenants === "all" };
-  const [figures, backendList] = [h("div", {}), h("div", {})];
-  const [throughput, latency] = [new Chart(), new Chart()];
-
-  const update = async () => {
-    const [stats, { backends }] = await Promise.all([
-      api("get /v1/stats", { query }),
-      api("get /v1/backends"),
-    ]);
-    refresh(figures, summary(stats), advice(stats));
-    refresh(backendList, backendTable(backends, stats.by_backend));
-    throughput.show("Jobs a second over time", throughputDrawing(stats));
-    latency.show("p50, p95 and p99 over time, on a log scale", latencyDrawing(stats));
-  };
-  const [{ operator }] = await Promise.all([api("get /v1/usage"), update()]);
-  // A long window changes slowly, and costs the ledger more to count.
-  if (!paused) visit.poll(query.window_s <= 300 ? 2000 : 10_000, update);
-
-  return [
+  const [span, paused] = [visit.query.window || "300", Boolean(visit.query.paused)];
+  const scope = await tenantScope(visit);
+  const [stats, { backends }] = await Promise.all([
+    api("get /v1/stats", { query: { window_s: Number(span), all_tenants: scope.all } }),
+    api("get /v1/backends"),
+  ]);
+  const content = [
     heading(
       "Live",
-      select("window", "Window", WINDOWS, span ?? "", (window) => visit.go({ window })),
-      operator &&
-        checkbox("tenants", "All tenants", query.all_tenants, (on) =>
-          visit.go({ tenants: on ? "all" : null }),
-        ),
-      checkbox("paused", "Pause", Boolean(paused), (on) => visit.go({ paused: on ? "yes" : null })),
+      select("window", "Window", WINDOWS, span, (window) => visit.go({ window })),
+      scope.control,
+      checkbox("paused", "Pause", paused, (on) => visit.go({ paused: on ? "yes" : null })),
     ),
-    figures,
+    scope.caution,
+    summary(stats, scope),
+    advice(stats),
     h(
       "div",
       { className: "pair" },
-      card("Jobs a second", throughput),
-      card("Latency, from acceptance to end", latency),
+      card("Jobs a second", chart("Jobs a second over time", throughputDrawing(stats))),
+      card(
+        "Latency, from acceptance to end",
+        chart("p50, p95 and p99 over time, on a log scale", latencyDrawing(stats)),
+      ),
     ),
-    card("Backends", backendList),
+    card("Backends", backendTable(backends, stats.by_backend)),
   ];
+  // A long window changes slowly, and costs the ledger more to count.
+  return { content, refreshMs: !paused && (stats.window_s <= 300 ? 2000 : 10_000) };
 }
 
-/** @param {Stats} stats */
-function summary({ total, queued, running, workers }) {
-  /** @param {string} id @param {number} count @param {Record<string, string>} filter */
-  const jobs = (id, count, filter) =>
-    count ? h("a", { id, href: link("jobs", filter) }, digits(count)) : "0";
+/** @param {Stats} stats @param {Scope} scope */
+function summary({ total, queued, running, workers }, scope) {
+  const since = total.start;
+  /** @param {number} count @param {Record<string, string>} filter */
+  const jobs = (count, filter) =>
+    count ? h("a", { href: link("jobs", { ...filter, ...scope.query }) }, digits(count)) : "0";
   return tiles([
     ["Throughput", rate(total.jobs_per_s), `${plural(total.succeeded, "job")} succeeded`],
     ["p50", seconds(total.p50_s)],
     ["p95", seconds(total.p95_s)],
     ["p99", seconds(total.p99_s)],
-    ["Queue depth", jobs("queued", queued, { status: "queued" }), `${digits(running)} running`],
+    ["Queue depth", jobs(queued, { status: "queued" }), `${digits(running)} running`],
     ["Workers", digits(workers)],
     [
       "Failed",
-      jobs("failed", total.failed, { status: "failed" }),
+      jobs(total.failed, { status: "failed", since }),
       `${digits(total.cancelled)} cancelled`,
     ],
-    ["Fallbacks", jobs("fallbacks", total.fallbacks, { fell_back: "true" }), "to another backend"],
+    ["Fallbacks", jobs(total.fallbacks, { fell_back: "true", since }), "to another backend"],
   ]);
 }
 
@@ -95,7 +90,7 @@ function summary({ total, queued, running, workers }) {
 function advice({ total, queued, running, workers }) {
   if (!workers) {
     const text = "No worker is running. Start one with `ciphermill worker`.";
-    return h("p", { className: "problem" }, prose(text));
+    return warning(prose(text), "problem");
   }
   const idle = total.succeeded + total.failed + total.cancelled + queued + running === 0;
   const start = h("a", { id: "send", href: link("start") }, "Send one");

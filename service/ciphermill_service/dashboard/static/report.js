@@ -1,8 +1,9 @@
 /** The tables of a run. */
 
-import { badge, card, facts, h, note, prose, table } from "./dom.js";
-import { caseTitle, subject } from "./figures.js";
+import { badge, card, facts, note, prose, table, warning } from "./dom.js";
+import { caseTitle } from "./figures.js";
 import { amount, digits, NONE, percent, plural } from "./format.js";
+import { h } from "./patch.js";
 
 /** @import { Schemas } from "ciphermill/models" */
 /** @import { Figure, Group } from "./figures.js" */
@@ -14,49 +15,29 @@ export function machine({ host }) {
   return `${host.processor}, ${plural(host.cores, "core")}, ${memory}, ${host.system}`;
 }
 
-/** @param {Report} report */
-export function busyWarning({ host }) {
-  const load = `a load of ${digits(host.load)} on ${plural(host.cores, "core")}`;
-  const text = `The machine was busy, with ${load}, so these times and ratios may be far off.`;
-  return host.load >= host.cores && h("p", { className: "caution" }, text);
-}
-
-/** @param {Group[]} groups */
-function flattened(groups) {
-  return groups.flatMap((group) => group.rows.map((row) => ({ ...row, title: caseTitle(group) })));
-}
-
-/** @param {Group[]} groups @param {Report} report @param {Report} other */
-export function comparison(groups, report, other) {
-  const rows = flattened(groups).flatMap(({ before, ...row }) =>
-    before ? [{ ...row, before }] : [],
-  );
-  if (!rows.length) return card("Comparison", note("These two runs have no figure in common."));
+/** @param {Schemas["Comparison"]} compared */
+export function comparison({ cautions, changes }) {
+  if (!changes.length) return card("Comparison", note("These two runs have no figure in common."));
   return card(
     "Comparison",
-    machine(other) !== machine(report) &&
-      h("p", { className: "caution" }, `The other run was on another machine: ${machine(other)}.`),
-    table("Comparison", rows, [
-      ["Case", ({ title }) => title],
-      ["Of", ({ figure }) => subject(figure)],
+    ...cautions.map((text) => warning(text)),
+    table("Comparison", changes, (row) => caseTitle(row) + row.figure.subject, [
+      ["Case", caseTitle],
+      ["Of", ({ figure }) => figure.subject, "pinned"],
       ["Basis", ({ figure }) => figure.basis],
-      ["The other run", ({ before }) => amount(before.median, before.unit), "number"],
+      ["The other run", ({ other }) => amount(other.median, other.unit), "number"],
       ["This run", ({ figure }) => amount(figure.median, figure.unit), "number"],
-      ["Change", ({ figure, before }) => change(figure, before), "number"],
+      ["Change", changeCell, "number"],
     ]),
     note("A change is marked better or worse only if the two runs’ quartiles do not overlap."),
   );
 }
 
-/** @param {Figure} now @param {Figure} before */
-function change(now, before) {
-  if (before.median <= 0) return NONE;
-  const share = now.median / before.median - 1;
-  const text = `${share > 0 ? "+" : share < 0 ? "−" : ""}${percent(Math.abs(share))}`;
-  const repeated = now.unit === "cycles" || Math.min(now.samples, before.samples) > 1;
-  if (!repeated || (now.low <= before.high && before.low <= now.high)) return text;
-  const better = share > 0 === (now.unit === "jobs/s");
-  return badge(`${text}, ${better ? "better" : "worse"}`, better ? "good" : "bad");
+/** @param {Schemas["Change"]} row */
+function changeCell({ change, outcome }) {
+  if (change === null) return NONE;
+  const text = `${change > 0 ? "+" : change < 0 ? "−" : ""}${percent(Math.abs(change))}`;
+  return outcome ? badge(`${text}, ${outcome}`, outcome === "better" ? "good" : "bad") : text;
 }
 
 /** @param {Report} report */
@@ -71,11 +52,11 @@ export function targets({ cases }) {
     rows.length > 0 &&
     card(
       "Targets",
-      table("Targets", rows, [
+      table("Targets", rows, ({ title, text }) => title + text, [
         ["Case", ({ title }) => title],
         ["Target", ({ text }) => text],
         ["Goal", ({ bound, goal, unit }) => `${bound} ${amount(goal, unit)}`, "number"],
-        ["Found", ({ value, unit }) => amount(value, unit), "number"],
+        ["Found", ({ found }) => found || NONE, "number"],
         ["Outcome", ({ met }) => outcome(met)],
       ]),
     )
@@ -92,21 +73,36 @@ export function gaps({ cases, missing }) {
   );
 }
 
+/** @param {Schemas["Published"][]} published */
+export function papers(published) {
+  const cited = [...Map.groupBy(published, ({ source }) => source)].map(([source, rows]) => {
+    const designs = new Set(
+      rows.map(({ operation, figure }) => `${figure.contender} (${operation})`),
+    );
+    return /** @type {const} */ ([[...designs].join(", "), source]);
+  });
+  return cited.length > 0 && card("Papers", facts(cited));
+}
+
 /** @param {Group[]} groups */
 export function allFigures(groups) {
   /** @param {Figure} figure */
-  const quartiles = ({ low, high, unit, samples }) =>
-    samples > 1 ? `${amount(low, unit)} to ${amount(high, unit)}` : NONE;
+  const quartiles = ({ low, high, unit }) =>
+    low < high ? `${amount(low, unit)} to ${amount(high, unit)}` : NONE;
+  const rows = groups.flatMap((group) =>
+    group.rows.map((row) => ({ ...row, title: caseTitle(group) })),
+  );
   return disclosure(
     "All figures",
-    table("All figures", flattened(groups), [
+    table("All figures", rows, ({ title, figure }) => title + figure.subject, [
       ["Case", ({ title }) => title],
-      ["Of", ({ figure }) => subject(figure)],
+      ["Of", ({ figure }) => figure.subject, "pinned"],
       ["Basis", ({ figure }) => figure.basis],
       ["Median", ({ figure }) => amount(figure.median, figure.unit), "number"],
       ["Quartiles", ({ figure }) => quartiles(figure), "number"],
       ["Samples", ({ figure, source }) => (source ? NONE : digits(figure.samples)), "number"],
       ["Result", ({ figure }) => (figure.checked ? "checked" : NONE)],
+      ["Ratio", ({ ratio }) => ratio?.text ?? NONE, "prose"],
       ["Note", ({ figure, source }) => [figure.note, source].filter(Boolean).join(". "), "prose"],
     ]),
   );
@@ -120,7 +116,5 @@ export function versions(report) {
 
 /** @param {string} title @param {Node} content */
 function disclosure(title, content) {
-  const id = title.toLowerCase().replaceAll(" ", "-");
-  const open = document.getElementById(id)?.parentElement?.hasAttribute("open") ?? false;
-  return h("details", { className: "card", open }, h("summary", { id }, title), content);
+  return h("details", { className: "card", key: title }, h("summary", {}, title), content);
 }

@@ -1,10 +1,11 @@
 /** Asks for an API key. */
 
 import { apiKey } from "./api.js";
-import { field, form, h, heading, note, prose } from "./dom.js";
+import { form, heading, note, prose } from "./dom.js";
+import { h } from "./patch.js";
 
-/** @param {boolean} refused Whether a key was just tried. @param {() => void} proceed */
-export function signIn(refused, proceed) {
+/** @param {() => void} proceed */
+export function signIn(proceed) {
   const input = h("input", {
     id: "api-key",
     type: "password",
@@ -13,8 +14,9 @@ export function signIn(refused, proceed) {
     pattern: "\\s*[!-~]+\\s*",
     title: "A key is one word of ASCII letters, digits and signs.",
   });
-  const submit = () => {
-    apiKey.set(input.value.trim());
+  const submit = (/** @type {string} */ key) => {
+    apiKey.set(key);
+    document.forms[0]?.reset();
     proceed();
   };
   return [
@@ -23,8 +25,9 @@ export function signIn(refused, proceed) {
       { className: "card narrow" },
       heading("Sign in"),
       h("p", {}, "This service needs an API key. It is kept in this tab only."),
-      refused && h("p", { className: "problem", role: "alert" }, "That key is unknown or revoked."),
-      form(submit, field("API key", input), h("button", { className: "primary" }, "Sign in")),
+      apiKey.refused &&
+        h("p", { className: "problem", role: "alert" }, "That key is unknown or revoked."),
+      form("API key", input, h("button", { className: "primary" }, "Sign in"), submit),
       note(prose("To make one, run `ciphermill keys create` beside the service.")),
     ),
   ];

@@ -2,12 +2,13 @@
 
 import { api, apiKey } from "./api.js";
 import { backendTable } from "./backends.js";
-import { button, card, h, heading, note, refresh } from "./dom.js";
+import { button, card, heading, note } from "./dom.js";
+import { h } from "./patch.js";
 import { link } from "./visit.js";
 
 /** @import { Page } from "./visit.js" */
 
-const POLL_MS = 2000;
+const REFRESH_MS = 2000;
 const FIRST_JOB = `ciphermill keygen --scheme fv --params seal-8192 --out keys
 ciphermill encrypt --keys keys --out a.bin 1,2,3
 ciphermill fv multiply a.bin a.bin --keys keys --out square.bin
@@ -15,25 +16,18 @@ ciphermill decrypt --keys keys square.bin`;
 
 /** @type {Page} */
 export async function startPage(visit) {
-  const [arrival, backendList] = [h("p", { role: "status" }), h("div", {})];
-  const update = async () => {
-    const [jobs, { backends }] = await Promise.all([
-      api("get /v1/jobs", { query: { limit: 1, outputs: false } }),
-      api("get /v1/backends"),
-    ]);
-    const [job] = jobs.items;
-    const latest = job && h("a", { href: link("job", { id: job.id }) }, "See your latest job");
-    refresh(arrival, latest ?? "No job has arrived yet.");
-    refresh(backendList, backendTable(backends));
-  };
-  const [{ operator }] = await Promise.all([api("get /v1/usage"), update()]);
-  visit.poll(POLL_MS, update);
-
+  const [{ items: jobs }, { backends }, { operator }] = await Promise.all([
+    api("get /v1/jobs", { query: { limit: 1, outputs: false } }),
+    api("get /v1/backends"),
+    api("get /v1/usage"),
+  ]);
+  const latest =
+    jobs[0] && h("a", { href: link("job", { id: jobs[0].id }) }, "See your latest job");
   const measure = visit.action(async () => {
     const { id } = await api("post /v1/benchmarks", { json: {} });
     location.hash = link("benchmarks", { run: id });
   });
-  return [
+  const content = [
     heading("Get started"),
     card(
       "1. Measure this machine",
@@ -50,10 +44,11 @@ export async function startPage(visit) {
         "This squares an encrypted vector and prints 1,4,9. The secret key stays with you.",
       ),
       h("pre", { tabIndex: 0 }, commands()),
-      arrival,
+      h("p", { role: "status" }, latest ?? "No job has arrived yet."),
     ),
-    card("3. See what can run here", backendList),
+    card("3. See what can run here", backendTable(backends)),
   ];
+  return { content, refreshMs: REFRESH_MS };
 }
 
 function commands() {

@@ -1,6 +1,11 @@
-/** One showing of one page. The address holds all of a page's state, so any can be linked to. */
+/** A stay at one address. The address holds all of a page's state, so any can be linked to. */
 
-/** @typedef {(visit: Visit) => Promise<Node[]>} Page */
+/** @import { Child } from "./patch.js" */
+/**
+ * What a page shows now. With `refreshMs`, the page is asked again after that pause.
+ * @typedef {{ content: Child[], refreshMs?: number | false }} View
+ */
+/** @typedef {(visit: Visit) => Promise<View>} Page */
 /** @typedef {Record<string, string | null | undefined>} Query */
 
 /** @param {string} path @param {Query} query Empty values are left out. */
@@ -10,10 +15,9 @@ export function link(path, query = {}) {
 }
 
 export class Visit {
-  over = false;
   #report;
 
-  /** @param {string} hash @param {(error: unknown) => void} report Given null once all is well. */
+  /** @param {string} hash @param {(error: unknown) => void} report Shows that an action failed. */
   constructor(hash, report) {
     const [path = "", ...query] = hash.replace(/^#\/?/, "").split("?");
     this.path = path;
@@ -29,35 +33,14 @@ export class Visit {
     if (location.hash === before) dispatchEvent(new Event("hashchange"));
   }
 
-  /** A handler whose failure is shown. @param {() => Promise<unknown>} work */
-  action(work) {
-    return () => {
-      work().catch(this.#report);
-    };
-  }
-
   /**
-   * Repeats the work, with this pause between, until it returns false or the visit is over.
-   * @param {number} pauseMs
-   * @param {() => Promise<unknown>} work
+   * A handler whose failure is shown.
+   * @template {unknown[]} Arguments
+   * @param {(...given: Arguments) => Promise<unknown>} work
    */
-  poll(pauseMs, work) {
-    let failed = false;
-    const step = async () => {
-      if (this.over) return;
-      let result;
-      try {
-        if (!document.hidden) {
-          result = await work();
-          if (failed && !this.over) this.#report(null);
-          failed = false;
-        }
-      } catch (error) {
-        failed = true;
-        if (!this.over) this.#report(error);
-      }
-      if (result !== false) setTimeout(step, pauseMs);
+  action(work) {
+    return (/** @type {Arguments} */ ...given) => {
+      work(...given).catch(this.#report);
     };
-    setTimeout(step, pauseMs);
   }
 }
