@@ -11,8 +11,8 @@ import numpy as np
 from gmpy2 import f_divmod_2exp, mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine, SeededIntegers
+from ciphermill_core.bigint import limbs
 from ciphermill_core.control import Control
-from ciphermill_core.integer import limbs
 from ciphermill_overlay.programs import integers, seeded
 from ciphermill_overlay.programs.places import ceil_div, ceil_power
 from ciphermill_overlay.routine import DeviceWords, Stream

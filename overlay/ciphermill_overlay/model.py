@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ciphermill_core.bigint import stream as key_stream
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
-from ciphermill_core.fv import modular
-from ciphermill_core.integer import stream as key_stream
+from ciphermill_core.ring import modular
 from ciphermill_overlay import isa
 from ciphermill_overlay.isa import Opcode, Space
 from ciphermill_overlay.profiles import Profile

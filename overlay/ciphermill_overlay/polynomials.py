@@ -5,7 +5,7 @@ import numpy as np
 from ciphermill_core.backends.gmp import kronecker
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
-from ciphermill_core.poly import limbs
+from ciphermill_core.ring import limbs
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine
 from ciphermill_overlay.programs import polynomials
 from ciphermill_overlay.programs.places import ceil_div

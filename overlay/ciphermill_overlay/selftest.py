@@ -9,7 +9,7 @@ from gmpy2 import mpz
 from ciphermill_core.backends.integer_engine import SeededIntegers
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, UnavailableError
-from ciphermill_core.fv import linear
+from ciphermill_core.ring import linear
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.programs import switching, tables

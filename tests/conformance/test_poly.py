@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.poly import limbs
 from ciphermill_core.poly.multiply import multiply
+from ciphermill_core.ring import limbs
 from tests.support.backends import ALL, CPU, backend
 
 MODULI = [2, 3, 12289, 2**32, 2**64 - 1, 2**64, 2**64 + 1, 10**40, 2**128, 2**4096 - 1, 2**4096]

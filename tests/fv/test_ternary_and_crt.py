@@ -6,10 +6,10 @@ import flint
 import numpy as np
 import pytest
 
-from ciphermill_core.fv import crt
 from ciphermill_core.fv.named import find_primes
 from ciphermill_core.fv.params import ODD_RINGS, FvParams
 from ciphermill_core.fv.ternary import Ternary
+from ciphermill_core.ring import crt
 
 
 @pytest.mark.parametrize(

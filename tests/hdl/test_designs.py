@@ -9,8 +9,8 @@ import pytest
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.integer.params import CNT
-from ciphermill_core.poly import limbs
 from ciphermill_core.poly.multiply import multiply
+from ciphermill_core.ring import limbs
 from ciphermill_overlay.designs import blocks, low_weight, transforms
 from ciphermill_overlay.driver import Driver
 from ciphermill_overlay.profiles import DESIGNS, PROFILES

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from ciphermill_core.backends.gmp.integer import GmpIntegerEngine
+from ciphermill_core.bigint import stream
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, BadInputError
-from ciphermill_core.integer import cmnt, cnt, formats, stream
+from ciphermill_core.integer import cmnt, cnt, formats
 from ciphermill_core.integer.keygen import generate_keys, unsafe_keys_for_timing
 from ciphermill_core.integer.params import CMNT, CNT, named_params
 from ciphermill_core.integer.plain import parse_bits

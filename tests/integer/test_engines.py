@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ciphermill_core.backends.integer_engine import SeededIntegers
+from ciphermill_core.bigint import limbs
 from ciphermill_core.control import Control
 from ciphermill_core.errors import CancelledError, UnsupportedError
-from ciphermill_core.integer import limbs
 from ciphermill_core.integer.known_answers import check_integers
 from tests.support import integers
 from tests.support.integers import chi, number

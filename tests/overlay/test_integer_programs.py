@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ciphermill_core.backends.integer_engine import SeededIntegers
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.poly import limbs
+from ciphermill_core.ring import limbs
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine
 from ciphermill_overlay.model import Model
 from ciphermill_overlay.polynomials import ring_product

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ciphermill_core.errors import BadInputError, TooLargeError
-from ciphermill_core.poly import arrays, limbs
+from ciphermill_core.poly import arrays
+from ciphermill_core.ring import limbs
 
 
 def load(data, q=101):

@@ -13,8 +13,8 @@ from ciphermill_bench.context import Bench
 from ciphermill_bench.targets import faster
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.control import Control
-from ciphermill_core.poly import limbs
 from ciphermill_core.poly.multiply import multiply
+from ciphermill_core.ring import limbs
 
 
 def _prepare(n: int, bits: int, dense: bool, bench: Bench) -> list[Contender]:

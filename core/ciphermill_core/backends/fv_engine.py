@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ciphermill_core.backends.ring_engine import AnyRingEngine, Handle, Value
-from ciphermill_core.buffers import Words as Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 
 

@@ -12,7 +12,7 @@ from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.poly import limbs
+from ciphermill_core.ring import limbs
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.programs import tables
 from ciphermill_overlay.programs.machine import Machine

@@ -10,7 +10,7 @@ import numpy as np
 from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.control import Control
 from ciphermill_core.integer.params import CNT
-from ciphermill_core.poly import limbs
+from ciphermill_core.ring import limbs
 from ciphermill_overlay import figures, isa
 from ciphermill_overlay.designs import blocks, low_weight, transforms
 from ciphermill_overlay.figures import Work

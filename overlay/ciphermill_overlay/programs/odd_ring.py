@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill_core.fv import cyclotomic, modular, ntt
+from ciphermill_core.ring import cyclotomic, modular, ntt
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.programs.machine import Machine
 from ciphermill_overlay.programs.places import Tile, Vector, Window

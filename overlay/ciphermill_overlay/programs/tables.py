@@ -7,7 +7,7 @@ import numpy as np
 
 from ciphermill_core.buffers import Words
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.fv import modular, ntt
+from ciphermill_core.ring import modular, ntt
 from ciphermill_overlay.isa import STEP_BITS
 from ciphermill_overlay.profiles import Profile
 

@@ -12,7 +12,7 @@ from ciphermill._errors import CiphermillWarning, InvalidInputError, translated
 from ciphermill._fv.values import integers, whole_number
 from ciphermill._progress import progress_bar
 from ciphermill._sources import FilePath, Source
-from ciphermill_core.backends.fv_engine import Words
+from ciphermill_core.buffers import Words
 from ciphermill_core.fv import formats, slots
 from ciphermill_core.fv import rotations as galois
 from ciphermill_core.fv.named import named_params

@@ -13,7 +13,8 @@ from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
 from ciphermill_core.evaluator.requests import JobRequest, ObjectId
 from ciphermill_core.evaluator.run import Run
-from ciphermill_core.poly import arrays, limbs, multiply
+from ciphermill_core.poly import arrays, multiply
+from ciphermill_core.ring import limbs
 from ciphermill_core.summary import Summary
 
 # A baseline is timed on operands of at most this many words each, and scaled.
