@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from cachetools import LRUCache
 
@@ -19,21 +20,26 @@ class Cache:
     """Drops what was used longest ago. A value's size is its `nbytes`, if it has one."""
 
     def __init__(self, max_bytes: int) -> None:
-        self._values = LRUCache[Hashable, Any](max_bytes, getsizeof=_size)
+        self._values = LRUCache[Hashable, tuple[Any, int]](max_bytes, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, build: Callable[[], T]) -> T:
-        with self._lock:
-            value = self._values.get(key)
-        if value is None:
+        value: T
+        try:
+            with self._lock:
+                value, counted = self._values[key]
+        except KeyError:
+            counted = 0
+        if not counted:
             value = build()
-        # Stored again on a hit too, because an engine grows as it meets new levels.
-        with self._lock:
-            if _size(value) <= self._values.maxsize:
-                self._values[key] = value
-            else:
-                self._values.pop(key, None)
-        return cast(T, value)
+        # Measured again on a hit too, because an engine grows as it meets new levels.
+        if (size := _size(value)) != counted:
+            with self._lock:
+                if size <= self._values.maxsize:
+                    self._values[key] = value, size
+                else:
+                    self._values.pop(key, None)
+        return value
 
     def clear(self) -> None:
         with self._lock:
