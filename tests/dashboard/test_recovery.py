@@ -145,3 +145,14 @@ def test_an_address_that_asks_too_much_has_a_way_on(tab, service):
     tab.open("jobs?cursor=0", re.compile("cannot be shown"))
     page.get_by_role("link", name="Start over").click()
     tab.expect_title("Jobs")
+
+
+def test_an_outage_leaves_a_half_typed_key_alone(tab):
+    page = tab.page
+    tab.open("jobs", "Sign in")
+    page.get_by_label("API key").fill("half")
+    page.route("**/v1/**", lambda route: route.abort())
+    expect(page.locator("#alert")).to_have_text("The service does not answer.")
+    page.unroute_all()
+    expect(page.locator("#alert")).to_be_empty()
+    expect(page.get_by_label("API key")).to_have_value("half")

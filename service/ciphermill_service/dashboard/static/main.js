@@ -69,8 +69,9 @@ async function refresh() {
   } catch (error) {
     if (turn !== latest) return;
     refreshAfter(error instanceof ApiError && RETRY_MS);
-    const keep = error instanceof ApiError && error.transient && shownAddress === address;
-    if (keep) announce({ refresh: sentence(error) });
+    const worthKeeping = shownAddress === address || (shownPath === "sign-in" && !apiKey.get());
+    if (error instanceof ApiError && error.transient && worthKeeping)
+      announce({ refresh: sentence(error) });
     else presentFailure(error);
     main.ariaBusy = null;
   }

@@ -26,10 +26,16 @@ export class Visit {
     this.#report = report;
   }
 
-  /** Goes to this page with these changes to its query, or shows it afresh. @param {Query} changes */
+  /**
+   * Changes the address's query, or shows the page afresh. The address may have changed since this
+   * visit began: a change made meanwhile is kept, and a reader who has left is not brought back.
+   * @param {Query} changes
+   */
   go(changes = {}) {
     const before = location.hash;
-    location.hash = link(this.path, { ...this.query, ...changes });
+    const { path, query } = new Visit(before, this.#report);
+    if (path !== this.path) return;
+    location.hash = link(path, { ...query, ...changes });
     if (location.hash === before) dispatchEvent(new Event("hashchange"));
   }
 
