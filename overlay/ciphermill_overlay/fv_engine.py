@@ -46,11 +46,13 @@ class OverlayRingEngine(HostRingEngine[Key]):
         """Its tables are part of its routines, which have a bounded cache of their own."""
         return 0
 
-    def load_key(self, key: Words) -> Key:
+    def load_key(self, key: Words, control: Control | None = None) -> Key:
         by_prime = key.reshape(-1, *key.shape[2:]).swapaxes(0, 1)
         step = KeyLayout(self._profile, self.params).primes_a_part
         parts = []
         for start in range(0, len(by_prime), step):
+            if control:
+                control.check()
             words = by_prime[start : start + step]
             if self.params.negacyclic:
                 parts.append(Image.of(words.astype(self._profile.word, order="C")))

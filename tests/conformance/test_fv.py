@@ -226,3 +226,6 @@ def test_cancelled_work_stops(narrow):
     a = narrow.encrypt([1])
     with pytest.raises(CancelledError):
         narrow.multiply([[(a, a)]], narrow.key, control)
+    key = formats.load_relin_key(narrow.seal.relin_bytes, narrow.params)
+    with pytest.raises(CancelledError):
+        narrow.engine.load_key(key, control)

@@ -70,12 +70,12 @@ class RingEngine(ABC, Generic[KeyT]):
         """The coefficients of any value but a factor, of shape (parts, level, n)."""
 
     @abstractmethod
-    def load_key(self, key: Words) -> KeyT:
+    def load_key(self, key: Words, control: Control | None = None) -> KeyT:
         """Take a key from s′ to s, of shape (digits, 2, key primes, n), for use at any level.
 
         It is in NTT form in rings x^n + 1 and in coefficient form in others. Digit i is (b, a),
         where b + a·s is noise plus P·s′ in the residues of that digit only; P is the special
-        prime, or 1.
+        prime, or 1. A large key takes seconds, so this checks `control`, but does not advance it.
         """
 
     @abstractmethod

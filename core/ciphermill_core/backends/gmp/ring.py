@@ -52,12 +52,14 @@ class GmpRingEngine(HostRingEngine[_Key]):
     def nbytes(self) -> int:
         return 0
 
-    def load_key(self, key: Words) -> _Key:
+    def load_key(self, key: Words, control: Control | None = None) -> _Key:
         params, primes = self.params, self.params.key_primes
         digit_bound = max(primes) ** params.digit_primes
         width = kronecker.width_for(len(key) * params.n * digit_bound * math.prod(primes))
 
         def pack(part: Words) -> mpz:
+            if control:
+                control.check()
             residues = ntt.inverse(part, primes) if params.negacyclic else part
             return kronecker.pack(crt.compose(residues, primes), width)
 

@@ -26,8 +26,8 @@ class NativeRingEngine(HostRingEngine[Key]):
     def nbytes(self) -> int:
         return self._engine.nbytes
 
-    def load_key(self, key: Words) -> Key:
-        return self._engine.load_key(key, Control())
+    def load_key(self, key: Words, control: Control | None = None) -> Key:
+        return self._engine.load_key(key, control or Control())
 
     def load_factor(self, words: Words, t: int, level: int) -> Value:
         return Value(self._engine.load_plain(words, t, level), level, 1, "ntt")

@@ -43,8 +43,7 @@ class Execution:
     def load_relin_key(self, object_id: str) -> None:
         def load() -> Handle:
             parse = partial(formats.load_relin_key, params=self._params)
-            key: Handle = self._scheme.engine.load_key(self._inputs.load(object_id, parse))
-            return key
+            return self._load_key(self._inputs.load(object_id, parse))
 
         self.relin_key = self._kept(self._inputs.identity(object_id), load)
 
@@ -54,13 +53,11 @@ class Execution:
         parsed: dict[int, Words] = {}
 
         def load(element: int) -> Handle:
-            self._run.control.check()
             if element not in parsed:
                 wanted = order[order.index(element) :]
                 parse = partial(formats.load_galois_keys, params=self._params, elements=wanted)
                 parsed.update(self._inputs.load(object_id, parse))
-            key: Handle = self._scheme.engine.load_key(parsed.pop(element))
-            return key
+            return self._load_key(parsed.pop(element))
 
         self.galois_keys = {e: self._kept((identity, e), partial(load, e)) for e in order}
 
@@ -96,6 +93,10 @@ class Execution:
     def factor(self, name: str, level: int) -> Factor:
         key = self._inputs.identity(self._ids[name]), "factor", level
         return self._kept(key, lambda: self._scheme.load_factor(self.plaintext(name), level))
+
+    def _load_key(self, words: Words) -> Handle:
+        key: Handle = self._scheme.engine.load_key(words, self._run.control)
+        return key
 
     def _parse(self, ids: Sequence[str], parse: Callable[..., Words]) -> dict[str, Words]:
         """It is called in the midst of computing, but its time counts as loading."""
