@@ -6,15 +6,15 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from itertools import product
 
 from ciphermill_core.backends.names import BACKENDS
 from ciphermill_service import telemetry
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.fleet.service import offering
-from ciphermill_service.jobs import endings, tasks
+from ciphermill_service.jobs import endings, entries, planning, tasks
 from ciphermill_service.jobs import repository as jobs
 from ciphermill_service.jobs.aftermath import follow_up
+from ciphermill_service.jobs.recorder import remove_pending
 from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.objects import expiry
 from ciphermill_service.objects import repository as objects
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 # How old an unrecorded file must be before it cannot belong to a request that is under way.
 _STRAY_PLAIN_S = 600
 _STRAY_BLOB_S = 86_400
+_STALLED_BATCH_S = 60
 _GAUGES_S = 2
 
 
@@ -41,6 +42,7 @@ class Janitor:
         """Clear up after the last run of a service that is one process, before it starts again."""
         await self._ledger.write(fleet.remove_all_workers)
         await self._recover_jobs()
+        await self._remove_stalled_batches(silent_s=0)
         await self._refill_queue()
         await self._remove_strays([SECRETS_FOLDER], time.time())
         await asyncio.to_thread(self._runtime.store.clear_staging, time.time())
@@ -51,6 +53,8 @@ class Janitor:
             self._every(1, self._recover_jobs),
             self._every(1, self._expire),
             self._every(1, self._empty_garbage),
+            self._every(_STALLED_BATCH_S / 6, self._remove_stalled_batches),
+            self._every(3600, self._forget_verdicts),
             self._every(_STRAY_PLAIN_S / 2, self._remove_stray_plain),
             self._every(_STRAY_BLOB_S / 4, self._remove_stray_blobs),
             self._every(_STRAY_BLOB_S / 4, self._clear_staging, shared=False),
@@ -89,9 +93,20 @@ class Janitor:
 
     async def _expire(self) -> None:
         now = time.time()
-        if await self._ledger.read(jobs.any_expired, now):
-            await self._ledger.write(jobs.remove_expired, now)
+        for find, remove in (
+            (jobs.expired, jobs.remove_ended),
+            (jobs.expired_keys, jobs.remove_keys),
+        ):
+            await expiry.remove_slowly(self._ledger, await self._ledger.read(find, now), remove)
         await expiry.remove_due(self._ledger, now)
+
+    async def _remove_stalled_batches(self, silent_s: float = _STALLED_BATCH_S) -> None:
+        stalled = await self._ledger.read(entries.stalled_batches, time.time() - silent_s)
+        for tenant, batch_id in stalled:
+            await remove_pending(self._ledger, tenant, batch_id)
+
+    async def _forget_verdicts(self) -> None:
+        await self._ledger.write(planning.remove_expired, time.time())
 
     async def _empty_garbage(self) -> None:
         if names := await self._ledger.read(objects.condemned):
@@ -121,12 +136,15 @@ class Janitor:
                 log.info("removed stray blobs", extra={"count": len(strays)})
 
     async def _read_gauges(self) -> None:
-        counts: Counter[tuple[str, str]] = Counter()
+        depth: Counter[str] = Counter()
         for ticket, count in (await self._ledger.read(tasks.waiting)).items():
-            counts[ticket.lane, "queued"] += count
-        counts.update((each.lane, "running") for each in await self._ledger.read(tasks.running))
-        for labels in product(LANES, ("queued", "running")):
-            telemetry.OPEN_JOBS.labels(*labels).set(counts[labels])
+            depth[ticket.lane] += count
+        running = Counter(ticket.lane for ticket in await self._ledger.read(tasks.running))
+        queued = Counter(await self._ledger.read(tasks.open_jobs)) - running
+        for lane in LANES:
+            telemetry.QUEUE_DEPTH.labels(lane).set(depth[lane])
+            telemetry.OPEN_JOBS.labels(lane, "queued").set(queued[lane])
+            telemetry.OPEN_JOBS.labels(lane, "running").set(running[lane])
         workers = await self._ledger.read(fleet.live_workers)
         for name in BACKENDS:
             telemetry.WORKERS.labels(name).set(len(offering(workers, name)))

@@ -26,5 +26,8 @@ JOBS_REQUEUED = Counter("ciphermill_jobs_requeued", "Jobs put back to be run aga
 
 # Read from the ledger every few seconds by each API process, so all of them give the same.
 OPEN_JOBS = Gauge("ciphermill_open_jobs", "Jobs queued or running.", ["lane", "status"])
+QUEUE_DEPTH = Gauge(
+    "ciphermill_queue_depth", "Jobs and parts of jobs that wait for a worker.", ["lane"]
+)
 WORKERS = Gauge("ciphermill_workers", "Live workers that offer a backend.", ["backend"])
 STORED_BYTES = Gauge("ciphermill_stored_bytes", "Bytes of objects, over all tenants.")

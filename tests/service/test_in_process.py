@@ -1,6 +1,7 @@
 """Orders of events that a real process cannot be made to show, on a real ledger and store."""
 
 import asyncio
+import json
 import os
 from unittest.mock import patch
 
@@ -43,12 +44,18 @@ class Parts:
         return (await self.objects.upload(TENANT, body(), **options))[0].id
 
     async def submit(self, operand=None):
+        return await self.jobs.submit(TENANT, [await self.request(operand)], None, batch=False)
+
+    async def request(self, operand=None, **fields):
         operand = operand or await self.upload(b"\x07")
-        request = parse_job(f'{{"op":"int.multiply","a":"{operand}","b":"{operand}"}}'.encode())
-        return await self.jobs.submit(TENANT, [request], None, batch=False)
+        return parse_job(json.dumps({"op": "int.multiply", "a": operand, "b": operand, **fields}))
+
+    async def usage(self):
+        return await self.ledger.read(tenants.usage, TENANT)
 
     async def claim(self, name):
-        return (await self.ledger.write(tasks.claim, TICKET, name, "worker", 1 << 30)).claim
+        choice = await self.ledger.read(tasks.choose, TICKET, 1 << 30)
+        return await self.ledger.write(tasks.claim, choice, name, "worker")
 
     def write(self, data):
         writer = PackWriter(self.store)
@@ -91,7 +98,7 @@ async def test_only_the_latest_attempt_commits_and_only_once(parts):
     latest = await parts.claim("latest")
 
     refused = await parts.ledger.write(endings.succeed, stale, parts.result(stale, b"old"), 100)
-    assert (refused.ended, len(refused.condemned)) == ({}, 1)
+    assert (refused.ended, len(refused.unwanted)) == ({}, 1)
     result = parts.result(latest, b"new")
     assert list((await parts.ledger.write(endings.succeed, latest, result, 100)).ended) == [job_id]
     # As when the reply to the commit is lost, and the tenant has since gone past its quota.

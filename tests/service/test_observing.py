@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from prometheus_client.parser import text_string_to_metric_families
 
-from ciphermill_service.stats.bins import percentile, time_bin
+from ciphermill_service.ledger.bins import percentile, time_bin
 from tests.service.work import cancel, run_batch, under_way
 from tests.support.servers import wait_for
 

@@ -1378,6 +1378,12 @@ export interface components {
              * @description How many jobs ran as one, this one included.
              */
             ran_with: number;
+            /**
+             * Parts
+             * @description How many parts workers shared it in. Times but the total add up over them.
+             * @default 1
+             */
+            parts: number;
             /** Queue S */
             queue_s: number;
             /**

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Row, delete, func, insert, select, update
 
-from ciphermill_service.jobs import endings, tasks
+from ciphermill_service.jobs import endings
 from ciphermill_service.jobs import repository as jobs
 from ciphermill_service.ledger import schema
 from ciphermill_service.ledger.database import chunks
@@ -98,7 +98,7 @@ def adopt(
         tenant = owners[job_id]
         endings.cancel(db, tenant, [job_id])
         if job is None:
-            jobs.remove_ended(db, tenant, job_id)
+            jobs.remove_ended(db, tenant, [job_id])
         else:
             values = {name: value for name, value in job._asdict().items() if name not in _OWN}
             db.execute(update(schema.jobs).where(schema.jobs.c.id == job_id).values(values))
@@ -116,8 +116,7 @@ def settle(db: Connection, deleted_blobs: Sequence[str]) -> int:
 
     Returns how many open jobs failed, for want of such an object or of their plain bits.
     """
-    for tenant, claim_id in tasks.abandoned_claims(db):
-        endings.release(db, tenant, claim_id)
+    endings.release_all(db)
     lost = jobs_without_inputs(db, deleted_blobs)
     detail = "the service was restored from a backup, which lacks this job's input; submit it again"
     problem = ProblemError(500, "lost-in-backup", detail).problem

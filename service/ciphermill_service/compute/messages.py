@@ -6,14 +6,15 @@ from pydantic import BaseModel
 
 from ciphermill_core.backends.names import BackendName, BackendState
 from ciphermill_core.evaluator.evaluator import Outcome
-from ciphermill_core.evaluator.operation import Unit
+from ciphermill_core.evaluator.operation import Estimate, Unit
 from ciphermill_service.problems import Problem
 from ciphermill_service.store.interface import StoreConfig
 from ciphermill_service.store.operands import StoredObject
 
 
 class Setup(BaseModel):
-    """The first message. `control_fd` is the file that holds the shared `Control`.
+    """The first message. `control_fd` is the file of the shared words: a `Control`, then a
+    count of the child's heartbeats.
 
     Of the `backends`, those in `eager` start at once and the rest when they are first needed.
     """
@@ -28,20 +29,36 @@ class Setup(BaseModel):
 
 
 class Member(BaseModel):
-    """One job of a batch. `secret` is the blob that holds its plain text, and the blob's size."""
+    """One job of a batch. `secret` is the blob that holds its plain text, and the blob's size.
+
+    `steps_stored` and `plan_key` are as in the job's `Work`.
+    """
 
     job_id: str
     request: dict[str, Any]
     secret: tuple[str, int] | None = None
+    steps_stored: bool = False
+    plan_key: str | None = None
 
 
 class Order(BaseModel):
-    """Run `members` as one batch on the first of `backends` that works, or else time `unit`."""
+    """One of these actions.
 
+    - `run` the `members` as one batch, on the first of `backends` that works. With a `split_count`,
+      run only that `part` of it. Its outputs will take about `output_bytes`.
+    - `time` the `unit`.
+    - `plan` the one member: check it, and estimate it.
+    - `split` the one member by `split_count`, and say how many parts that makes.
+    """
+
+    action: Literal["run", "time", "plan", "split"] = "run"
     op: str
-    backends: list[BackendName]
+    backends: list[BackendName] = []
     objects: dict[str, StoredObject]
     members: list[Member] = []
+    split_count: int | None = None
+    part: int = 0
+    output_bytes: int = 0
     unit: Unit | None = None
 
 
@@ -58,4 +75,6 @@ class Reply(BaseModel):
     backends: dict[BackendName, BackendState] = {}
     result: Result | None = None
     seconds: float | None = None
+    estimate: Estimate | None = None
+    parts: int = 1
     problem: Problem | None = None

@@ -7,9 +7,11 @@ import queue
 import signal
 import sys
 import threading
+import time
 from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ciphermill_core import allocator
 from ciphermill_core.control import Control
@@ -17,12 +19,21 @@ from ciphermill_service import logs
 from ciphermill_service.compute.messages import Order, Reply, Setup
 from ciphermill_service.compute.runner import Runner
 
+_BEAT_S = 0.5
+
 
 def _relay(lines: "queue.SimpleQueue[bytes]") -> None:
     """Pass on the worker's lines, and exit as soon as it is gone, whatever is running."""
     for line in sys.stdin.buffer:
         lines.put(line)
     os._exit(0)
+
+
+def _beat(count: NDArray[np.uint32]) -> None:
+    """Show the worker that this process is not frozen, even while it only waits."""
+    while True:
+        count += 1
+        time.sleep(_BEAT_S)
 
 
 def _take_stdout() -> BinaryIO:
@@ -42,7 +53,9 @@ def _serve() -> None:
 
     setup = Setup.model_validate_json(lines.get())
     logs.configure(setup.log_level)
-    runner = Runner(setup, Control(np.frombuffer(mmap.mmap(setup.control_fd, 0), np.uint32)))
+    words = np.frombuffer(mmap.mmap(setup.control_fd, 0), np.uint32)
+    threading.Thread(target=_beat, args=(words[Control.WORDS :],), daemon=True).start()
+    runner = Runner(setup, Control(words[: Control.WORDS]))
     gc.freeze()
     reply = Reply(outcome="done")
     while True:

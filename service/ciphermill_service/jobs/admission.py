@@ -2,58 +2,48 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
-
-from pydantic import BaseModel
 
 from ciphermill_core.backends.names import AUTO_ORDER
 from ciphermill_core.errors import BadInputError
+from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operation import Estimate, Reference, Unit
 from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.requests import JobRequest
+from ciphermill_core.limits import MIB
 from ciphermill_service.fleet.repository import WorkerInfo
 from ciphermill_service.fleet.service import describe, offering
+from ciphermill_service.jobs.work import Placement, Terms, Work
 from ciphermill_service.problems import ProblemError, refusal
-from ciphermill_service.queue.interface import lane_name
 from ciphermill_service.settings import Settings
+from ciphermill_service.tenants import metering
 
-# A job that is estimated to take longer than this waits in a long lane.
-SHORT_S = 0.25
+#: The API plans a circuit of up to this size itself, and leaves a larger one to a worker.
+MAX_API_CIRCUIT_BYTES = 64 << 10
+# A circuit of more than this waits for its planning in a long lane.
+_SHORT_PLANNING_BYTES = MIB
+# Stands for the estimate until then. Its time lets a worker claim a few such jobs at once.
+_NO_ESTIMATE = Estimate(outputs=0, output_bytes=0, memory_bytes=0, own_s=0.012, units=())
 # About how many times longer than `native` the simulated overlay takes.
 _SIMULATION_SLOWDOWN = 2000
 
 
-class Work(BaseModel):
-    """What a worker needs of an open job. The request lacks its secret field."""
-
-    request: dict[str, Any]
-    outputs: int
-    units: list[Unit]
-    outputs_expire_in: float | None
-    secret_bytes: int = 0
-
-
 @dataclass
 class Admitted:
-    """A job that is fit to be recorded. Times are estimates for the backend that will run it."""
+    """A job that is fit to be recorded. Jobs with one `batch_key` can be claimed together."""
 
     request: JobRequest
-    plan: Estimate
+    estimate: Estimate
+    placement: Placement
     work: Work
     inputs: list[str]
-    lane: str
-    own_s: float
-    shared_s: float
+    batch_key: str | None
     expires_in: float | None
     secret_blob: str | None = None
-
-    @property
-    def batch_key(self) -> str | None:
-        key = self.plan.batch_key
-        return key and _digest([self.request.op, key])
 
 
 def references(request: JobRequest) -> list[Reference]:
@@ -67,7 +57,8 @@ def secret_of(request: JobRequest) -> str | None:
 
 def fingerprint(requests: Sequence[JobRequest], *, batch: bool) -> str:
     """A hash of requests. Of plain bits it covers only the number, which the outputs show too."""
-    return _digest([batch, [(_public(each), len(secret_of(each) or "")) for each in requests]])
+    each_one = metering.checkpoints(requests)
+    return _digest([batch, [(_public(each), len(secret_of(each) or "")) for each in each_one]])
 
 
 def unit_key(op: str, unit: Unit) -> str:
@@ -75,45 +66,89 @@ def unit_key(op: str, unit: Unit) -> str:
     return _digest([op, unit.args])
 
 
+def circuit_id(request: JobRequest) -> str | None:
+    circuit = getattr(request, "circuit", None)
+    return circuit if isinstance(circuit, str) else None
+
+
 class Admission:
-    """Judges a tenant's requests against those of its objects that they name. It blocks."""
+    """Judges a tenant's requests against those of its objects that they name. It blocks.
+
+    `steps` gives the hash of each of those objects that is a list of steps cut from a request.
+    """
 
     def __init__(
         self,
         settings: Settings,
         workers: Sequence[WorkerInfo],
         inputs: Inputs,
+        cache: Cache,
+        steps: Mapping[str, str] | None = None,
     ) -> None:
         self._settings = settings
         self._workers = workers
         self._inputs = inputs
+        self._cache = cache
+        self._steps = steps or {}
 
     def admit(self, request: JobRequest, named: Sequence[Reference]) -> Admitted:
+        public, circuit = _public(request), circuit_id(request)
+        key, size = None, 0
+        check = partial(OPERATIONS[request.op].check, request, self._inputs)
         try:
-            plan = OPERATIONS[request.op].check(request, self._inputs)
+            if circuit is None:
+                estimate = check()
+            else:
+                for reference in named:
+                    reference.check(self._inputs)
+                key, size = self._circuit_key(public), self._inputs.size(circuit)
+                large = size > MAX_API_CIRCUIT_BYTES
+                estimate = _NO_ESTIMATE if large else self._cache.get(key, check)
         except BadInputError as error:
             raise refusal(error) from error
-        able = self._able_workers(request)
-        slowdown = self._slowdown(request, able)
-        own_s, shared_s = plan.own_s * slowdown, plan.shared_s * slowdown
-        self._check_limits(plan, own_s + shared_s, able)
-        long = own_s + shared_s > SHORT_S or request.backend == "fpga-sim"
-        if slowdown > 1:  # only the fast backends gain by running jobs together
-            own_s, shared_s = own_s + shared_s, 0
-        return Admitted(
-            request=request,
-            plan=plan,
-            work=Work(
-                request=_public(request),
-                outputs=plan.outputs,
-                units=list(plan.units),
-                outputs_expire_in=request.expires_in or self._settings.object_expiry_s,
-            ),
-            inputs=list(dict.fromkeys(each.object_id for each in named)),
-            lane=lane_name(request.backend, "long" if long else "short"),
-            own_s=own_s,
-            shared_s=shared_s,
-            expires_in=request.expires_in or self._settings.job_expiry_s,
+        terms = self._terms(request)
+        work = Work(
+            request=public,
+            outputs=estimate.outputs,
+            output_bytes=estimate.output_bytes,
+            units=list(estimate.units),
+            outputs_expire_in=request.expires_in or self._settings.object_expiry_s,
+            steps_stored=circuit in self._steps,
+            plan_key=key,
+        )
+        if estimate is _NO_ESTIMATE:
+            work.unplanned = terms
+            placement = Placement(terms.lane(long=size > _SHORT_PLANNING_BYTES), estimate.own_s, 0)
+            batch_key: str | None = _digest([key, terms.model_dump()])
+        else:
+            placement = terms.place(estimate)
+            batch_key = estimate.batch_key and _digest([request.op, estimate.batch_key])
+        inputs = list(dict.fromkeys(each.object_id for each in named))
+        expires_in = request.expires_in or self._settings.job_expiry_s
+        return Admitted(request, estimate, placement, work, inputs, batch_key, expires_in)
+
+    def _circuit_key(self, public: Mapping[str, Any]) -> str:
+        """A hash of all that a circuit's plan depends on. Of its inputs, that is their kind."""
+        given, circuit = public["inputs"], public["circuit"]
+        ids = list(given.values()) if isinstance(given, dict) else given
+        kinds = {object_id: repr(self._inputs.summary(object_id)) for object_id in set(ids)}
+        shape = {
+            "circuit": self._steps.get(circuit, circuit),
+            "inputs": [list(given) if isinstance(given, dict) else None, [kinds[x] for x in ids]],
+            "backend": None,
+            "expires_in": None,
+        }
+        return _digest({**public, **shape})
+
+    def _terms(self, request: JobRequest) -> Terms:
+        limits, able = self._settings, self._able_workers(request)
+        memory = max((worker.memory_bytes for worker in able), default=limits.max_job_memory_bytes)
+        return Terms(
+            backend=request.backend,
+            slowdown=self._slowdown(request, able),
+            max_outputs=limits.max_job_outputs,
+            max_memory_bytes=min(memory, limits.max_job_memory_bytes),
+            max_seconds=limits.max_job_seconds,
         )
 
     def _able_workers(self, request: JobRequest) -> list[WorkerInfo]:
@@ -132,19 +167,6 @@ class Admission:
         if request.backend == "gmpy2" or only_gmpy2:
             return OPERATIONS[request.op].gmpy2_slowdown
         return 1
-
-    def _check_limits(self, plan: Estimate, seconds: float, able: Sequence[WorkerInfo]) -> None:
-        limits = self._settings
-        memory = limits.max_job_memory_bytes
-        memory = min(memory, max((worker.memory_bytes for worker in able), default=memory))
-        for code, amount, limit, unit in (
-            ("too-many-outputs", plan.outputs, limits.max_job_outputs, "outputs"),
-            ("needs-too-much-memory", plan.memory_bytes, memory, "bytes of memory"),
-            ("takes-too-long", seconds, limits.max_job_seconds, "seconds"),
-        ):
-            if amount > limit:
-                detail = f"the job would come to {amount:,.0f} {unit}; the limit is {limit:,.0f}"
-                raise ProblemError(422, code, detail)
 
 
 def unknown_object(object_id: str, field: str | None = None) -> ProblemError:

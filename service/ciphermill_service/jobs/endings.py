@@ -5,38 +5,47 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import (
-    BindParameter,
-    Connection,
-    bindparam,
-    delete,
-    select,
-    update,
-)
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, bindparam, delete, exists, select, update
 
+from ciphermill_service.jobs import repository
 from ciphermill_service.jobs.schemas import Status
 from ciphermill_service.jobs.tasks import Claim
-from ciphermill_service.ledger.database import chunks
+from ciphermill_service.ledger.bins import time_bin
 from ciphermill_service.ledger.schema import jobs, task_inputs, tasks
+from ciphermill_service.ledger.statements import Prepared, one_of
 from ciphermill_service.objects import repository as object_repository
 from ciphermill_service.objects.repository import NewObject
 from ciphermill_service.problems import Problem, ProblemError
 from ciphermill_service.queue.interface import Ticket
-from ciphermill_service.stats.bins import time_bin
 from ciphermill_service.tenants import repository as tenants
 
 MAX_TRIES = 3
 
-_IDS: BindParameter[Sequence[Any]] = bindparam("ids", expanding=True)
-_CLOSE = delete(tasks).where(tasks.c.job_id.in_(_IDS))
-_CLOSED = (tasks.c.job_id, tasks.c.op, tasks.c.secret_blob)
-_CLOSE_ANY = _CLOSE.returning(*_CLOSED)
-_CLOSE_CLAIMED = _CLOSE.where(tasks.c.claim == bindparam("held")).returning(*_CLOSED)
+_HOLDS = (tasks.c.claim == bindparam("held")) & tasks.c.result.is_(None)
+_HELD_JOBS = select(tasks.c.job_id).where(_HOLDS, one_of(tasks.c.job_id, "ids")).correlate(None)
+_CLOSE = delete(tasks).returning(tasks.c.job_id, tasks.c.op, tasks.c.secret_blob, tasks.c.result)
+_CLOSE_ANY = Prepared(_CLOSE.where(one_of(tasks.c.job_id, "ids")))
+_CLOSE_HELD = Prepared(_CLOSE.where(tasks.c.job_id.in_(_HELD_JOBS)))
+_FREE_INPUTS = Prepared(delete(task_inputs).where(one_of(task_inputs.c.job_id, "ids")))
 _END = update(jobs).values(
     ended_at=bindparam("now"), expires_at=jobs.c.expires_in + bindparam("now")
 )
-_END_EACH = _END.where(jobs.c.id == bindparam("job_id"))
-_END_ALIKE = _END.where(jobs.c.id.in_(_IDS))
+_END_EACH = Prepared(_END.where(jobs.c.id == bindparam("job_id")))
+_END_ALIKE = Prepared(_END.where(one_of(jobs.c.id, "ids")))
+_FREE = (
+    update(tasks)
+    .where(_HOLDS)
+    .values(claim=None, worker_id=None, progress=0)
+    .returning(tasks.c.job_id, tasks.c.lane)
+)
+# A shared job goes on running while any of its parts is claimed or done.
+_UNCLAIMED = ~exists().where(tasks.c.job_id == jobs.c.id, tasks.c.claim.is_not(None))
+_REQUEUE = Prepared(
+    update(jobs)
+    .where(one_of(jobs.c.id, "ids"), _UNCLAIMED)
+    .values(status="queued", progress=0, started_at=None)
+)
 
 
 @dataclass(frozen=True)
@@ -48,13 +57,17 @@ class Success:
     units: list[tuple[str, float]]
 
 
+SUCCESS_JSON = TypeAdapter(Success)
+
+
 @dataclass
 class Changes:
     """What is left to do once a transaction has committed."""
 
     ended: dict[str, tuple[str, Status]] = field(default_factory=dict)  # the op and the status
-    condemned: list[str] = field(default_factory=list)
+    unwanted: list[str] = field(default_factory=list)  # blobs that are marked for deletion
     requeued: dict[str, Ticket] = field(default_factory=dict)
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # of the jobs that succeeded
     code: str | None = None  # of the problem, if the jobs failed
 
 
@@ -64,14 +77,12 @@ def succeed(db: Connection, held: Claim, results: Mapping[str, Success], quota: 
     changes = _close(db, tenant, list(results), held.id, "succeeded")
     kept = [output for job_id in changes.ended for output in results[job_id].outputs]
     object_repository.add(db, tenant, kept, quota, open_jobs=-len(changes.ended))
-    if changes.ended:
-        db.execute(
-            _END_EACH, [_succeeded(job_id, results[job_id], now) for job_id in changes.ended]
-        )
+    _END_EACH.many(db, [_succeeded(job_id, results[job_id], now) for job_id in changes.ended])
+    changes.metrics = {job_id: results[job_id].metrics for job_id in changes.ended}
     if len(changes.ended) < len(results):
-        written = {new.stored.location.blob for each in results.values() for new in each.outputs}
+        written = {blob for result in results.values() for blob in _blobs(result)}
         unused = object_repository.unknown_blobs(db, list(written))
-        changes.condemned += object_repository.condemn(db, unused)
+        changes.unwanted += object_repository.condemn(db, unused)
     return changes
 
 
@@ -101,6 +112,12 @@ def cancel(db: Connection, tenant: str, ids: Sequence[str]) -> Changes:
     return give_up(db, tenant, ids, None, None)
 
 
+def withdraw(db: Connection, tenant: str, ids: Sequence[str]) -> None:
+    """Remove jobs that were never accepted. The janitor deletes their plaintext."""
+    cancel(db, tenant, ids)
+    repository.remove_ended(db, tenant, ids)
+
+
 def give_up(
     db: Connection, tenant: str, ids: Sequence[str], claim_id: str | None, problem: Problem | None
 ) -> Changes:
@@ -110,35 +127,39 @@ def give_up(
     if changes.ended:
         changes.code = problem.code if problem else None
         tenants.charge(db, tenant, open_jobs=-len(changes.ended))
-        values = {"now": time.time(), "status": status, "error": problem and problem.model_dump()}
-        for chunk in chunks(list(changes.ended)):
-            db.execute(_END_ALIKE, {"ids": chunk, **values})
+        error = problem and problem.model_dump()
+        _END_ALIKE(db, ids=list(changes.ended), now=time.time(), status=status, error=error)
     return changes
 
 
 def _close(
     db: Connection, tenant: str, ids: Sequence[str], claim_id: str | None, status: Status
 ) -> Changes:
-    """Delete the tasks, which only one transaction can do, and condemn their plain bits."""
+    """Delete the jobs' tasks, which only one transaction can do.
+
+    Their plaintext is marked for deletion, and so are the outputs of parts that were for nothing.
+    """
     tenants.lock(db, tenant)
-    statement, held = (_CLOSE_CLAIMED, {"held": claim_id}) if claim_id else (_CLOSE_ANY, {})
-    rows = [row for chunk in chunks(ids) for row in db.execute(statement, {"ids": chunk, **held})]
-    secrets = [row.secret_blob for row in rows if row.secret_blob]
+    ids = list(ids)
+    rows = _CLOSE_HELD(db, ids=ids, held=claim_id) if claim_id else _CLOSE_ANY(db, ids=ids)
     ended = {row.job_id: (row.op, status) for row in rows}
-    for chunk in chunks(list(ended)):
-        db.execute(delete(task_inputs).where(task_inputs.c.job_id.in_(chunk)))
-    return Changes(ended, object_repository.condemn(db, secrets))
+    _FREE_INPUTS(db, ids=list(ended))
+    unwanted = {row.secret_blob for row in rows if row.secret_blob}
+    if status != "succeeded":
+        unwanted.update(*(_blobs(SUCCESS_JSON.validate_json(x.result)) for x in rows if x.result))
+    return Changes(ended, object_repository.condemn(db, list(unwanted)))
+
+
+def _blobs(result: Success) -> set[str]:
+    return {output.stored.location.blob for output in result.outputs}
 
 
 def release(db: Connection, tenant: str, claim_id: str, /, **values: Any) -> Changes:
-    """Put a claim's jobs back, in their old places. `values` are further changes to the tasks."""
+    """Put a claim's tasks back, in their old places. `values` are further changes to them."""
     tenants.lock(db, tenant)
-    freed = update(tasks).where(tasks.c.claim == claim_id)
-    freed = freed.values(claim=None, worker_id=None, **values)
-    rows = db.execute(freed.returning(tasks.c.job_id, tasks.c.lane)).all()
+    rows = db.execute(_FREE.values(**values) if values else _FREE, {"held": claim_id})
     requeued = {row.job_id: Ticket(row.lane, tenant) for row in rows}
-    waiting = update(jobs).where(jobs.c.id.in_(requeued))
-    db.execute(waiting.values(status="queued", progress=0, started_at=None))
+    _REQUEUE(db, ids=list(requeued))
     return Changes(requeued=requeued)
 
 
@@ -152,3 +173,17 @@ def release_crashed(db: Connection, tenant: str, claim_id: str, cause: str) -> C
     changes = give_up(db, tenant, list(db.scalars(spent)), claim_id, problem)
     changes.requeued = release(db, tenant, claim_id, crashes=tasks.c.crashes + 1).requeued
     return changes
+
+
+def postpone(db: Connection, held: Claim, seconds: float) -> Changes:
+    """Like `release`, but the tenant's later jobs go first for so long."""
+    later = {"postponements": tasks.c.postponements + 1, "not_before": time.time() + seconds}
+    return release(db, held.ticket.tenant, held.id, **later)
+
+
+def release_all(db: Connection) -> None:
+    """In a copy of the ledger, which has no workers and lacks the outputs of finished parts."""
+    db.execute(update(tasks).where(tasks.c.result.is_not(None)).values(result=None))
+    claims = select(tasks.c.tenant_id, tasks.c.claim).where(tasks.c.claim.is_not(None))
+    for tenant, claim_id in db.execute(claims.distinct()).all():
+        release(db, tenant, claim_id)

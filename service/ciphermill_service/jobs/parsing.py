@@ -1,42 +1,107 @@
-"""Turns bodies into job requests."""
+"""Turns bodies into job requests.
 
+A parsed step takes a hundred times the memory of its text. So a long list of steps is cut out of
+the body as it stands, for a worker to parse, and a name for it is left in its place.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
 from io import BytesIO
+from typing import NamedTuple, TypeVar
 
 from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.requests import JobRequest
+from ciphermill_service.jobs.admission import MAX_API_CIRCUIT_BYTES
 from ciphermill_service.jobs.schemas import AnyJobRequest, BatchRequest
 from ciphermill_service.problems import ProblemError, too_large
+from ciphermill_service.tenants import metering
 from ciphermill_service.validation import validated
 
+T = TypeVar("T")
+
 _TAGS = tuple(OPERATIONS)
+# The key "circuit", however it is escaped, before a list. No string in valid JSON can hold this.
+_CIRCUIT = "".join(f"(?:{letter}|\\\\u00{ord(letter):x})" for letter in "circuit")
+_BEFORE_STEPS = re.compile(rf'"(?<!\\"){_CIRCUIT}"\s*:\s*(?=\[)'.encode())
+# Finds where a list ends, and keeps none of its steps.
+_SKIMMER = json.JSONDecoder(object_pairs_hook=lambda _: metering.checkpoint())
+
+
+class Submitted(NamedTuple):
+    """A request's `circuit` may name one of the `steps`, each of which is a list in JSON."""
+
+    requests: list[JobRequest]
+    steps: dict[str, memoryview]
 
 
 def parse_job(text: bytes) -> JobRequest:
+    """The whole request, however long."""
     return validated(AnyJobRequest.model_validate_json, text, _TAGS).root
 
 
-def parse_batch(text: bytes, limit: int) -> list[JobRequest]:
-    batch = validated(BatchRequest.model_validate_json, text, _TAGS)
+def parse_single(text: bytes) -> Submitted:
+    request, steps = _without_steps(parse_job, text)
+    return Submitted([request], steps)
+
+
+def parse_batch(text: bytes, limit: int) -> Submitted:
+    batch, steps = _without_steps(
+        lambda rest: validated(BatchRequest.model_validate_json, rest, _TAGS), text
+    )
     _check_count(len(batch.jobs), limit)
-    return [job.root for job in batch.jobs]
+    return Submitted([job.root for job in batch.jobs], steps)
 
 
-def parse_lines(text: bytes, limit: int) -> list[JobRequest]:
+def parse_lines(text: bytes, limit: int) -> Submitted:
     """JSON Lines: a job on each line that is not blank."""
-    requests: list[JobRequest] = []
-    for number, line in enumerate(BytesIO(text), 1):
+    requests, steps = submitted = Submitted([], {})
+    for number, line in enumerate(metering.checkpoints(BytesIO(text)), 1):
         if line.isspace():
             continue
         _check_count(len(requests) + 1, limit)
         try:
-            requests.append(parse_job(line.rstrip()))
+            request, its_steps = _without_steps(parse_job, line.rstrip())
         except ProblemError as error:
             error.problem.index = len(requests)
             error.problem.detail = f"line {number}: {error.problem.detail}"
             raise
+        requests.append(request)
+        steps.update(its_steps)
     if not requests:
         raise ProblemError(422, "invalid-request", "the batch has no jobs")
-    return requests
+    return submitted
+
+
+def _without_steps(parse: Callable[[bytes], T], text: bytes) -> tuple[T, dict[str, memoryview]]:
+    view, kept, steps, done = memoryview(text), list[bytes | memoryview](), {}, 0
+    for start, end in _long_lists(text) if len(text) > MAX_API_CIRCUIT_BYTES else ():
+        name = f"steps_{hashlib.sha256(view[start:end]).hexdigest()[:48]}"
+        steps[name] = view[start:end]
+        kept += view[done:start], f'"{name}"'.encode()
+        done = end
+    if steps:
+        try:
+            return parse(b"".join([*kept, view[done:]])), steps
+        except ProblemError as error:
+            if error.problem.code != "invalid-json":  # which names a place in the whole text
+                raise
+    return parse(text), {}
+
+
+def _long_lists(text: bytes) -> list[tuple[int, int]]:
+    """The start and end of each long list of steps, up to where the text stops being JSON."""
+    spans, characters, end = [], "", 0
+    while found := _BEFORE_STEPS.search(text, end):
+        characters = characters or text.decode("latin-1")  # so that offsets are those of bytes
+        try:
+            _, end = _SKIMMER.raw_decode(characters, found.end())
+        except (ValueError, RecursionError):
+            break
+        if end - found.end() > MAX_API_CIRCUIT_BYTES:
+            spans.append((found.end(), end))
+    return spans
 
 
 def _check_count(count: int, limit: int) -> None:

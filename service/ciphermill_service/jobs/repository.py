@@ -2,47 +2,41 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select
+from sqlalchemy import Connection, Row, bindparam, delete, exists, func, select, update
 
-from ciphermill_service.jobs.admission import Admitted, unknown_object
 from ciphermill_service.ledger import paging, schema
-from ciphermill_service.ledger.database import chunks
-from ciphermill_service.ledger.schema import idempotency_keys, jobs, task_inputs, tasks
-from ciphermill_service.objects import repository as objects
-from ciphermill_service.problems import ProblemError
-from ciphermill_service.settings import Limits
+from ciphermill_service.ledger.schema import idempotency_keys, jobs, pending_batches
+from ciphermill_service.ledger.statements import Prepared, one_of
 from ciphermill_service.tenants import repository as tenants
-from ciphermill_service.tenants.repository import Usage
 
 IDEMPOTENCY_S = 7 * 86_400
 
-_BRIEF = select(*takewhile(lambda column: column is not jobs.c.outputs, jobs.c))
+_BRIEF = select(*takewhile(lambda column: column is not jobs.c.outputs, jobs.c)).where(
+    ~exists().where(pending_batches.c.id == jobs.c.batch_id)
+)
 # The `|| ''` keeps SQLite from walking the tenant's index when it has no statistics.
 _THEIRS = jobs.c.tenant_id.concat("") == bindparam("tenant")
-_BY_ID = select(jobs).where(_THEIRS, jobs.c.id == bindparam("id"))
-_BY_IDS = select(jobs).where(_THEIRS, jobs.c.id.in_(bindparam("ids", expanding=True)))
-_STATE = _BY_ID.with_only_columns(jobs.c.id, jobs.c.status, jobs.c.progress)
-_STATES = _BY_IDS.with_only_columns(jobs.c.id, jobs.c.status, jobs.c.progress)
+_NAMED = _THEIRS & one_of(jobs.c.id, "ids")
+_BY_IDS = Prepared(select(jobs).where(_NAMED))
+_STATES = Prepared(select(jobs.c.id, jobs.c.status, jobs.c.progress).where(_NAMED))
+_SYNC = Prepared(update(jobs).where(_NAMED))
+_REMOVE = Prepared(
+    delete(jobs).where(_NAMED, jobs.c.ended_at.is_not(None)).returning(jobs.c.charged_rows)
+)
+_REMOVE_KEYS = Prepared(
+    delete(idempotency_keys)
+    .where(idempotency_keys.c.tenant_id == bindparam("tenant"))
+    .where(one_of(idempotency_keys.c.key_sha256, "keys"))
+    .where(idempotency_keys.c.created_at <= bindparam("before"))
+    .returning(idempotency_keys.c.key_sha256)
+)
 _OF_BATCH = (
     select(jobs.c.id).where(_THEIRS, jobs.c.batch_id == bindparam("batch")).order_by(jobs.c.seq)
 )
-_EARLIER = select(idempotency_keys).where(
-    idempotency_keys.c.tenant_id == bindparam("tenant"),
-    idempotency_keys.c.key_sha256 == bindparam("key"),
-)
-_INSERT_JOBS = insert(jobs)
-_INSERT_TASKS = insert(tasks)
-_INSERT_INPUTS = insert(task_inputs)
-_INSERT_KEY = insert(idempotency_keys)
-
-
-class Idempotency(NamedTuple):
-    key_sha256: str
-    request_sha256: str
 
 
 class Window(NamedTuple):
@@ -52,140 +46,23 @@ class Window(NamedTuple):
     end: float | None = None
 
 
-class Entry(NamedTuple):
-    """The jobs of one request, by their ids."""
-
-    jobs: Mapping[str, Admitted]
-    batch_id: str | None
-    idempotency: Idempotency | None
-
-    @property
-    def target(self) -> str:
-        return self.batch_id or next(iter(self.jobs))
-
-    @property
-    def inputs(self) -> set[str]:
-        return {name for job in self.jobs.values() for name in job.inputs}
-
-
-def earlier_target(db: Connection, tenant: str, idempotency: Idempotency | None) -> str | None:
-    """The job or batch that this key has already made."""
-    if idempotency is None:
-        return None
-    row = db.execute(_EARLIER, {"tenant": tenant, "key": idempotency.key_sha256}).first()
-    if row and row.request_sha256 != idempotency.request_sha256:
-        detail = "this Idempotency-Key was used for a different request"
-        raise ProblemError(422, "idempotency-key-reused", detail)
-    return row.target_id if row else None
-
-
-def add(
-    db: Connection, tenant: str, entries: Sequence[Entry], limits: Limits
-) -> list[str | ProblemError]:
-    """Record what several requests ask for, each wholly or not at all.
-
-    Each gets its own target back, or that of an earlier request with its key, or a refusal.
-    """
-    asked = sum(len(entry.jobs) for entry in entries)
-    usage = tenants.charge(db, tenant, open_jobs=asked)
-    before = usage.open_jobs - asked
-    gone = objects.absent(db, list({name for entry in entries for name in entry.inputs}))
-    now, outcomes = time.time(), list[str | ProblemError]()
-    accepted: list[tuple[str | None, str, Admitted]] = []
-    for entry in entries:
-        try:
-            if not (earlier := earlier_target(db, tenant, entry.idempotency)):
-                _check(entry, gone, usage._replace(open_jobs=before + len(accepted)), limits)
-                accepted += [(entry.batch_id, *item) for item in entry.jobs.items()]
-                if entry.idempotency:
-                    row = {"tenant_id": tenant, "target_id": entry.target, "created_at": now}
-                    db.execute(_INSERT_KEY, {**row, **entry.idempotency._asdict()})
-            outcomes.append(earlier or entry.target)
-        except ProblemError as error:
-            outcomes.append(error)
-    if len(accepted) < asked:
-        tenants.charge(db, tenant, open_jobs=len(accepted) - asked)
-    common = {"tenant_id": tenant, "created_at": now}
-    for statement, rows in (
-        (_INSERT_JOBS, [{**common, **_job_row(*each)} for each in accepted]),
-        (_INSERT_TASKS, [{"tenant_id": tenant, **_task_row(key, job)} for _, key, job in accepted]),
-        (_INSERT_INPUTS, [{"job_id": k, "object_id": o} for _, k, j in accepted for o in j.inputs]),
-    ):
-        if rows:
-            db.execute(statement, rows)
-    return outcomes
-
-
-def _check(entry: Entry, gone: set[str], usage: Usage, limits: Limits) -> None:
-    if usage.open_jobs + len(entry.jobs) > limits.max_open_jobs:
-        detail = f"this would take you past {limits.max_open_jobs:,} queued or running jobs"
-        if len(entry.jobs) > limits.max_open_jobs:
-            raise ProblemError(413, "too-large", detail)
-        raise ProblemError(429, "queue-full", detail, retry_after=1)
-    output_bytes = sum(job.plan.output_bytes for job in entry.jobs.values())
-    if usage.stored_bytes + output_bytes > limits.max_storage_bytes:
-        raise tenants.storage_quota_error(limits.max_storage_bytes)
-    if missing := gone & entry.inputs:
-        raise unknown_object(missing.pop())
-
-
-def _job_row(batch_id: str | None, job_id: str, job: Admitted) -> dict[str, Any]:
-    return {
-        "id": job_id,
-        "batch_id": batch_id,
-        "op": job.request.op,
-        "status": "queued",
-        "backend": job.request.backend,
-        "asked_backend": job.request.backend,
-        "progress": 0,
-        "attempts": 0,
-        "expires_in": job.expires_in,
-        "units": [],
-        "warnings": [warning.model_dump() for warning in job.plan.warnings],
-        "output_count": job.plan.outputs,
-        "outputs": [],
-        "inputs": job.inputs,
-    }
-
-
-def _task_row(job_id: str, job: Admitted) -> dict[str, Any]:
-    return {
-        "job_id": job_id,
-        "op": job.request.op,
-        "lane": job.lane,
-        "batch_key": job.batch_key,
-        "own_s": job.own_s,
-        "shared_s": job.shared_s,
-        "memory_bytes": job.plan.memory_bytes,
-        "ledger_rows": len(job.inputs) + job.plan.outputs,
-        "crashes": 0,
-        "secret_blob": job.secret_blob,
-        "work": job.work.model_dump_json(),
-    }
-
-
 def find(db: Connection, tenant: str, ids: Sequence[str]) -> list[Row[Any]]:
     """Those of the jobs that exist, in the order asked for."""
-    if len(ids) == 1:
-        return list(db.execute(_BY_ID, {"tenant": tenant, "id": ids[0]}))
-    rows = {
-        row.id: row
-        for chunk in chunks(ids)
-        for row in db.execute(_BY_IDS, {"tenant": tenant, "ids": chunk})
-    }
+    rows = {row.id: row for row in _BY_IDS(db, tenant=tenant, ids=list(ids))}
     return [rows[job_id] for job_id in ids if job_id in rows]
 
 
 def states(db: Connection, tenant: str, ids: Sequence[str]) -> dict[str, tuple[str, float]]:
     """The status and progress of each."""
-    if len(ids) == 1:
-        rows = db.execute(_STATE, {"tenant": tenant, "id": ids[0]})
-        return {row.id: (row.status, row.progress) for row in rows}
-    return {
-        row.id: (row.status, row.progress)
-        for chunk in chunks(ids)
-        for row in db.execute(_STATES, {"tenant": tenant, "ids": chunk})
-    }
+    return {row.id: (row.status, row.progress) for row in _STATES(db, tenant=tenant, ids=list(ids))}
+
+
+def sync(db: Connection, tenant: str, job_id: str) -> None:
+    """Run with `Ledger.write`, this puts a job that was added unsynced on the disk.
+
+    It has to change something, since a database does not sync a commit that changes nothing.
+    """
+    _SYNC(db, tenant=tenant, ids=[job_id], synced_at=time.time())
 
 
 def ids_in_batch(db: Connection, tenant: str, batch_id: str) -> list[str]:
@@ -233,18 +110,27 @@ def page(
     return whole, cursor
 
 
-def remove_ended(db: Connection, tenant: str, job_id: str) -> bool:
-    ended = delete(jobs).where(_THEIRS, jobs.c.id == job_id, jobs.c.ended_at.is_not(None))
-    return db.execute(ended, {"tenant": tenant}).rowcount == 1
+def remove_ended(db: Connection, tenant: str, ids: Sequence[str]) -> None:
+    tenants.lock(db, tenant)
+    removed = _REMOVE(db, tenant=tenant, ids=list(ids))
+    tenants.charge(db, tenant, rows=-sum(row.charged_rows for row in removed))
 
 
-def any_expired(db: Connection, now: float) -> bool:
-    job = select(jobs.c.seq).where(jobs.c.expires_at <= now)
-    key = select(idempotency_keys).where(idempotency_keys.c.created_at <= now - IDEMPOTENCY_S)
-    return bool(db.scalar(select(job.exists() | key.exists())))
+def expired(db: Connection, now: float) -> Sequence[Sequence[str]]:
+    """The tenant and id of some jobs that are due to be removed."""
+    due = select(jobs.c.tenant_id, jobs.c.id).where(jobs.c.expires_at <= now)
+    return db.execute(due.limit(paging.CHORE_ROWS)).all()
 
 
-def remove_expired(db: Connection, now: float) -> None:
-    expired = select(jobs.c.seq).where(jobs.c.expires_at <= now).limit(paging.CHORE_ROWS)
-    db.execute(delete(jobs).where(jobs.c.seq.in_(expired)))
-    db.execute(delete(idempotency_keys).where(idempotency_keys.c.created_at <= now - IDEMPOTENCY_S))
+def expired_keys(db: Connection, now: float) -> Sequence[Sequence[str]]:
+    """The tenant and hash of some idempotency keys that are due to be removed."""
+    keys = idempotency_keys.c
+    due = select(keys.tenant_id, keys.key_sha256).where(keys.created_at <= now - IDEMPOTENCY_S)
+    return db.execute(due.limit(paging.CHORE_ROWS)).all()
+
+
+def remove_keys(db: Connection, tenant: str, ids: Sequence[str]) -> None:
+    """Only if they are still expired: another janitor may have freed one for a new use."""
+    tenants.lock(db, tenant)
+    removed = _REMOVE_KEYS(db, tenant=tenant, keys=list(ids), before=time.time() - IDEMPOTENCY_S)
+    tenants.charge(db, tenant, rows=-len(removed))

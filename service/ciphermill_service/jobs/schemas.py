@@ -52,6 +52,9 @@ class Metrics(_Reply):
     fallbacks: list[Fallback]
     threads: int
     ran_with: int = Field(description="How many jobs ran as one, this one included.")
+    parts: int = Field(
+        1, description="How many parts workers shared it in. Times but the total add up over them."
+    )
     queue_s: float
     load_s: float = Field(description="Reading, checking and parsing inputs.")
     compute_s: float = Field(description="From parsed inputs to results ready to serialise.")

@@ -5,15 +5,19 @@ from collections.abc import AsyncGenerator, Sequence
 
 from sqlalchemy import Connection
 
+from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_service.fleet.service import Fleet
 from ciphermill_service.ids import well_formed
 from ciphermill_service.jobs import endings, repository, views
 from ciphermill_service.jobs.aftermath import follow_up
+from ciphermill_service.jobs.parsing import Submitted
 from ciphermill_service.jobs.schemas import OPEN, Batch, Job, JobPage
-from ciphermill_service.jobs.submission import Submission
+from ciphermill_service.jobs.submission import Accepted, Submission
+from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.ledger.paging import Filters, PageRequest
 from ciphermill_service.problems import ProblemError, not_found
 from ciphermill_service.runtime import Runtime
+from ciphermill_service.tenants import metering
 
 # News can be lost with a connection to Redis, so whoever waits also looks this often.
 _POLL_S = 1.0
@@ -25,7 +29,27 @@ class JobService:
         self._runtime = runtime
         self._ledger = runtime.ledger
         self._views = views.JobViews()
-        self.submit = Submission(runtime, fleet).submit
+        self.accept = Submission(runtime, fleet).accept
+
+    async def submit(
+        self, tenant: str, requests: Sequence[JobRequest], key: str | None, *, batch: bool
+    ) -> str:
+        """The id of the job or the batch: a new one, or the one that `key` has already made."""
+        submitted = Submitted(list(requests), {})
+        return (await self.accept(tenant, submitted, key, batch=batch, waits=False)).target
+
+    async def acknowledge(self, tenant: str, accepted: Accepted, wait: float) -> Job:
+        """Like `get`, for a job that has just been accepted. What it returns is on the disk."""
+        job_id = accepted.target
+        if accepted.synced:
+            return await self.get(tenant, job_id, wait)
+        latest = await self._latest(tenant, [job_id], wait)
+        if latest and not latest[0].ended:
+            await self._ledger.write(repository.sync, tenant, job_id)
+            latest = await self._read(tenant, [job_id])
+        if not latest:  # the database restarted, and lost it
+            raise LedgerUnavailableError
+        return latest[0]
 
     async def get(self, tenant: str, job_id: str, wait: float = 0) -> Job:
         """The job as soon as it has ended, or as it is after `wait` seconds."""
@@ -81,7 +105,7 @@ class JobService:
     async def delete(self, tenant: str, job_id: str) -> None:
         if not (await self.get(tenant, job_id)).ended:
             raise ProblemError(409, "job-not-ended", "wait for the job to end, or cancel it first")
-        await self._ledger.write(repository.remove_ended, tenant, job_id)
+        await self._ledger.write(repository.remove_ended, tenant, [job_id])
 
     async def follow(self, tenant: str, ids: Sequence[str]) -> AsyncGenerator[list[Job], None]:
         """Every job, then those that change, until all have ended.
@@ -120,18 +144,27 @@ class JobService:
         return await self._read(tenant, ids)
 
     async def _states(self, tenant: str, ids: Sequence[str]) -> dict[str, tuple[str, float]]:
-        return await self._ledger.read_inline(len(ids), repository.states, tenant, ids)
+        states = {}
+        async for some in metering.slices(ids):
+            states.update(
+                await self._ledger.read_inline(len(some), repository.states, tenant, some)
+            )
+        return states
 
     async def _read(self, tenant: str, ids: Sequence[str]) -> list[Job]:
-        if not ids:
-            return []
-        return await self._ledger.read_inline(
-            len(ids), lambda db: self._views.of(db, repository.find(db, tenant, ids))
-        )
+        def read(db: Connection, some: Sequence[str]) -> list[Job]:
+            return self._views.of(db, repository.find(db, tenant, some))
+
+        jobs = []
+        async for some in metering.slices(ids):
+            jobs += await self._ledger.read_inline(len(some), read, some)
+        return jobs
 
     async def _cancel(self, tenant: str, ids: Sequence[str]) -> None:
-        changes = await self._ledger.write(endings.cancel, tenant, ids)
-        await follow_up(self._runtime, changes, backend="none")
+        """The last first, so that no worker starts a job while those before it are cancelled."""
+        async for some in metering.slices(ids[::-1]):
+            changes = await self._ledger.write(endings.cancel, tenant, some)
+            await follow_up(self._runtime, changes, backend="none")
 
 
 def _state(job: Job) -> tuple[str, float]:

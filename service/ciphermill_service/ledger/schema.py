@@ -116,7 +116,7 @@ jobs = Table(
     Column("metrics", _Json),
     Column("error", _Json),
     Column("output_count", Integer, nullable=False),
-    Column("time_bin", Integer),  # of a succeeded job's total time: see stats/bins.py
+    Column("time_bin", Integer),  # of a succeeded job's total time: see bins.py
     Column("fell_back", Boolean),  # true, or else null
     # The rest come last, so that SQLite can read a row without its long lists.
     Column("outputs", _Json, nullable=False),

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from sqlalchemy import Connection
@@ -15,18 +15,28 @@ from ciphermill_service.tenants import repository as tenants
 
 
 async def remove_due(ledger: Ledger, now: float) -> None:
-    """One round of the chore. No request pays for it, so it leaves two thirds of the time free."""
+    """One round of the chore."""
     for tenant, name in await ledger.read(pending.overdue, now):
         await ledger.write(pending.abandon, tenant, [name])
-    due = defaultdict[str, list[str]](list)
-    for tenant, object_id in await ledger.read(
+    due = await ledger.read(
         lambda db: [*repository.expired(db, now), *pending.abandoned_objects(db)]
-    ):
-        due[tenant].append(object_id)
-    for tenant, ids in due.items():
+    )
+    await remove_slowly(ledger, due, _remove)
+
+
+async def remove_slowly(
+    ledger: Ledger,
+    due: Iterable[Sequence[str]],
+    remove: Callable[..., None],
+) -> None:
+    """`due` has tenants and ids. No request pays for this, so it leaves most of the time free."""
+    by_tenant = defaultdict[str, list[str]](list)
+    for tenant, name in due:
+        by_tenant[tenant].append(name)
+    for tenant, ids in by_tenant.items():
         async for some in metering.slices(ids):
             start = time.monotonic()
-            await ledger.write_inline(len(some), partial(_remove, tenant=tenant, ids=some))
+            await ledger.write_inline(len(some), partial(remove, tenant=tenant, ids=some))
             await asyncio.sleep(2 * (time.monotonic() - start))
 
 

@@ -1,7 +1,8 @@
 """Tells workers whose turn it is, and API processes which jobs have changed.
 
 The ledger holds the jobs. The queue holds only tickets, at most one for each tenant in each lane,
-so tenants take turns, and all that it holds can be made again from the ledger.
+and the time that each tenant has lately used. If it is lost, the tickets are made again from the
+ledger, and the tenants start level.
 """
 
 from ciphermill_service.queue.interface import Queue

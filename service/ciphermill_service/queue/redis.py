@@ -1,21 +1,69 @@
-"""The queue in Redis: a sorted set of tenants for each lane, and a channel for news."""
+"""The queue in Redis, which does what `LocalQueue` does.
+
+Each lane is a sorted set of tenants, by the time that they have used. Each account is a hash of
+those times, with its clock under the empty name. A channel carries news of jobs.
+"""
 
 import asyncio
 import json
 import logging
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
 
-from ciphermill_service.queue.interface import Queue, Ticket
+from ciphermill_service.queue.interface import LANES, Queue, Ticket, lane_length
 
 log = logging.getLogger(__name__)
 
 _TIMEOUT_S = 3  # above the longest wait of `take`
 _RECONNECT_S = 0.25
+_POLL_S = 0.02
+
+# KEYS: a lane and its account. ARGV: a tenant and the seconds to add.
+_ADD = """
+local clock = tonumber(redis.call('HGET', KEYS[2], '') or 0)
+local used = math.max(clock, tonumber(redis.call('HGET', KEYS[2], ARGV[1]) or 0) + ARGV[2])
+redis.call('HSET', KEYS[2], ARGV[1], used)
+"""
+_OFFER = f"""
+if redis.call('ZSCORE', KEYS[1], ARGV[1]) then return end
+{_ADD}
+redis.call('ZADD', KEYS[1], used, ARGV[1])
+"""
+# Further KEYS: every lane of the account.
+_CHARGE = f"""
+{_ADD}
+local waiting = 0
+for i = 3, #KEYS do
+    redis.call('ZADD', KEYS[i], 'XX', used, ARGV[1])
+    waiting = waiting + redis.call('ZCARD', KEYS[i])
+end
+if waiting == 0 then redis.call('HSET', KEYS[2], '', used) end
+"""
+# KEYS: each lane and then its account. ARGV: "lane tenant" for each ticket to pass over.
+_TAKE = """
+local passing, best = {}, nil
+for _, ticket in ipairs(ARGV) do passing[ticket] = true end
+for i = 1, #KEYS, 2 do
+    local lane, account = KEYS[i], KEYS[i + 1]
+    if not best or best.account == account then
+        local front = redis.call('ZRANGE', lane, 0, #ARGV, 'WITHSCORES')
+        for j = 1, #front, 2 do
+            local tenant, used = front[j], tonumber(front[j + 1])
+            if not passing[lane .. ' ' .. tenant] and (not best or used < best.used) then
+                best = {lane = lane, account = account, tenant = tenant, used = used}
+            end
+        end
+    end
+end
+if not best then return nil end
+redis.call('ZREM', best.lane, best.tenant)
+local clock = tonumber(redis.call('HGET', best.account, '') or 0)
+redis.call('HSET', best.account, '', math.max(clock, best.used))
+return {best.lane, best.tenant}
+"""
 
 
 class RedisQueue(Queue):
@@ -32,27 +80,41 @@ class RedisQueue(Queue):
         )
         self._redis = Redis.from_pool(pool)
         # The braces keep all keys on one node of a cluster, as a pop from several lanes needs.
-        self._prefix = f"ciphermill:{{{installation}}}:"
+        # The number is the layout's, so that what an earlier release left there is not misread.
+        self._prefix = f"ciphermill:2:{{{installation}}}:"
+        self._offer, self._take, self._charge = map(
+            self._redis.register_script, (_OFFER, _TAKE, _CHARGE)
+        )
         self._channel = f"{self._prefix}news"
         self._down = False
 
     async def offer(self, tickets: Iterable[Ticket]) -> None:
-        lanes: dict[str, dict[str, float]] = {}
-        for ticket in tickets:
-            lanes.setdefault(ticket.lane, {})[ticket.tenant] = time.time()
         with self._best_effort():
-            for lane, tenants in lanes.items():
-                await self._redis.zadd(self._prefix + lane, tenants, nx=True)
+            for ticket in tickets:
+                await self._offer(self._keys(ticket.lane), [ticket.tenant, 0])
 
-    async def take(self, lanes: Sequence[str], timeout: float) -> Ticket | None:
+    async def take(
+        self, lanes: Sequence[str], timeout: float, passing: Collection[Ticket] = ()
+    ) -> Ticket | None:
         with self._best_effort():
-            popped = await self._redis.bzpopmin([self._prefix + lane for lane in lanes], timeout)
+            keys = [key for lane in lanes for key in self._keys(lane)]
+            passed = [f"{self._prefix}{lane} {tenant}" for lane, tenant in passing]
+            popped = await self._take(keys, passed)
+            if not popped and passing:  # a blocking pop cannot pass over any
+                await self._pause(min(timeout, _POLL_S))
+            elif not popped:
+                popped = await self._redis.bzpopmin(keys[::2], timeout)
             if not popped:
                 return None
             key, tenant = map(str, popped[:2])
             return Ticket(key.removeprefix(self._prefix), tenant)
         await asyncio.sleep(_RECONNECT_S)
         return None
+
+    async def charge(self, ticket: Ticket, seconds: float) -> None:
+        alike = [self._prefix + x for x in LANES if lane_length(x) == lane_length(ticket.lane)]
+        with self._best_effort():
+            await self._charge([*self._keys(ticket.lane), *alike], [ticket.tenant, seconds])
 
     async def announce(self, job_ids: Sequence[str], *, ended: bool) -> None:
         with self._best_effort():
@@ -82,6 +144,9 @@ class RedisQueue(Queue):
 
     async def close(self) -> None:
         await self._redis.aclose()
+
+    def _keys(self, lane: str) -> list[str]:
+        return [self._prefix + lane, f"{self._prefix}used:{lane_length(lane)}"]
 
     @contextmanager
     def _best_effort(self) -> Iterator[None]:

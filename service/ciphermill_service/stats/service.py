@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.jobs import tasks
+from ciphermill_service.ledger.bins import percentile
 from ciphermill_service.stats import repository
-from ciphermill_service.stats.bins import percentile
 
 _STEPS = 60
 

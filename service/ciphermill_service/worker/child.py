@@ -1,6 +1,7 @@
 """The worker's end of a child process."""
 
 import asyncio
+import math
 import mmap
 import os
 import signal
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+import psutil
 
 from ciphermill_core.backends.names import BackendName, BackendState
 from ciphermill_core.control import Control
@@ -25,14 +27,24 @@ _PROGRAM = (
 _LINE_BYTES = 1 << 30
 # How long cancelled work has to stop by itself.
 _GRACE_S = 0.6
+_LOOK_S = 0.25
+# A child is frozen once so many looks in a row find no heartbeat and no processor time used.
+_FROZEN_LOOKS = 16
 
 
 class CrashError(Exception):
     """The child died. The message says how."""
 
 
+class OverrunError(Exception):
+    """The order was stopped, for using more processor time than its child allows."""
+
+
 class Child:
-    """Carries out one order at a time. The process starts when needed, and again after a crash."""
+    """Carries out one order at a time. The process starts when needed, and again after a crash.
+
+    One that freezes is killed. With `most_cpu_s`, so much processor time stops a job.
+    """
 
     def __init__(
         self,
@@ -40,13 +52,15 @@ class Child:
         backends: Sequence[BackendName],
         eager: Sequence[BackendName],
         cache_bytes: int,
+        most_cpu_s: float = math.inf,
     ) -> None:
         self.states: dict[BackendName, BackendState] = {}
         self._control_file = tempfile.TemporaryFile(dir=runtime.store.staging)  # noqa: SIM115
-        self._control_file.write(bytes(4 * Control.WORDS))
+        self._control_file.write(bytes(4 * (Control.WORDS + 1)))
         self._control_file.flush()
         descriptor = self._control_file.fileno()
-        self.control = Control(np.frombuffer(mmap.mmap(descriptor, 0), np.uint32))
+        words = np.frombuffer(mmap.mmap(descriptor, 0), np.uint32)
+        self.control, self._heartbeats = Control(words[: Control.WORDS]), words[Control.WORDS :]
         self._setup = Setup(
             backends=list(backends),
             eager=list(eager),
@@ -58,8 +72,16 @@ class Child:
         )
         self._process: asyncio.subprocess.Process | None = None
         self._turn = asyncio.Lock()
-        self._busy = self._cancelled = False
+        self.busy = self._cancelled = self._frozen = False
+        self._most_cpu_s = most_cpu_s
+        self._cpu_s: float | None = None  # used by the job in hand, from the first look at it
+        self._limited = False
+        self._watchdog: asyncio.Task[None] | None = None
         self._deadline: asyncio.TimerHandle | None = None
+
+    @property
+    def started(self) -> bool:
+        return bool(self.states) and self._process is not None and self._process.returncode is None
 
     async def start(self) -> None:
         async with self._turn:
@@ -68,23 +90,28 @@ class Child:
     async def carry_out(self, order: Order) -> Reply:
         async with self._turn:
             self.control.words[:] = 0
-            self._busy, self._cancelled = True, False
+            self.busy, self._cancelled = True, False
             try:
                 await self._start()
-                return await self._exchange(order)
+                self._limited, self._cpu_s = order.unit is None, None
+                reply = await self._exchange(order)
             except CrashError:
-                if self._cancelled:
-                    return Reply(outcome="cancelled")
-                raise
+                if not self._cancelled:
+                    raise
+                reply = Reply(outcome="cancelled")
             finally:
-                self._busy = False
+                overran = self._limited and (self._cpu_s or 0) > self._most_cpu_s
+                self.busy = self._limited = False
                 if self._deadline is not None:
                     self._deadline.cancel()
                     self._deadline = None
+            if overran and reply.outcome == "cancelled":
+                raise OverrunError
+            return reply
 
     def cancel(self) -> None:
         """Stop the order in hand, by force if it does not stop soon."""
-        if self._busy and not self._cancelled:
+        if self.busy and not self._cancelled:
             self._cancelled = True
             self.control.cancel()
             self._deadline = asyncio.get_running_loop().call_later(_GRACE_S, self._kill)
@@ -93,6 +120,8 @@ class Child:
         self._kill()
         if self._process is not None:
             await self._process.wait()
+        if self._watchdog is not None:
+            self._watchdog.cancel()
         self._control_file.close()
 
     async def _start(self) -> None:
@@ -108,7 +137,31 @@ class Child:
             pass_fds=[self._setup.control_fd],
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
         )
+        if self._watchdog is not None:
+            self._watchdog.cancel()
+        self._frozen, self._watchdog = False, asyncio.create_task(self._watch(self._process.pid))
         await self._exchange(self._setup)
+
+    async def _watch(self, pid: int) -> None:
+        """Arithmetic can hold up the heartbeat and waiting uses no time, but frozen is neither.
+
+        It counts looks rather than seconds, so a machine that was suspended kills nothing.
+        """
+        with suppress(psutil.Error):
+            process, beats, used, still = psutil.Process(pid), 0, 0.0, 0
+            # An idle one goes sooner, so that a job does not spend its tries on one after another.
+            while still < (_FROZEN_LOOKS if self._turn.locked() else _FROZEN_LOOKS // 2):
+                await asyncio.sleep(_LOOK_S)
+                earlier = beats, used
+                beats, used = int(self._heartbeats[0]), sum(process.cpu_times()[:2])
+                idle = (beats, used) == earlier and process.status() != psutil.STATUS_RUNNING
+                still = still + 1 if idle else 0
+                if self._limited:
+                    self._cpu_s = 0 if self._cpu_s is None else self._cpu_s + used - earlier[1]
+                    if self._cpu_s > self._most_cpu_s:
+                        self.cancel()
+            self._frozen = True
+            self._kill()
 
     async def _exchange(self, message: Setup | Order) -> Reply:
         process = self._process
@@ -122,7 +175,8 @@ class Child:
         if not line.endswith(b"\n"):
             status = await process.wait()
             how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            raise CrashError(f"the process that computes ended with: {how}")
+            end = "froze, and was killed" if self._frozen else f"ended with: {how}"
+            raise CrashError(f"the process that computes {end}")
         reply = Reply.model_validate_json(line)
         self.states = reply.backends
         return reply

@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any
 
 from ciphermill_core.backends.names import Fallback
-from ciphermill_service import telemetry
 from ciphermill_service.compute.messages import Result
 from ciphermill_service.ids import new_id
 from ciphermill_service.jobs.admission import unit_key
@@ -49,10 +48,3 @@ def _metrics(claim: Claim, task: Task, result: Result, share: float, now: float)
         "queue_s": queue_s,
         "total_s": queue_s + now - claim.started_at,
     }
-
-
-def observe(op: str, metrics: dict[str, Any]) -> None:
-    for phase in ("queue", "compute", "total"):
-        telemetry.JOB_SECONDS.labels(op, metrics["backend"], phase).observe(metrics[f"{phase}_s"])
-    for fallback in metrics["fallbacks"]:
-        telemetry.FALLBACKS.labels(fallback["backend"]).inc()

@@ -1,10 +1,11 @@
-"""Times each unit of work once on this host: gmpy2 for the baseline, the others for `auto`."""
+"""Times each unit of work once on a kind of host: gmpy2 for the baseline, the rest for `auto`."""
 
 import logging
 import platform
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from math import nan
+from pathlib import Path
 from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
@@ -25,6 +26,9 @@ _MOST_KNOWN = 65_536
 _RETRY_S = 60
 # A later backend goes first only if it took at most this share of the time, which is past noise.
 _CLEARLY_FASTER = 0.7
+_CPU_INFO = Path("/proc/cpuinfo")
+# A virtual machine's "model name" may cover several generations, which the numbers tell apart.
+_CPU_FIELDS = ("model name", "cpu family", "model", "CPU implementer", "CPU part")
 
 
 class Wanted(NamedTuple):
@@ -32,9 +36,15 @@ class Wanted(NamedTuple):
     backend: BackendName
 
 
-def host_name() -> str:
-    """Times hold for one machine and one release."""
-    return f"{platform.node()} ciphermill {version('ciphermill')} gmpy2 {version('gmpy2')}"
+def host_kind(board: str | None = None) -> str:
+    """Times hold for one kind of processor, overlay and software, whatever the host is called."""
+    lines = _CPU_INFO.read_text().splitlines() if _CPU_INFO.exists() else []
+    fields = (map(str.strip, line.partition(":")[::2]) for line in lines)
+    processor = dict.fromkeys(value for name, value in fields if name in _CPU_FIELDS)
+    software = (f"{name} {version(name)}" for name in ("ciphermill", "gmpy2", "numpy"))
+    python = "Python {}.{}".format(*platform.python_version_tuple())
+    parts = [platform.machine(), *(processor or [platform.processor()]), board, *software, python]
+    return ", ".join(filter(None, parts))
 
 
 class Timings:
@@ -97,7 +107,9 @@ class Timings:
     def _want(self, wanted: Wanted, claim: Claim, unit: Unit) -> None:
         if len(self._wanted) < _MOST_WANTED and wanted not in self._failed:
             objects = {object_id: claim.objects[object_id] for object_id in unit.objects}
-            order = Order(op=claim.op, backends=[wanted.backend], objects=objects, unit=unit)
+            order = Order(
+                action="time", op=claim.op, backends=[wanted.backend], objects=objects, unit=unit
+            )
             self._wanted[wanted] = order
 
     def _label(self, name: BackendName) -> str:

@@ -51,7 +51,7 @@ class CntEvaluate(Operation[CntEvaluateRequest]):
         for object_id in dict.fromkeys(request.inputs):
             inputs.check(object_id, partial(keys.require_same_key, key=key))
         # Only a ciphertext's own header holds its noise. That of a fresh one is near the most.
-        circuit = inputs.load(request.circuit, bristol.parse)
+        circuit = _circuit(request, inputs)
         likely = schedule(params, circuit, [noise.fresh(params)] * len(request.inputs))
         bit_s = sum(seconds * likely.count(kind) for kind, seconds in _BIT_S.items())
         bit_s += likely.count("recrypt") * 2 * params.secret_bits * _SEEDED_BIT_S
@@ -67,7 +67,7 @@ class CntEvaluate(Operation[CntEvaluateRequest]):
     def run(self, request: CntEvaluateRequest, run: Run) -> list[Unit]:
         engine = run.backend.integers()
         key = run.inputs.cached(request.public_key, load_cnt_key)
-        circuit = run.inputs.load(request.circuit, bristol.parse)
+        circuit = _circuit(request, run.inputs)
         loaded = run.inputs.load_many(request.inputs, partial(formats.load_ciphertext, key=key))
         inputs = [loaded[object_id] for object_id in request.inputs]
         plan = schedule(key.params, circuit, [each.noise_bits for each in inputs])
@@ -86,6 +86,10 @@ class CntEvaluate(Operation[CntEvaluateRequest]):
         timer = integer_common.timer(run)
         steps = {"add": timer.xor, "multiply": timer.product, "recrypt": timer.recrypt}
         return steps[unit.args["step"]](run.inputs.cached(unit.objects[0], load_cnt_key))
+
+
+def _circuit(request: CntEvaluateRequest, inputs: Inputs) -> bristol.Circuit:
+    return inputs.once(request, lambda: inputs.load(request.circuit, bristol.parse))
 
 
 def _units(request: CntEvaluateRequest, size: str, plan: Schedule) -> list[Unit]:

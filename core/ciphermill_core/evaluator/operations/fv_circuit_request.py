@@ -92,19 +92,24 @@ class FvEvaluateRequest(JobRequest):
 
 
 class Circuit(NamedTuple):
-    """`inputs` gives the object's id for each name."""
+    """It names no object, so it serves any inputs of the same kinds."""
 
-    inputs: dict[str, str]
     steps: list[Step]
     outputs: list[str]
     warnings: tuple[JobWarning, ...] = ()
+
+
+def input_ids(request: FvEvaluateRequest) -> dict[str, str]:
+    """The object for each name. A Bristol circuit's wires are named by their numbers."""
+    given = request.inputs
+    return given if isinstance(given, dict) else {str(wire): x for wire, x in enumerate(given)}
 
 
 def circuit_of(request: FvEvaluateRequest, inputs: Inputs, t: int, control: Control) -> Circuit:
     given, circuit, outputs = request.inputs, request.circuit, request.outputs
     if isinstance(circuit, list) and isinstance(given, dict) and outputs:
         steps = list(map(_step, control.checking(circuit)))
-        return Circuit(given, steps, outputs, _range_warnings(control.checking(steps), t))
+        return Circuit(steps, outputs, _range_warnings(control.checking(steps), t))
     if isinstance(circuit, list):
         raise BadInputError("invalid-request", "a list of steps needs named `inputs` and `outputs`")
     if isinstance(given, dict) or outputs:
@@ -114,9 +119,8 @@ def circuit_of(request: FvEvaluateRequest, inputs: Inputs, t: int, control: Cont
     gates = inputs.load(circuit, bristol.parse)
     if len(gates.gates) > MAX_STEPS:
         raise TooLargeError("circuit-too-large", f"an FV circuit may have {MAX_STEPS:,} gates")
-    wires = {str(wire): object_id for wire, object_id in enumerate(given)}
     steps = list(control.checking(boolean.to_steps(gates, len(given), t)))
-    return Circuit(wires, steps, list(map(str, gates.outputs)))
+    return Circuit(steps, list(map(str, gates.outputs)))
 
 
 def split_circuit(request: FvEvaluateRequest, count: int) -> list[FvEvaluateRequest]:

@@ -10,6 +10,7 @@ from ciphermill_core.evaluator.operations.fv_circuit_request import (
     Circuit,
     FvEvaluateRequest,
     circuit_of,
+    input_ids,
     split_circuit,
 )
 from ciphermill_core.evaluator.operations.fv_execution import Execution
@@ -43,7 +44,7 @@ class FvEvaluate(Operation[FvEvaluateRequest]):
             request, lambda: _lower(request, inputs, inputs.control)
         )
         # Only in NTT form does a plaintext carry its parameters' id.
-        in_ntt_form = {name for name, i in circuit.inputs.items() if inputs.summary(i).params}
+        in_ntt_form = {name for name, i in input_ids(request).items() if inputs.summary(i).params}
         units = fv_circuit_cost.units(plan, params, in_ntt_form, inputs.control)
         keys = len(plan.elements) + plan.relinearizes
         return Estimate(
@@ -68,7 +69,7 @@ class FvEvaluate(Operation[FvEvaluateRequest]):
         if request.galois_keys and plan.elements:
             execution.load_galois_keys(request.galois_keys, plan.elements)
         run.control.begin(plan.work)
-        execution.execute(plan, circuit.inputs)
+        execution.execute(plan, input_ids(request))
         execution.report_noise(lambda index: f"output {circuit.outputs[index]!r}")
 
     def time_unit(self, unit: Unit, run: Run) -> float:
@@ -93,7 +94,7 @@ def _lower(
     elements = inputs.summary(request.galois_keys).elements if request.galois_keys else None
     plan = plan_circuit(
         params,
-        {name: shape(object_id) for name, object_id in circuit.inputs.items()},
+        {name: shape(object_id) for name, object_id in input_ids(request).items()},
         circuit.steps,
         circuit.outputs,
         has_relin_key=request.relin_keys is not None,

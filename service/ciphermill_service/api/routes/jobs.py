@@ -9,7 +9,7 @@ from pydantic import AwareDatetime
 from ciphermill_core.backends.names import BackendChoice
 from ciphermill_service.api import bodies, openapi
 from ciphermill_service.api.context import Api, Paging, Wait
-from ciphermill_service.api.replies import reply
+from ciphermill_service.api.replies import long_reply, reply
 from ciphermill_service.ids import Identifier
 from ciphermill_service.jobs import events, parsing
 from ciphermill_service.jobs.repository import Window
@@ -47,9 +47,12 @@ async def submit_job(
     api: Api, request: Request, wait: Wait, idempotency_key: _IdempotencyKey = None
 ) -> Response:
     """Accept a job."""
-    wanted = await bodies.read(request, api.settings, parsing.parse_job)
-    job_id = await api.jobs.submit(api.tenant, [wanted], idempotency_key, batch=False)
-    job = await api.jobs.get(api.tenant, job_id, wait)
+    async with bodies.parsed(request, api.settings, parsing.parse_single) as wanted:
+        accepted = await api.jobs.accept(
+            api.tenant, wanted, idempotency_key, batch=False, waits=wait > 0
+        )
+    del wanted
+    job = await api.jobs.acknowledge(api.tenant, accepted, wait)
     return reply(job, 200 if wait and job.ended else 202, location=f"/v1/jobs/{job.id}")
 
 
@@ -129,22 +132,26 @@ async def submit_batch(
     parse = partial(
         parsing.parse_lines if lines else parsing.parse_batch, limit=api.settings.max_batch_jobs
     )
-    wanted = await bodies.read(request, api.settings, parse)
-    batch_id = await api.jobs.submit(api.tenant, wanted, idempotency_key, batch=True)
-    batch = await api.jobs.get_batch(api.tenant, batch_id, wait)
-    return reply(batch, 200 if wait and batch.ended else 202, location=f"/v1/batches/{batch.id}")
+    async with bodies.parsed(request, api.settings, parse) as wanted:
+        accepted = await api.jobs.accept(
+            api.tenant, wanted, idempotency_key, batch=True, waits=False
+        )
+    del wanted
+    batch = await api.jobs.get_batch(api.tenant, accepted.target, wait)
+    status = 200 if wait and batch.ended else 202
+    return await long_reply(batch, "jobs", status, location=f"/v1/batches/{batch.id}")
 
 
 @router.get("/batches/{batch_id}", response_model=Batch)
 async def get_batch(api: Api, batch_id: str, wait: Wait) -> Response:
     """Return the batch's jobs."""
-    return reply(await api.jobs.get_batch(api.tenant, batch_id, wait))
+    return await long_reply(await api.jobs.get_batch(api.tenant, batch_id, wait), "jobs")
 
 
 @router.post("/batches/{batch_id}/cancel", response_model=Batch)
 async def cancel_batch(api: Api, batch_id: str) -> Response:
     """Stop those of the batch's jobs that have not ended."""
-    return reply(await api.jobs.cancel_batch(api.tenant, batch_id))
+    return await long_reply(await api.jobs.cancel_batch(api.tenant, batch_id), "jobs")
 
 
 @router.get("/batches/{batch_id}/events", response_class=Response, responses=_EVENTS)

@@ -1,0 +1,188 @@
+"""What the ledger holds of jobs at each moment, and what of that is on the disk."""
+
+import asyncio
+import sqlite3
+import time
+from contextlib import closing
+from unittest.mock import patch
+
+import pytest
+
+from ciphermill_service.backup import service as backup
+from ciphermill_service.janitor import Janitor
+from ciphermill_service.jobs import endings, entries, repository, tasks
+from ciphermill_service.jobs import parts as job_parts
+from ciphermill_service.jobs.parsing import Submitted
+from ciphermill_service.ledger.database import Ledger, LedgerUnavailableError
+from ciphermill_service.ledger.paging import PageRequest
+from ciphermill_service.problems import ProblemError
+from ciphermill_service.runtime import LEDGER_FILE, open_runtime
+from ciphermill_service.settings import Settings
+from ciphermill_service.tenants import repository as tenants
+from ciphermill_service.worker.timings import host_kind
+from tests.service.test_in_process import TENANT, TICKET, Parts, with_parts
+
+QUOTA = 1 << 20
+
+
+async def listed(parts):
+    page = parts.jobs.page(TENANT, {}, repository.Window(), PageRequest(500, None), outputs=False)
+    return (await page).items
+
+
+@with_parts
+async def test_no_client_learns_of_a_job_before_a_synced_commit_has_followed_it(parts):
+    submitted, commits = Submitted([await parts.request()], {}), []
+
+    def attempt(self, connection, work, mode, real=Ledger._attempt):
+        driver = connection.connection.driver_connection
+        before = driver.total_changes
+        result = real(self, connection, work, mode)
+        if driver.total_changes > before:
+            commits.append(driver.execute("PRAGMA synchronous").fetchone()[0] == 2)
+        return result
+
+    async def accept(key=None, waits=True):
+        return await parts.jobs.accept(TENANT, submitted, key, batch=False, waits=waits)
+
+    with patch.object(Ledger, "_attempt", attempt):
+        assert (await accept(waits=False)).synced
+        assert commits == [True]
+        first = await accept("key")
+        assert (first.synced, commits[1:]) == (False, [False])
+        assert (await accept("key", waits=False)) == (first.target, True)
+        assert commits[2:] == [True]
+        assert (await parts.jobs.acknowledge(TENANT, await accept(), 0.01)).status == "queued"
+        assert commits[3:] == [False, True]
+    with pytest.raises(LedgerUnavailableError):  # as when PostgreSQL restarted and lost it
+        await parts.jobs.acknowledge(TENANT, first._replace(target="job_lost"), 0.01)
+
+
+@with_parts
+async def test_the_event_loop_does_not_wait_for_another_process_to_finish_writing(parts):
+    path = parts.runtime.settings.data_dir / LEDGER_FILE
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        charge = parts.ledger.write_inline(1, lambda db: tenants.charge(db, TENANT, rows=1))
+        charging = asyncio.create_task(charge)
+        await asyncio.sleep(0.05)
+        assert not charging.done()
+        other.execute("COMMIT")
+    assert (await charging).stored_rows == 1
+
+
+@with_parts
+async def test_jobs_and_keys_are_charged_until_they_are_removed(parts):
+    parts.runtime.settings.max_storage_bytes = QUOTA
+    request = await parts.request(expires_in=0.001)
+    before = await parts.usage()
+    batch_id = await parts.jobs.submit(TENANT, [request] * 1000, "key", batch=True)
+    assert (await parts.usage()).stored_rows == before.stored_rows + 1001
+    await parts.jobs.cancel_batch(TENANT, batch_id)
+    with pytest.raises(ProblemError, match="1,024 records"):
+        await parts.jobs.submit(TENANT, [request] * 100, None, batch=True)
+    with patch.object(repository, "IDEMPOTENCY_S", 0):
+        await Janitor(parts.runtime)._expire()
+    assert await parts.usage() == before
+
+
+@with_parts
+async def test_a_long_batch_is_hidden_until_it_is_whole_and_leaves_nothing_if_it_is_not(parts):
+    doomed = await parts.upload(b"\x01")
+    requests = [await parts.request()] * 250 + [await parts.request(doomed)]
+    write, slices = parts.ledger.write_unsynced, []
+
+    async def between_slices(change, *arguments):
+        if change is entries.add_slice and len(slices) == 1:
+            assert (await parts.usage()).open_jobs == 100
+            assert (await listed(parts), await parts.claim("early")) == ([], None)
+            await parts.objects.delete(TENANT, [doomed])
+        slices.extend([change] * (change is entries.add_slice))
+        return await write(change, *arguments)
+
+    with (
+        patch.object(parts.ledger, "write_unsynced", between_slices),
+        pytest.raises(ProblemError, match="no object"),
+    ):
+        await parts.jobs.submit(TENANT, requests, None, batch=True)
+    assert (len(slices), await parts.usage()) == (3, (1, 0, 1))
+
+    # As when the API is killed before it accepts the batch.
+    with (
+        patch.object(entries, "accept_batch", side_effect=asyncio.CancelledError),
+        pytest.raises(asyncio.CancelledError),
+    ):
+        await parts.jobs.submit(TENANT, requests[:250], None, batch=True)
+    assert (await parts.usage()).open_jobs == 250
+    await Janitor(parts.runtime).recover()
+    assert await parts.usage() == (1, 0, 1)
+
+    twice = (parts.jobs.submit(TENANT, requests[:250], "key", batch=True) for _ in range(2))
+    assert len(set(await asyncio.gather(*twice))) == 1
+    assert (len(await listed(parts)), await parts.usage()) == (250, (1, 250, 252))
+
+
+async def in_two_parts(parts):
+    job_id, whole = await parts.submit(), await parts.claim("first")
+    await parts.submit()  # which is older than the second part, and yet waits for it
+    first = await parts.ledger.write(job_parts.split, whole, 2, 2)
+    return job_id, first, await parts.claim("second")
+
+
+async def finish(parts, claim, data, quota=QUOTA):
+    (result,) = parts.result(claim, data).values()
+    changes = await parts.ledger.write(job_parts.finish, claim, result, quota)
+    # As when the reply to the commit is lost.
+    assert not (await parts.ledger.write(job_parts.finish, claim, result, quota)).ended
+    return changes
+
+
+@with_parts
+async def test_a_part_whose_lease_is_lost_is_run_again_alone(parts):
+    job_id, first, stale = await in_two_parts(parts)
+    assert stale.job_ids == [job_id]
+    await parts.ledger.write(endings.release_crashed, TENANT, stale.id, "presumed dead")
+    latest = await parts.claim("latest")
+    assert (await finish(parts, latest, b"second")) == endings.Changes()
+    assert await parts.ledger.read(tasks.abandoned_claims) == {(TENANT, "first")}
+    assert len((await finish(parts, stale, b"late")).unwanted) == 1
+    assert (await parts.jobs.get(TENANT, job_id)).progress == 0.5
+
+    with pytest.raises(ProblemError, match="past 10 bytes"):  # which neither part is by itself
+        await finish(parts, first, b"first", quota=10)
+    assert list((await finish(parts, first, b"first")).ended) == [job_id]
+    job = await parts.jobs.get(TENANT, job_id)
+    assert (job.outputs, job.attempts) == (["obj_first", "obj_latest"], 2)
+    assert (job.metrics.parts, job.metrics.compute_s, job.metrics.total_s) == (2, 2, 1)
+
+
+@with_parts
+async def test_a_backup_runs_every_part_again(parts):
+    job_id, first, _ = await in_two_parts(parts)
+    await finish(parts, first, b"not in the backup")
+    folder = parts.runtime.settings.data_dir.with_name("backup")
+    await backup.back_up(parts.runtime.settings, folder, lambda _: None)
+    async with open_runtime(Settings(data_dir=folder)) as runtime:
+        copy = Parts(runtime)
+        assert (await copy.jobs.get(TENANT, job_id)).status == "queued"
+        again = [await copy.claim(name) for name in ("one", "two")]
+        assert [claim.tasks[0].part for claim in again] == [(0, 2), (1, 2)]
+
+
+@with_parts
+async def test_a_postponed_job_lets_later_ones_by_until_its_time(parts):
+    first, second = await parts.submit(), await parts.submit()
+    await parts.ledger.write(endings.postpone, await parts.claim("one"), 60)
+    assert (await parts.claim("two")).job_ids == [second]
+    assert not (await parts.ledger.read(tasks.choose, TICKET, 1 << 30)).more
+    with patch.object(time, "time", return_value=time.time() + 61):
+        assert (await parts.claim("three")).job_ids == [first]
+
+
+def test_times_are_kept_by_hardware_and_not_by_name():
+    with patch("platform.node", return_value="pynq"):
+        assert "pynq" not in host_kind()
+    assert host_kind("profile narrow16") != host_kind("profile wide8")
+    with patch("platform.machine", return_value="armv7l"):
+        other = host_kind()
+    assert other != host_kind()
