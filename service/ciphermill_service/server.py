@@ -12,6 +12,7 @@ from typing import Any
 
 from prometheus_client import start_http_server
 
+from ciphermill_core import allocator
 from ciphermill_service.janitor import Janitor
 from ciphermill_service.runtime import Runtime, open_runtime
 from ciphermill_service.settings import Settings, StartupError, is_loopback
@@ -37,6 +38,7 @@ async def serve(settings: Settings) -> None:
     """The API, with a worker in it if the service is embedded or `worker` asks for one."""
     from ciphermill_service.api.listener import listening
 
+    allocator.keep_freed_memory()  # calls pass through this process in megabytes
     signals = _Signals()
     async with AsyncExitStack() as stack:
         runtime = await stack.enter_async_context(open_runtime(settings))

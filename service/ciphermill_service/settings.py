@@ -31,6 +31,7 @@ class Limits(BaseModel):
     max_request_bytes: PositiveInt = Field(32 * MIB, description="Of a JSON body.")
     max_request_values: PositiveInt = Field(1_000_000, description="In a JSON body.")
     max_request_objects: PositiveInt = Field(65_536, description="Moved by one request.")
+    max_compute_bytes: PositiveInt = Field(64 * MIB, description="Of a body for /v1/compute.")
     max_batch_jobs: PositiveInt = 10_000
     max_batch_outputs: PositiveInt = 1 << 20
     max_job_outputs: PositiveInt = 65_536

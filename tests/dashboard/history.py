@@ -7,8 +7,8 @@ from contextlib import closing
 
 from ciphermill_bench.figures import Figure, Verdict
 from ciphermill_bench.report import CaseResult, Host, Report
-from ciphermill_service.runtime import LEDGER_FILE
 from ciphermill_service.ledger.bins import time_bin
+from ciphermill_service.runtime import LEDGER_FILE
 
 MARKUP = '<img src=x onerror="alert(1)"><a href="/">&amp;</a>'
 JOBS = 100_000

@@ -90,6 +90,57 @@ def test_a_job_whose_reply_is_lost_runs_once(client, url):
     assert len(client.jobs(limit=10_000)) == before + 1
 
 
+def test_a_short_call_is_one_request_and_one_job(client, url):
+    keys, paths = ciphermill.FvKeys.generate("seal-4096"), []
+    x = keys.encrypt([4, 5])
+    with proxy(url, lambda _, path: paths.append(path)) as via, ciphermill.Client(via) as near:
+        fv = near.fv(keys)
+        fv.multiply(x, x)  # The keys go up.
+        paths.clear()
+        products = fv.multiply_many([(x, x)] * 3)
+        assert paths == ["/v1/compute"]
+    assert list(map(keys.decrypt, products)) == [[16, 25]] * 3
+    job = client.job(near.last_job)
+    assert (job.status, len(job.outputs)) == ("succeeded", 3)
+    assert job.metrics.compute_s == near.last_job.metrics.compute_s
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "tries"), [(404, "not-found", 1), (413, "call-too-large", 2)]
+)
+def test_operands_are_stored_if_the_service_takes_no_such_call(client, url, status, code, tries):
+    """A released service has no /v1/compute, and is not asked again."""
+    refusal = httpx.Response(status, json={"code": code, "status": status, "detail": "no"})
+    refused, before = [], client.objects(limit=10_000)
+
+    def refuse_calls(_, path):
+        if path.startswith("/v1/compute"):
+            refused.append(path)
+            return refusal
+
+    with proxy(url, refuse_calls) as via, ciphermill.Client(via) as near:
+        assert [near.multiply_integers(6, factor) for factor in (7, 8)] == [42, 48]
+    assert (len(refused), client.objects(limit=10_000)) == (tries, before)
+
+
+def test_a_long_call_is_followed_as_a_job_and_leaves_nothing(client, monkeypatch):
+    monkeypatch.setattr("ciphermill._jobs.POLL_S", 0.001)
+    keys = ciphermill.FvKeys.generate("seal-4096")
+    fv, x = client.fv(keys, backend="gmpy2"), keys.encrypt([3])
+    before = client.objects(kind="ciphertext", limit=10_000)
+    assert list(map(keys.decrypt, fv.multiply_many([(x, x)] * 6))) == [[9]] * 6
+    assert client.objects(kind="ciphertext", limit=10_000) == before
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_result_that_goes_in_again_keeps_its_noise(client, stored):
+    keys = ciphermill.FvKeys.generate("seal-4096", t=1032193)
+    fv, x = client.fv(keys), keys.encrypt([2])
+    square = fv.multiply(x, x)
+    with pytest.warns(ciphermill.CiphermillWarning, match="unlikely to decrypt"):
+        fv.multiply(fv.store([square])[0] if stored else square, x)
+
+
 def test_a_busy_service_is_tried_again_until_the_retries_run_out(url):
     problem = {"code": "rate-limited", "status": 429, "detail": "slow down"}
     busy = httpx.Response(429, json=problem, headers={"Retry-After": "0"})

@@ -9,9 +9,9 @@ from tests.sdk import expressions
 from tests.sdk.expressions import Bench, same
 
 QUICK = 600
-# The release took a one-value plaintext or list beside a longer vector, and put zeros after it. Its
-# answer here was right only because that value is 0, or the result is raised to the 0th.
-RIGHT_BY_CHANCE = {1914, 3139, 3557}
+# The release applied one plaintext to each ciphertext of a long vector, which is now refused. Its
+# answer here was right only because the value is 0, or the result is raised to the 0th.
+RIGHT_BY_CHANCE = {1914, 3139}
 
 
 @pytest.fixture(scope="module")

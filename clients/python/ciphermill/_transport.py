@@ -24,7 +24,7 @@ from ciphermill._models import Job, Problem
 from ciphermill._progress import progress_bar
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 4 << 20
 _FIRST_BACKOFF_S = 0.25
 _MAX_BACKOFF_S = 60.0
 
@@ -90,10 +90,11 @@ class Link:
         }
 
     def _chunks(self, call: Call) -> Iterator[bytes]:
-        views = [memoryview(piece) for piece in call.body or ()]
-        total, sent = sum(map(len, views)), 0
+        total, sent = sum(map(len, call.body or ())), 0
         with progress_bar("uploading", self._progress) as show:
-            for view in views:
+            for piece in call.body or ():
+                # A ciphertext goes as it is. Anything longer is copied a chunk at a time.
+                view = piece if len(piece) <= _CHUNK_BYTES else memoryview(piece)
                 for start in range(0, len(view), _CHUNK_BYTES):
                     yield (chunk := bytes(view[start : start + _CHUNK_BYTES]))
                     sent += len(chunk)

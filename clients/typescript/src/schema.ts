@@ -4,6 +4,29 @@
  */
 
 export interface paths {
+    "/v1/compute": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Compute
+         * @description Run a job on the operands that come with it, and return its outputs. Nothing is kept.
+         *
+         *     The body is frames, each after its length as a little-endian u64: the job, then its operands,
+         *     which it names `operand_0`, `operand_1` and so on.
+         */
+        post: operations["compute"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/jobs": {
         parameters: {
             query?: never;
@@ -553,6 +576,67 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /**
+         * AcceptedCall
+         * @description A call that goes on as an ordinary job. Its outputs will stay until they are deleted.
+         */
+        AcceptedCall: {
+            /** Id */
+            id: string;
+            /** Tenant */
+            tenant: string;
+            /** Op */
+            op: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "queued" | "running" | "succeeded" | "failed" | "cancelled";
+            /**
+             * Backend
+             * @description The one that ran it, or else the one asked for.
+             * @enum {string}
+             */
+            backend: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /** Batch Id */
+            batch_id: string | null;
+            /** Progress */
+            progress: number;
+            /** Attempts */
+            attempts: number;
+            /**
+             * Inputs
+             * @description The objects that it names, each once.
+             */
+            inputs: string[];
+            /**
+             * Output Count
+             * @description How many outputs it has, or will have. It is 0 for a job that failed or was cancelled, and for a large circuit until a worker has planned it.
+             */
+            output_count: number;
+            /** Outputs */
+            outputs: string[];
+            error: components["schemas"]["Problem"] | null;
+            /** Warnings */
+            warnings: components["schemas"]["JobWarning"][];
+            metrics: components["schemas"]["Metrics"] | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Started At */
+            started_at: string | null;
+            /** Ended At */
+            ended_at: string | null;
+            /** Expires At */
+            expires_at: string | null;
+            /**
+             * Operands
+             * @description Where the operands are stored until it has ended.
+             */
+            operands: string[];
+        };
+        /**
          * AnyJobRequest
          * @description A job, of the operation that `op` names.
          */
@@ -926,6 +1010,67 @@ export interface components {
             cautions: string[];
             /** Changes */
             changes: components["schemas"]["Change"][];
+        };
+        /**
+         * EndedCall
+         * @description The first frame of a reply. The ids in `outputs` name nothing, since nothing is stored.
+         */
+        EndedCall: {
+            /** Id */
+            id: string;
+            /** Tenant */
+            tenant: string;
+            /** Op */
+            op: string;
+            /**
+             * Status
+             * @enum {string}
+             */
+            status: "queued" | "running" | "succeeded" | "failed" | "cancelled";
+            /**
+             * Backend
+             * @description The one that ran it, or else the one asked for.
+             * @enum {string}
+             */
+            backend: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /** Batch Id */
+            batch_id: string | null;
+            /** Progress */
+            progress: number;
+            /** Attempts */
+            attempts: number;
+            /**
+             * Inputs
+             * @description The objects that it names, each once.
+             */
+            inputs: string[];
+            /**
+             * Output Count
+             * @description How many outputs it has, or will have. It is 0 for a job that failed or was cancelled, and for a large circuit until a worker has planned it.
+             */
+            output_count: number;
+            /** Outputs */
+            outputs: string[];
+            error: components["schemas"]["Problem"] | null;
+            /** Warnings */
+            warnings: components["schemas"]["JobWarning"][];
+            metrics: components["schemas"]["Metrics"] | null;
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Started At */
+            started_at: string | null;
+            /** Ended At */
+            ended_at: string | null;
+            /** Expires At */
+            expires_at: string | null;
+            /**
+             * Output Noise Budget Bits
+             * @description Each output's own estimate, if they are ciphertexts.
+             */
+            output_noise_budget_bits: number[] | null;
         };
         /**
          * Export
@@ -1312,6 +1457,12 @@ export interface components {
              */
             max_request_objects?: number;
             /**
+             * Max Compute Bytes
+             * @description Of a body for /v1/compute.
+             * @default 67108864
+             */
+            max_compute_bytes?: number;
+            /**
              * Max Batch Jobs
              * @default 10000
              */
@@ -1383,7 +1534,7 @@ export interface components {
              * @description How many parts workers shared it in. Times but the total add up over them.
              * @default 1
              */
-            parts: number;
+            parts?: number;
             /** Queue S */
             queue_s: number;
             /**
@@ -1406,21 +1557,35 @@ export interface components {
             /**
              * Baseline S
              * @description gmpy2's time, once measured on that host.
+             * @default null
              */
-            baseline_s: number | null;
-            /** Speedup */
-            speedup: number | null;
-            /** Cycles */
-            cycles: number | null;
-            /** Memory Wait Cycles */
-            memory_wait_cycles: number | null;
-            /** Clock Mhz */
-            clock_mhz: number | null;
+            baseline_s?: number | null;
+            /**
+             * Speedup
+             * @default null
+             */
+            speedup?: number | null;
+            /**
+             * Cycles
+             * @default null
+             */
+            cycles?: number | null;
+            /**
+             * Memory Wait Cycles
+             * @default null
+             */
+            memory_wait_cycles?: number | null;
+            /**
+             * Clock Mhz
+             * @default null
+             */
+            clock_mhz?: number | null;
             /**
              * Projected S
              * @description Simulated cycles at `clock_mhz`.
+             * @default null
              */
-            projected_s: number | null;
+            projected_s?: number | null;
         } & {
             [key: string]: unknown;
         };
@@ -1781,6 +1946,63 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    compute: {
+        parameters: {
+            query?: {
+                /** @description The noise estimate of each ciphertext that an earlier job made, in order and with commas between. One that is left empty counts as fresh. */
+                noise_budget_bits?: string | null;
+            };
+            header?: {
+                /** @description `wait=N` waits up to N seconds, at most 600, for the end. */
+                prefer?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/vnd.ciphermill.frames": string;
+            };
+        };
+        responses: {
+            /** @description The job as an `EndedCall`, then each output if it succeeded, in frames. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/vnd.ciphermill.frames": string;
+                };
+            };
+            /** @description It did not end in the time allowed. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AcceptedCall"];
+                };
+            };
+            /** @description The request was refused. */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+            /** @description The service could not do it. See `Retry-After`. */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     list_jobs: {
         parameters: {
             query?: {
@@ -2344,6 +2566,8 @@ export interface operations {
                 kind?: ("params" | "relin_keys" | "galois_keys" | "public_key" | "ciphertext" | "plaintext" | "circuit" | "integer" | "polynomial") | null;
                 /** @description Seconds until it is deleted. */
                 expires_in?: number | null;
+                /** @description The noise estimate of each ciphertext that an earlier job made, in order and with commas between. One that is left empty counts as fresh. */
+                noise_budget_bits?: string | null;
             };
             header?: never;
             path?: never;

@@ -63,6 +63,10 @@ class Estimate:
     batch_key: str | None = None
     warnings: Sequence[JobWarning] = ()
 
+    def warnings_with(self, found: Sequence[JobWarning]) -> list[JobWarning]:
+        """Its own warnings, and those that running the job has added."""
+        return [*self.warnings, *(warning for warning in found if warning not in self.warnings)]
+
 
 RequestT = TypeVar("RequestT", bound=JobRequest)
 

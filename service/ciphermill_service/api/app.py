@@ -13,7 +13,7 @@ from ciphermill_service.api import openapi
 from ciphermill_service.api.context import Services
 from ciphermill_service.api.front import Front
 from ciphermill_service.api.replies import problem_reply
-from ciphermill_service.api.routes import benchmarks, jobs, objects, stats, system
+from ciphermill_service.api.routes import benchmarks, compute, jobs, objects, stats, system
 from ciphermill_service.dashboard import routes as dashboard
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.runtime import Runtime
@@ -22,6 +22,7 @@ from ciphermill_service.validation import invalid
 log = logging.getLogger(__name__)
 
 ROUTERS: list[APIRouter] = [
+    compute.router,
     jobs.router,
     objects.router,
     stats.router,

@@ -18,7 +18,7 @@ from ciphermill_service.validation import validated
 T = TypeVar("T")
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
-_INLINE_BYTES = 32 << 10
+INLINE_BYTES = 32 << 10
 
 
 def declared_bytes(request: Request) -> int | None:
@@ -75,17 +75,20 @@ async def parsed(
     async with AsyncExitStack() as stack:
         chunks, size = [], 0
         async for chunk in stream(request, settings):
-            if size <= _INLINE_BYTES < size + len(chunk):
+            if size <= INLINE_BYTES < size + len(chunk):
                 await stack.enter_async_context(metering.large_request())
             chunks.append(chunk)
             size += len(chunk)
             if size > limit:
                 raise too_large("the request", limit, "bytes")
-        work = partial(_parse, chunks, settings, parse)
-        yield work() if size <= _INLINE_BYTES else await metering.run(work)
+        work = partial(parse_text, chunks, settings, parse)
+        yield work() if size <= INLINE_BYTES else await metering.run(work)
 
 
-def _parse(chunks: list[bytes], settings: Settings, parse: Callable[[bytes], T]) -> T:
+def parse_text(chunks: list[bytes], settings: Settings, parse: Callable[[bytes], T]) -> T:
+    """Parse JSON that is within the limits. It empties `chunks`."""
+    if sum(map(len, chunks)) > settings.max_request_bytes:
+        raise too_large("the request", settings.max_request_bytes, "bytes")
     # A parsed value takes hundreds of bytes. Each but the outermost follows one of these marks.
     values = sum(chunk.count(mark) for chunk in metering.checkpoints(chunks) for mark in b"[{,")
     if values > settings.max_request_values:

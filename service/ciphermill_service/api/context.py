@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Header, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from ciphermill_service.calls.service import CallService
 from ciphermill_service.fleet.service import Fleet
 from ciphermill_service.jobs.service import JobService
 from ciphermill_service.ledger.database import Ledger
@@ -20,6 +21,7 @@ from ciphermill_service.tenants.service import Gatekeeper
 
 MAX_WAIT_S = 600
 _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
+_BUDGET = r"(-?[0-9]{1,12}(\.[0-9]{1,20})?)?"
 _BEARER = HTTPBearer(
     auto_error=False, scheme_name="apiKey", description="Needed once the service has any key."
 )
@@ -35,6 +37,7 @@ class Services:
         self.fleet = Fleet(runtime.ledger)
         self.objects = ObjectService(runtime)
         self.jobs = JobService(runtime, self.fleet)
+        self.calls = CallService(runtime, self.fleet, self.objects, self.jobs)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Context:
     fleet: Fleet
     objects: ObjectService
     jobs: JobService
+    calls: CallService
 
     @property
     def settings(self) -> Settings:
@@ -73,7 +77,9 @@ async def _admit(
     caller = await services.gatekeeper.admit(bearer.credentials if bearer else None)
     request.state.tenant = caller.tenant
     await services.meters.admit(caller.tenant)
-    return Context(*caller, services.runtime, services.fleet, services.objects, services.jobs)
+    return Context(
+        *caller, services.runtime, services.fleet, services.objects, services.jobs, services.calls
+    )
 
 
 async def _paging(
@@ -96,6 +102,21 @@ async def _wait(
     return min(float(asked[1]), MAX_WAIT_S) if asked else 0
 
 
+async def _budgets(
+    noise_budget_bits: Annotated[
+        str | None,
+        Query(
+            pattern=f"^{_BUDGET}(,{_BUDGET})*$",
+            description="The noise estimate of each ciphertext that an earlier job made, in order "
+            "and with commas between. One that is left empty counts as fresh.",
+        ),
+    ] = None,
+) -> list[float | None]:
+    texts = noise_budget_bits.split(",") if noise_budget_bits else []
+    return [float(text) if text else None for text in texts]
+
+
 Api = Annotated[Context, Depends(_admit)]
 Paging = Annotated[PageRequest, Depends(_paging)]
 Wait = Annotated[float, Depends(_wait)]
+Budgets = Annotated[list[float | None], Depends(_budgets)]

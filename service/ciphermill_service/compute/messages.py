@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from ciphermill_core.backends.names import BackendName, BackendState
 from ciphermill_core.evaluator.evaluator import Outcome
 from ciphermill_core.evaluator.operation import Estimate, Unit
+from ciphermill_core.summary import Summary
 from ciphermill_service.problems import Problem
 from ciphermill_service.store.interface import StoreConfig
 from ciphermill_service.store.operands import StoredObject
@@ -14,7 +15,7 @@ from ciphermill_service.store.operands import StoredObject
 
 class Setup(BaseModel):
     """The first message. `control_fd` is the file of the shared words: a `Control`, then a
-    count of the child's heartbeats.
+    count of the child's heartbeats. `exchange_fd` is the file of an `Exchange`.
 
     Of the `backends`, those in `eager` start at once and the rest when they are first needed.
     """
@@ -26,6 +27,7 @@ class Setup(BaseModel):
     store: StoreConfig
     control_fd: int
     log_level: str
+    exchange_fd: int | None = None
 
 
 class Member(BaseModel):
@@ -46,12 +48,14 @@ class Order(BaseModel):
 
     - `run` the `members` as one batch, on the first of `backends` that works. With a `split_count`,
       run only that `part` of it. Its outputs will take about `output_bytes`.
+    - `call`: run the one member on the `tenant`'s `operands`, which take `operand_bytes` of the
+      exchange. Leave the outputs there, and store nothing.
     - `time` the `unit`.
     - `plan` the one member: check it, and estimate it.
     - `split` the one member by `split_count`, and say how many parts that makes.
     """
 
-    action: Literal["run", "time", "plan", "split"] = "run"
+    action: Literal["run", "call", "time", "plan", "split"] = "run"
     op: str
     backends: list[BackendName] = []
     objects: dict[str, StoredObject]
@@ -60,6 +64,9 @@ class Order(BaseModel):
     part: int = 0
     output_bytes: int = 0
     unit: Unit | None = None
+    tenant: str = ""
+    operands: dict[str, Summary] = {}
+    operand_bytes: int = 0
 
 
 class Result(Outcome):
@@ -69,11 +76,16 @@ class Result(Outcome):
 
 
 class Reply(BaseModel):
-    """`postponed` means that the store failed, so the same order may work later."""
+    """`postponed` means that the store failed, so the same order may work later.
+
+    A call's outputs take `output_bytes` of the exchange, and `budgets` are their noise estimates.
+    """
 
     outcome: Literal["done", "failed", "cancelled", "postponed"]
     backends: dict[BackendName, BackendState] = {}
     result: Result | None = None
+    output_bytes: int = 0
+    budgets: list[float] | None = None
     seconds: float | None = None
     estimate: Estimate | None = None
     parts: int = 1

@@ -14,11 +14,13 @@ from ciphermill_core.errors import BadInputError, CancelledError
 from ciphermill_core.evaluator.backends import Backends
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.evaluator import Evaluator, NotComputedError
-from ciphermill_core.evaluator.inputs import Inputs
+from ciphermill_core.evaluator.inputs import InMemory, Inputs, Operand
 from ciphermill_core.evaluator.operation import AnyOperation
 from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_core.limits import MIB
+from ciphermill_core.summary import budgets_of
+from ciphermill_service.compute.exchange import Exchange
 from ciphermill_service.compute.messages import Member, Order, Reply, Result, Setup
 from ciphermill_service.jobs.parsing import parse_job
 from ciphermill_service.problems import ProblemError, refusal
@@ -54,6 +56,7 @@ class Runner:
         self._store = open_store(setup.store)
         loaders = max(setup.threads, self._store.concurrent_reads)
         self._pool = ThreadPoolExecutor(loaders, "load") if loaders > 1 else None
+        self._exchange = None if setup.exchange_fd is None else Exchange(setup.exchange_fd)
         self._latest: _Prepared | None = None
 
     def carry_out(self, order: Order) -> Reply:
@@ -63,6 +66,8 @@ class Runner:
                 inputs, backend = self._inputs(order), order.backends[0]
                 seconds = self._evaluator.time_unit(order.op, order.unit, inputs, backend)
                 return Reply(outcome="done", seconds=seconds)
+            if order.action == "call":
+                return self._call(order)
             if latest is None or latest.job_ids != [member.job_id for member in order.members]:
                 latest = None  # it may be large
                 latest = self._prepare(order)
@@ -88,15 +93,30 @@ class Runner:
             problem = error.problem
         return Reply(outcome="failed", problem=problem)
 
-    def _inputs(self, order: Order) -> Inputs:
+    def _inputs(self, order: Order, **given: Operand) -> Inputs:
         operands, evaluator = operands_of(order.objects, self._store), self._evaluator
-        return Inputs(operands, evaluator.cache, self._pool, evaluator.control)
+        return Inputs(operands | given, evaluator.cache, self._pool, evaluator.control)
 
     def _prepare(self, order: Order) -> _Prepared:
         operation, inputs = OPERATIONS[order.op], self._inputs(order)
         requests = [self._request(operation, member, inputs) for member in order.members]
         request = operation.merge(requests) if len(requests) > 1 else requests[0]
         return _Prepared([member.job_id for member in order.members], request, inputs)
+
+    def _call(self, order: Order) -> Reply:
+        exchange, size = self._exchange, order.operand_bytes
+        assert exchange is not None
+        named = zip(order.operands.items(), exchange.operands(size), strict=True)
+        given = {name: InMemory(data, summary, order.tenant) for (name, summary), data in named}
+        inputs, outputs = self._inputs(order, **given), exchange.new_outputs(size)
+        request = self._request(OPERATIONS[order.op], order.members[0], inputs)
+        outcome = self._evaluator.evaluate(request, inputs, outputs, order.backends)
+        return Reply(
+            outcome="done",
+            result=Result(**dict(outcome), outputs=[]),
+            budgets=budgets_of(outputs.summaries),
+            output_bytes=outputs.size,
+        )
 
     def _run(self, order: Order, prepared: _Prepared) -> Result:
         request = prepared.request

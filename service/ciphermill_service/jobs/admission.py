@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ciphermill_core.backends.names import AUTO_ORDER
+from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.inputs import Inputs
@@ -30,6 +31,16 @@ _SHORT_PLANNING_BYTES = MIB
 _NO_ESTIMATE = Estimate(outputs=0, output_bytes=0, memory_bytes=0, own_s=0.012, units=())
 # About how many times longer than `native` the simulated overlay takes.
 _SIMULATION_SLOWDOWN = 2000
+
+
+class _Metered(Control):
+    """Lets the planning of a circuit give way to other tenants, and stop if its caller has gone."""
+
+    def check(self) -> None:
+        metering.checkpoint()
+
+
+METERED = _Metered()
 
 
 @dataclass

@@ -87,9 +87,12 @@ def succeed(db: Connection, held: Claim, results: Mapping[str, Success], quota: 
 
 
 def _succeeded(job_id: str, result: Success, now: float) -> dict[str, Any]:
+    outputs = [output.id for output in result.outputs]
+    return {"job_id": job_id, "now": now, "outputs": outputs, **success_columns(result)}
+
+
+def success_columns(result: Success) -> dict[str, Any]:
     return {
-        "job_id": job_id,
-        "now": now,
         "status": "succeeded",
         "progress": 1,
         "backend": result.metrics["backend"],
@@ -99,7 +102,6 @@ def _succeeded(job_id: str, result: Success, now: float) -> dict[str, Any]:
         "warnings": result.warnings,
         "time_bin": time_bin(result.metrics["total_s"]),
         "fell_back": bool(result.metrics["fallbacks"]) or None,
-        "outputs": [output.id for output in result.outputs],
     }
 
 

@@ -6,6 +6,7 @@ in `pending_batches` hides it from workers and listings. Deleting that row accep
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
@@ -126,6 +127,22 @@ def add(
     _INSERT_TASKS.many(db, task_rows)
     _INSERT_INPUTS.many(db, input_rows)
     return outcomes
+
+
+def check_call(db: Connection, tenant: str, job: Admitted, limits: Limits) -> None:
+    """Refuse a call as its job would be refused, except that its outputs take no storage."""
+    unstored = replace(job, estimate=replace(job.estimate, output_bytes=0))
+    rows = 1 + rows_for_outputs(job.estimate.outputs)
+    _checked(Entry({"": unstored}, None, None), rows, tenants.usage(db, tenant), limits)
+
+
+def add_ended(
+    db: Connection, tenant: str, job_id: str, job: Admitted, now: float, ending: Mapping[str, Any]
+) -> None:
+    """Record a call that has been computed. `ending` has the columns that say how."""
+    row, _ = _rows(tenant, None, now, job_id, job)
+    tenants.charge(db, tenant, rows=row["charged_rows"])
+    _INSERT_JOBS.many(db, [{**row, **ending}])
 
 
 def begin_batch(db: Connection, tenant: str, entry: Entry, limits: Limits) -> None:

@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from ciphermill_core.control import Control
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operation import Reference
@@ -26,8 +25,7 @@ from ciphermill_service.jobs.parsing import Submitted
 from ciphermill_service.jobs.recorder import Recorder
 from ciphermill_service.ledger.database import LedgerUnavailableError
 from ciphermill_service.logs import log_jobs
-from ciphermill_service.objects import repository as objects
-from ciphermill_service.objects.service import erase
+from ciphermill_service.objects.service import erase, find_stored
 from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.queue.interface import lane_length
 from ciphermill_service.runtime import Runtime
@@ -59,16 +57,6 @@ class _Found(NamedTuple):
     objects: dict[str, StoredObject]
     steps: Mapping[str, str]
     workers: list[WorkerInfo]
-
-
-class _Metered(Control):
-    """Lets the planning of a circuit give way to other tenants, and stop if its caller has gone."""
-
-    def check(self) -> None:
-        metering.checkpoint()
-
-
-_METERED = _Metered()
 
 
 class Submission:
@@ -116,10 +104,7 @@ class Submission:
     ) -> _Found:
         named = partial(_named, requests)
         references, ids = named() if small else await metering.run(named)
-        found = {}
-        async for some in metering.slices(ids):
-            rows = await self._runtime.ledger.read_inline(len(some), objects.find, tenant, some)
-            found.update({name: objects.stored(row) for name, row in rows.items()})
+        found = await find_stored(self._runtime.ledger, tenant, ids)
         workers = await self._fleet.workers_for({request.backend for request in requests})
         return _Found(references, found, steps, workers)
 
@@ -127,7 +112,7 @@ class Submission:
         self, requests: Sequence[JobRequest], found: _Found, batch: bool, store: Store | None
     ) -> dict[str, Admitted]:
         settings = self._runtime.settings
-        inputs = Inputs(operands_of(found.objects, store), self._cache, control=_METERED)
+        inputs = Inputs(operands_of(found.objects, store), self._cache, control=admission.METERED)
         judge = Admission(settings, found.workers, inputs, self._cache, found.steps)
         admitted, outputs = {}, 0
         for index, request in enumerate(metering.checkpoints(requests)):

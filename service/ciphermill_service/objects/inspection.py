@@ -26,7 +26,7 @@ _LONG_BASE64_BYTES = 16 << 20
 
 def inspect(data: Buffer, path: Path, start: int, kind: str | None) -> Summary:
     """The summary of `data`, which lies at `start` in the file. It blocks."""
-    if not _is_long_text(data, kind):
+    if not is_long_text(data, kind):
         return _summarize(data, kind)
     arguments = json.dumps([str(path), start, len(data), kind])
     finding = json.loads(metering.run_process([sys.executable, "-m", __name__, arguments]))
@@ -35,7 +35,7 @@ def inspect(data: Buffer, path: Path, start: int, kind: str | None) -> Summary:
     return Summary(**finding["summary"])
 
 
-def _is_long_text(data: Buffer, kind: str | None) -> bool:
+def is_long_text(data: Buffer, kind: str | None) -> bool:
     if kind in ("circuit", "polynomial"):
         return len(data) > _LONG_PARSED_BYTES
     return len(data) > _LONG_BASE64_BYTES and bool(base64_head(data))

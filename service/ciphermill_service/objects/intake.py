@@ -3,6 +3,8 @@
 import hashlib
 import time
 from collections.abc import Sequence
+from itertools import chain, repeat
+from typing import NamedTuple
 
 from ciphermill_core.frames import HEADER as FRAME_HEADER
 from ciphermill_service.ids import new_id
@@ -16,8 +18,18 @@ from ciphermill_service.tenants import metering
 from ciphermill_service.tenants.repository import most_rows, row_quota_error, storage_quota_error
 
 
+class Declared(NamedTuple):
+    """What an object's owner says of it: its kind, and a ciphertext's noise budget."""
+
+    kind: str | None
+    budget: float | None
+
+
 class Intake:
-    """A body that is one object. Its methods block."""
+    """A body that is one object. Its methods block.
+
+    The first objects are as `declared`, and any others are of `kind`.
+    """
 
     def __init__(
         self,
@@ -26,11 +38,12 @@ class Intake:
         room_bytes: int,
         kind: str | None,
         expires_in: float | None,
+        declared: Sequence[Declared] = (),
     ) -> None:
         self._writer = writer
         self._limits = limits
         self._room_bytes = room_bytes
-        self._kind = kind
+        self._declared = chain(declared, repeat(Declared(kind, None)))
         self._expires_in = expires_in
         self._objects: list[NewObject] = []
         self._hash = hashlib.sha256()
@@ -70,7 +83,8 @@ class Intake:
 
     def _end_object(self) -> None:
         metering.checkpoint()
-        summary = inspect(*self._writer.peek(), self._kind)
+        kind, budget = next(self._declared)
+        summary = inspect(*self._writer.peek(), kind).with_budget(budget)
         stored = stored_object(self._writer.end_object(), summary)
         now = time.time()
         expires_at = None if self._expires_in is None else now + self._expires_in

@@ -11,11 +11,12 @@ from sqlalchemy import Row
 
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.frames import HEADER as FRAME_HEADER
+from ciphermill_core.summary import budgets_of
 from ciphermill_service.ids import well_formed
-from ciphermill_service.ledger.database import LedgerUnavailableError
+from ciphermill_service.ledger.database import Ledger, LedgerUnavailableError
 from ciphermill_service.ledger.paging import Filters, PageRequest
 from ciphermill_service.objects import pending, repository
-from ciphermill_service.objects.intake import FramedIntake, Intake
+from ciphermill_service.objects.intake import Declared, FramedIntake, Intake
 from ciphermill_service.objects.repository import NewObject
 from ciphermill_service.objects.schemas import ObjectInfo, ObjectPage
 from ciphermill_service.problems import not_found, too_large
@@ -48,13 +49,14 @@ class ObjectService:
         framed: bool,
         kind: str | None,
         expires_in: float | None,
+        declared: Sequence[Declared] = (),
     ) -> list[ObjectInfo]:
         quota = self._settings.max_storage_bytes
         room = quota - (await self._ledger.read_inline(1, tenants.usage, tenant)).stored_bytes
         writer = PackWriter(self._store)
         expires_in = expires_in or self._settings.object_expiry_s
         intake = (FramedIntake if framed else Intake)(
-            writer, self._settings, room, kind, expires_in
+            writer, self._settings, room, kind, expires_in, declared
         )
         intake.expect(declared_bytes or 0)
         self._arriving[tenant].add(intake)
@@ -111,6 +113,10 @@ class ObjectService:
         rows, cursor = await self._ledger.read(repository.page, tenant, filters, wanted)
         return ObjectPage(items=[_info(row, repository.stored(row)) for row in rows], next=cursor)
 
+    async def budgets(self, tenant: str, ids: Sequence[str]) -> list[float] | None:
+        """Each object's noise estimate, if they all have one."""
+        return budgets_of([parse_summary(row.summary) for row in await self._rows(tenant, ids)])
+
     async def download(
         self, tenant: str, ids: Sequence[str], *, framed: bool
     ) -> tuple[int, AsyncIterator[memoryview]]:
@@ -161,6 +167,15 @@ class ObjectService:
     def _check_count(self, ids: Sequence[str]) -> None:
         if len(ids) > self._settings.max_request_objects:
             raise too_large("the request", self._settings.max_request_objects, "objects")
+
+
+async def find_stored(ledger: Ledger, tenant: str, ids: Sequence[str]) -> dict[str, StoredObject]:
+    """Those of the objects that the tenant has."""
+    found = {}
+    async for some in metering.slices(ids):
+        rows = await ledger.read_inline(len(some), repository.find, tenant, some)
+        found.update({name: repository.stored(row) for name, row in rows.items()})
+    return found
 
 
 async def erase(store: Store, condemned: Sequence[str]) -> None:

@@ -3,9 +3,11 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 from ciphermill_core.backends.names import BackendChoice
+from ciphermill_service.queue.calls import WaitingCalls
+from ciphermill_service.queue.tickets import Ticket as Ticket
 from ciphermill_service.queue.watches import Watches
 
 Length = Literal["short", "long"]
@@ -33,13 +35,6 @@ def lane_length(lane: str) -> Length:
     return "long" if lane.endswith(":long") else "short"
 
 
-class Ticket(NamedTuple):
-    """A tenant has jobs waiting in a lane."""
-
-    lane: str
-    tenant: str
-
-
 class Queue(ABC):
     """Shares the workers' time among tenants, by start-time fair queueing (Goyal, Vin and Cheng).
 
@@ -53,7 +48,7 @@ class Queue(ABC):
     """
 
     def __init__(self) -> None:
-        self.watches = Watches()
+        self.watches, self.calls = Watches(), WaitingCalls()
         self._paused: set[asyncio.Event] = set()
 
     @abstractmethod

@@ -3,14 +3,21 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from ciphermill_core.backends.names import AUTO_ORDER, BACKENDS, PROCESSORS, BackendName, Fallback
+from ciphermill_core.backends.names import (
+    AUTO_ORDER,
+    BACKENDS,
+    PROCESSORS,
+    BackendName,
+    BackendState,
+    Fallback,
+)
 from ciphermill_core.limits import MIB
 from ciphermill_service.compute.messages import Member, Order, Reply, Result
 from ciphermill_service.fleet.service import Fleet, offering
@@ -166,7 +173,7 @@ class Attempt:
         workers = await self._fleet.workers()
         able = {
             worker.id
-            for name in self._wanted_backends()
+            for name in _wanted_backends(self._asked)
             for worker in offering(workers, name)
             if worker.memory_bytes >= task.memory_bytes
         }
@@ -180,24 +187,10 @@ class Attempt:
             self._claim = first
             await self._runtime.queue.offer([first.ticket])
 
-    def _wanted_backends(self) -> Sequence[BackendName]:
-        if self._asked in BACKENDS:
-            return [self._asked]
-        return PROCESSORS if self._asked == ANY_PROCESSOR else AUTO_ORDER
-
     async def _choose(self) -> tuple[list[BackendName], list[Fallback]]:
-        """The backends to try in turn, and those that `auto` has ruled out beforehand.
-
-        One that is missing stays in the list, for the child to say why. A board that this
-        machine never had is no fallback.
-        """
+        """The backends to try in turn, and those that `auto` has ruled out beforehand."""
         units = [unit for task in self._claim.tasks for unit in task.work.units]
-        if self._asked in BACKENDS:
-            return await self._timings.fastest_first(self._claim, units, [self._asked]), []
-        states, wanted = self._child.states, self._wanted_backends()
-        names = [name for name in wanted if name in self._offered]
-        names = [name for name in names if name != "fpga" or states[name].installed]
-        names = names or [wanted[-1]]
+        names = candidates(self._asked, self._offered, self._child.states)
         backends = await self._timings.fastest_first(self._claim, units, names)
         if self._claim.tasks[0].crashes == endings.MAX_TRIES - 1 and len(backends) > 1:
             reason = "the worker died in each earlier try"
@@ -309,6 +302,25 @@ class Attempt:
             else:
                 await follow_up(self._runtime, changes, backend=backend, cause=cause)
                 return
+
+
+def candidates(
+    asked: str, offered: Sequence[BackendName], states: Mapping[BackendName, BackendState]
+) -> list[BackendName]:
+    """The backends that may run a lane's work.
+
+    One that is missing stays in the list, for the child to say why. A board that this machine never
+    had is no fallback.
+    """
+    wanted = _wanted_backends(asked)
+    names = [n for n in wanted if n in offered and (n != "fpga" or states[n].installed)]
+    return names or [wanted[-1]]
+
+
+def _wanted_backends(asked: str) -> Sequence[BackendName]:
+    if asked in BACKENDS:
+        return [asked]
+    return PROCESSORS if asked == ANY_PROCESSOR else AUTO_ORDER
 
 
 def _is_the_circuits(problem: Problem, member: Member) -> bool:

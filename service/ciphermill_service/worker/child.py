@@ -15,6 +15,7 @@ import psutil
 
 from ciphermill_core.backends.names import BackendName, BackendState
 from ciphermill_core.control import Control
+from ciphermill_service.compute import exchange
 from ciphermill_service.compute.messages import Order, Reply, Setup
 from ciphermill_service.runtime import Runtime
 
@@ -61,6 +62,8 @@ class Child:
         descriptor = self._control_file.fileno()
         words = np.frombuffer(mmap.mmap(descriptor, 0), np.uint32)
         self.control, self._heartbeats = Control(words[: Control.WORDS]), words[Control.WORDS :]
+        self._exchange_file = exchange.new_file(runtime.settings.max_compute_bytes)
+        self.exchange = exchange.Exchange(self._exchange_file.fileno())
         self._setup = Setup(
             backends=list(backends),
             eager=list(eager),
@@ -68,6 +71,7 @@ class Child:
             cache_bytes=cache_bytes,
             store=runtime.store.config,
             control_fd=descriptor,
+            exchange_fd=self._exchange_file.fileno(),
             log_level=runtime.settings.log_level,
         )
         self._process: asyncio.subprocess.Process | None = None
@@ -94,7 +98,7 @@ class Child:
             try:
                 await self._start()
                 self._limited, self._cpu_s = order.unit is None, None
-                reply = await self._exchange(order)
+                reply = await self._ask(order)
             except CrashError:
                 if not self._cancelled:
                     raise
@@ -123,6 +127,7 @@ class Child:
         if self._watchdog is not None:
             self._watchdog.cancel()
         self._control_file.close()
+        self._exchange_file.close()
 
     async def _start(self) -> None:
         if self._process is not None and self._process.returncode is None:
@@ -134,13 +139,13 @@ class Child:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             limit=_LINE_BYTES,
-            pass_fds=[self._setup.control_fd],
+            pass_fds=[self._setup.control_fd, self._exchange_file.fileno()],
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
         )
         if self._watchdog is not None:
             self._watchdog.cancel()
         self._frozen, self._watchdog = False, asyncio.create_task(self._watch(self._process.pid))
-        await self._exchange(self._setup)
+        await self._ask(self._setup)
 
     async def _watch(self, pid: int) -> None:
         """Arithmetic can hold up the heartbeat and waiting uses no time, but frozen is neither.
@@ -163,7 +168,7 @@ class Child:
             self._frozen = True
             self._kill()
 
-    async def _exchange(self, message: Setup | Order) -> Reply:
+    async def _ask(self, message: Setup | Order) -> Reply:
         process = self._process
         assert process is not None
         assert process.stdin is not None

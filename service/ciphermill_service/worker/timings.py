@@ -16,6 +16,7 @@ from ciphermill_service.compute.messages import Order
 from ciphermill_service.fleet import repository
 from ciphermill_service.jobs.admission import unit_key
 from ciphermill_service.jobs.tasks import Claim
+from ciphermill_service.queue.calls import WaitingCall
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.worker.child import Child, CrashError
 
@@ -57,7 +58,7 @@ class Timings:
         self._failed: TTLCache[Wanted, bool] = TTLCache(_MOST_WANTED, _RETRY_S)
 
     async def fastest_first(
-        self, claim: Claim, units: Iterable[Unit], backends: Sequence[BackendName]
+        self, claim: Claim | WaitingCall, units: Iterable[Unit], backends: Sequence[BackendName]
     ) -> list[BackendName]:
         """Order these backends for some of the claim's work, and note what has yet to be timed."""
         totals: dict[BackendName, float] = dict.fromkeys(backends, 0)
@@ -104,7 +105,7 @@ class Timings:
         self._failed[wanted] = True
         del self._wanted[wanted]
 
-    def _want(self, wanted: Wanted, claim: Claim, unit: Unit) -> None:
+    def _want(self, wanted: Wanted, claim: Claim | WaitingCall, unit: Unit) -> None:
         if len(self._wanted) < _MOST_WANTED and wanted not in self._failed:
             objects = {object_id: claim.objects[object_id] for object_id in unit.objects}
             order = Order(

@@ -35,6 +35,7 @@ from ciphermill_service.queue.interface import ANY_PROCESSOR, Length, Ticket, la
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.settings import StartupError
 from ciphermill_service.worker.attempt import Attempt, Conclusion, Site
+from ciphermill_service.worker.calls import run_call
 from ciphermill_service.worker.child import Child, CrashError
 from ciphermill_service.worker.timings import Timings, host_kind
 
@@ -217,12 +218,15 @@ class Worker:
         self._runtime.queue.interrupt()
 
     async def _redeem(self, ticket: Ticket, child: Child, offered: Sequence[BackendName]) -> None:
-        """Give the child to the ticket's tenant for one claim, and charge the tenant the time."""
+        """Give the child to the ticket's tenant for one claim or call, and charge it the time."""
         queue, claim_id, advance = self._runtime.queue, new_id("claim"), 0.0
         conclusion: Conclusion | None = None
         self._claims.add(claim_id)
         try:
-            if claim := await self._claim(ticket, claim_id):
+            if call := queue.calls.take(ticket):
+                await queue.offer([ticket])  # for the jobs that may wait behind it too
+                await run_call(self._site, call, child, offered)
+            elif claim := await self._claim(ticket, claim_id):
                 advance = min(claim.estimate_s, _ADVANCE_S)
                 await queue.charge(ticket, advance)
                 conclusion = await Attempt(self._site, claim, child, offered).run()
@@ -251,7 +255,7 @@ class Worker:
             claim = await ledger.write_inline(choice.ledger_rows, take, synced=False)
         elif choice.more:  # they are left to other workers for a while
             self._too_large[ticket] = time.monotonic() + _BACK_OFF_S
-        if choice.more:
+        if choice.more or ticket in self._runtime.queue.calls:
             await self._runtime.queue.offer([ticket])
         return claim
 

@@ -43,8 +43,7 @@ class Record:
 
     @property
     def warnings(self) -> list[JobWarning]:
-        found = self.outcome.warnings if self.outcome else []
-        return [*self.estimate.warnings, *(w for w in found if w not in self.estimate.warnings)]
+        return self.estimate.warnings_with(self.outcome.warnings if self.outcome else [])
 
     def job(self) -> Job:
         status = "succeeded" if self.outcome else "failed" if self.problem else "cancelled"

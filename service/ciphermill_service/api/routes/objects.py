@@ -10,8 +10,9 @@ from fastapi.responses import StreamingResponse
 from ciphermill_core.evaluator.requests import MAX_EXPIRY_S
 from ciphermill_core.frames import MEDIA_TYPE as _FRAMES
 from ciphermill_service.api import bodies, openapi
-from ciphermill_service.api.context import Api, Paging
+from ciphermill_service.api.context import Api, Budgets, Paging
 from ciphermill_service.api.replies import long_reply, reply
+from ciphermill_service.objects.intake import Declared
 from ciphermill_service.objects.schemas import Kind, ObjectIds, ObjectInfo, ObjectList, ObjectPage
 from ciphermill_service.problems import not_found
 from ciphermill_service.validation import validated
@@ -46,10 +47,12 @@ async def upload_object(
     openapi_extra=openapi.binary_body(_FRAMES),
 )
 async def upload_objects(
-    api: Api, request: Request, kind: _Kind = None, expires_in: _ExpiresIn = None
+    api: Api, request: Request, budgets: Budgets, kind: _Kind = None, expires_in: _ExpiresIn = None
 ) -> Response:
     """Store all of several objects or none. Each follows its length, a little-endian u64."""
-    items = await _upload(api, request, True, kind, expires_in)
+    items = await _upload(
+        api, request, True, kind, expires_in, [Declared(kind, b) for b in budgets]
+    )
     return await long_reply(ObjectList(items=items), "items", 201)
 
 
@@ -104,7 +107,12 @@ async def delete_object(api: Api, object_id: str) -> None:
 
 
 async def _upload(
-    api: Api, request: Request, framed: bool, kind: str | None, expires_in: float | None
+    api: Api,
+    request: Request,
+    framed: bool,
+    kind: str | None,
+    expires_in: float | None,
+    declared: Sequence[Declared] = (),
 ) -> list[ObjectInfo]:
     bodies.refuse_forms(request)
     return await api.objects.upload(
@@ -114,6 +122,7 @@ async def _upload(
         framed=framed,
         kind=kind,
         expires_in=expires_in,
+        declared=declared,
     )
 
 

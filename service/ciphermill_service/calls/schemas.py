@@ -1,0 +1,19 @@
+"""Calls as clients see them."""
+
+from pydantic import Field
+
+from ciphermill_service.jobs.schemas import Job
+
+
+class EndedCall(Job):
+    """The first frame of a reply. The ids in `outputs` name nothing, since nothing is stored."""
+
+    output_noise_budget_bits: list[float] | None = Field(
+        description="Each output's own estimate, if they are ciphertexts."
+    )
+
+
+class AcceptedCall(Job):
+    """A call that goes on as an ordinary job. Its outputs will stay until they are deleted."""
+
+    operands: list[str] = Field(description="Where the operands are stored until it has ended.")
