@@ -243,7 +243,7 @@ def test_pages_follow_jobs_and_outlast_an_outage(tab, service, guest):
         tab.button("Cancel the job").click()
         expect(page.locator(".badge")).to_have_text("cancelled")
         expect(tab.fact("Outputs")).to_have_text("None stored")
-        expect(tab.fact("Inputs")).to_contain_text(jobs[1]["inputs"][0])
+        expect(tab.fact("Inputs")).to_contain_text(http.job(jobs[1])["inputs"][0])
         assert http.job(jobs[1])["status"] == "cancelled"
         tab.open(f"job?id={jobs[0]['id']}", "fv.multiply")
         expect(page.get_by_role("progressbar")).to_be_visible()

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
@@ -151,6 +152,12 @@ def test_a_named_backend_that_is_not_here_refuses_the_job(service, fv):
     ]
     response = service.http.post("/v1/jobs", json=fv.request(backend="fpga"))
     assert backends["fpga"]["reason"] in problem(response, 422, "backend-unavailable")["detail"]
+
+
+def test_the_only_objects_in_a_submissions_reply_are_its_outputs(service, fv):
+    """Shell scripts pick them out with grep."""
+    reply = service.http.post("/v1/jobs", json=fv.request(), headers={"Prefer": "wait=60"})
+    assert re.findall(r"obj_\w+", reply.text) == reply.json()["outputs"] != []
 
 
 def test_a_listing_of_a_window_agrees_with_the_figures(service, fv):

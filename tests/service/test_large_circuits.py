@@ -93,7 +93,8 @@ def test_long_steps_run_are_planned_once_and_leave_nothing_behind(service, fv, p
     steps = [{"out": "y", "op": "multiply_plain", "args": ["x", 3]}]
     first = post(service, padded(request_of(fv, steps)), **{"Idempotency-Key": "once"}).json()
     assert fv.decrypt(first["outputs"][0]) == fv.times(fv.x, [3] * len(fv.x))
-    assert (first["attempts"], first["output_count"], first["inputs"]) == (1, 1, [fv.params, fv.a])
+    assert (first["attempts"], first["output_count"]) == (1, 1)
+    assert service.job(first)["inputs"] == [fv.params, fv.a]
     again = post(service, padded(request_of(fv, steps)), **{"Idempotency-Key": "once"}).json()
     assert again["id"] == first["id"]
 

@@ -604,17 +604,17 @@ export interface components {
             /** Attempts */
             attempts: number;
             /**
-             * Inputs
-             * @description The objects that it names, each once.
-             */
-            inputs: string[];
-            /**
              * Output Count
              * @description How many outputs it has, or will have. It is 0 for a job that failed or was cancelled, and for a large circuit until a worker has planned it.
              */
             output_count: number;
             /** Outputs */
             outputs: string[];
+            /**
+             * Inputs
+             * @description The objects that it names, each once. Null in the reply to `POST /v1/jobs`.
+             */
+            inputs: string[] | null;
             error: components["schemas"]["Problem"] | null;
             /** Warnings */
             warnings: components["schemas"]["JobWarning"][];
@@ -1040,17 +1040,17 @@ export interface components {
             /** Attempts */
             attempts: number;
             /**
-             * Inputs
-             * @description The objects that it names, each once.
-             */
-            inputs: string[];
-            /**
              * Output Count
              * @description How many outputs it has, or will have. It is 0 for a job that failed or was cancelled, and for a large circuit until a worker has planned it.
              */
             output_count: number;
             /** Outputs */
             outputs: string[];
+            /**
+             * Inputs
+             * @description The objects that it names, each once. Null in the reply to `POST /v1/jobs`.
+             */
+            inputs: string[] | null;
             error: components["schemas"]["Problem"] | null;
             /** Warnings */
             warnings: components["schemas"]["JobWarning"][];
@@ -1381,17 +1381,17 @@ export interface components {
             /** Attempts */
             attempts: number;
             /**
-             * Inputs
-             * @description The objects that it names, each once.
-             */
-            inputs: string[];
-            /**
              * Output Count
              * @description How many outputs it has, or will have. It is 0 for a job that failed or was cancelled, and for a large circuit until a worker has planned it.
              */
             output_count: number;
             /** Outputs */
             outputs: string[];
+            /**
+             * Inputs
+             * @description The objects that it names, each once. Null in the reply to `POST /v1/jobs`.
+             */
+            inputs: string[] | null;
             error: components["schemas"]["Problem"] | null;
             /** Warnings */
             warnings: components["schemas"]["JobWarning"][];

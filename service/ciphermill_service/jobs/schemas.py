@@ -77,12 +77,14 @@ class Job(_Reply):
     batch_id: str | None
     progress: float
     attempts: int
-    inputs: list[str] = Field(description="The objects that it names, each once.")
     output_count: int = Field(
         description="How many outputs it has, or will have. It is 0 for a job that failed or was "
         "cancelled, and for a large circuit until a worker has planned it."
     )
     outputs: list[str]
+    inputs: list[str] | None = Field(
+        description="The objects that it names, each once. Null in the reply to `POST /v1/jobs`."
+    )
     error: Problem | None
     warnings: list[JobWarning]
     metrics: Metrics | None

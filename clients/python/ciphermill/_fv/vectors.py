@@ -124,11 +124,11 @@ class Encrypted:
             return other is self
         if not isinstance(other, Encrypted):
             refuse("comparison", "decrypt them first")
-        values.warn_caller("two handles are never equal, whatever they hold; compare with `is`")
+        warn_caller("two handles are never equal, whatever they hold; compare with `is`")
         return False
 
     def __bool__(self) -> bool:
-        values.warn_caller("a handle is always true, whatever it holds; test it with `is None`")
+        warn_caller("a handle is always true, whatever it holds; test it with `is None`")
         return True
 
     __hash__ = object.__hash__
@@ -247,7 +247,7 @@ class Encrypted:
         if len(plain) != len(vector) and not vector._pads(len(plain)):
             raise _mismatch(len(vector), len(plain))
         if len(plain) == 1 < len(vector) and self._origin.library != "seal":
-            values.warn_caller(
+            warn_caller(
                 "a list of one value is followed by zeros, as in SEAL, and not repeated, as in "
                 "NumPy; give an integer to use one value in every slot"
             )

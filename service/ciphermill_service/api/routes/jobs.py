@@ -53,6 +53,7 @@ async def submit_job(
         )
     del wanted
     job = await api.jobs.acknowledge(api.tenant, accepted, wait)
+    job.inputs = None  # shell scripts take every object's id in this reply for an output
     return reply(job, 200 if wait and job.ended else 202, location=f"/v1/jobs/{job.id}")
 
 

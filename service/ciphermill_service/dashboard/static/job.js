@@ -128,7 +128,7 @@ function details(job, scope) {
       ["Ended", job.ended_at && moment(job.ended_at)],
       ["Expires", job.expires_at && moment(job.expires_at)],
       ["Attempts", digits(job.attempts)],
-      ["Inputs", job.inputs.length > 0 && objects(job.inputs)],
+      ["Inputs", job.inputs !== null && job.inputs.length > 0 && objects(job.inputs)],
       ["Outputs", coming || objects(job.outputs)],
       ["Noise budget", typeof budget === "number" && `${plural(budget, "bit")}, estimated`],
     ]),
