@@ -102,6 +102,7 @@ def test_a_short_call_is_one_request_and_one_job(client, url):
     assert list(map(keys.decrypt, products)) == [[16, 25]] * 3
     job = client.job(near.last_job)
     assert (job.status, len(job.outputs)) == ("succeeded", 3)
+    assert job.model_copy(update={"metrics": near.last_job.metrics}) == near.last_job
     assert job.metrics.compute_s == near.last_job.metrics.compute_s
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
+from pydantic import BaseModel
 
 from ciphermill import _jobs, _objects, _sources
 from ciphermill._errors import CiphermillError
@@ -15,6 +16,8 @@ from ciphermill._transport import Link
 from ciphermill_core import frames
 from ciphermill_core.secrecy import refuse_secrets
 
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
 # Past these, operands are uploaded first. A service's own limits may be lower, and it says so.
 _CALL_BYTES = 60 << 20
 _CALL_OPERANDS = _objects.MOST_BUDGETS
@@ -23,12 +26,14 @@ _EXPIRES_IN_S = 24 * 3600
 _NO_SUCH_ROUTE = (404, 405)
 
 
-class _EndedCall(Job):
+class _EndedCall(BaseModel):
+    """What the reply to a call has beyond its job."""
+
     output_noise_budget_bits: list[float] | None = None
 
 
-class _AcceptedCall(Job):
-    """A call that goes on as an ordinary job, with its operands stored under these ids."""
+class _AcceptedCall(BaseModel):
+    """A call that goes on as an ordinary job has its operands stored under these ids."""
 
     operands: list[str]
 
@@ -40,8 +45,8 @@ class Remote(Link, Executor):
         reply = yield from self._call(request, operands)
         if reply is not None and reply.status_code == httpx.codes.OK:
             ended, *outputs = map(bytes, frames.split(reply.content))
-            call = _EndedCall.model_validate_json(ended)
-            _jobs.conclude(self, call)
+            job, call = _job_and(_EndedCall, ended)
+            _jobs.conclude(self, job)
             return Results(outputs, call.output_noise_budget_bits)
         temporary: list[str] = []
         return (
@@ -106,9 +111,9 @@ class Remote(Link, Executor):
         if accepted is None:
             job = yield from self._run_uploaded(request, operands, temporary)
         else:
-            call = _AcceptedCall.model_validate_json(accepted.content)
+            job, call = _job_and(_AcceptedCall, accepted.content)
             temporary += call.operands
-            job = yield from _jobs.follow(self, call)
+            job = yield from _jobs.follow(self, job)
         outputs = yield from self._fetch(job.outputs)
         temporary += job.outputs
         # A job gives only the least of its outputs' budgets, which is safe for each.
@@ -148,6 +153,15 @@ def delete_quietly(where: Executor, ids: Sequence[str]) -> Flow[None]:
     """Failing to tidy up must not cost the caller a result, or hide the error that came first."""
     with suppress(CiphermillError):
         yield from where._delete(ids)
+
+
+def _job_and(model: type[ModelT], text: bytes) -> tuple[Job, ModelT]:
+    """A job as `Client.job` would give it, and the fields that came with it."""
+    job, rest = Job.model_validate_json(text), model.model_validate_json(text)
+    for name in model.model_fields:
+        (job.model_extra or {}).pop(name, None)
+        job.model_fields_set.discard(name)
+    return job, rest
 
 
 def _with_ids(value: Any, ids: Mapping[str, str]) -> Any:
