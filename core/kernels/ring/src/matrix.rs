@@ -29,7 +29,7 @@ pub(crate) struct Matrix {
 }
 
 struct Pair {
-    /// The same row twice, if it is wide or has no partner.
+    /// The same row twice, if it is wide or has no partner. One with no partner is summed once.
     rows: [Row; 2],
     scale: Scale,
     terms: Vec<Term>,
@@ -114,16 +114,25 @@ impl Matrix {
                 $value.store_bits(out);
             };
         }
-        for pair in &self.narrow {
-            let mut column = first;
-            for group in groups.chunks_exact(stride) {
-                let sums = self.narrow_sums(pair, group);
-                for i in 0..2 {
-                    let p = Modulus::splat(pair.rows[i].modulus);
-                    let value = if to_floats { sums[i] } else { p.to_words(sums[i]) };
-                    store!(value, pair.rows[i], column);
+        macro_rules! narrow {
+            ($pair:expr, $rows:literal) => {
+                let mut column = first;
+                for group in groups.chunks_exact(stride) {
+                    let sums = self.narrow_sums::<_, $rows>($pair, group);
+                    for i in 0..$rows {
+                        let p = Modulus::splat($pair.rows[i].modulus);
+                        let value = if to_floats { sums[i] } else { p.to_words(sums[i]) };
+                        store!(value, $pair.rows[i], column);
+                    }
+                    column += lanes;
                 }
-                column += lanes;
+            };
+        }
+        for pair in &self.narrow {
+            if pair.rows[0].index == pair.rows[1].index {
+                narrow!(pair, 1);
+            } else {
+                narrow!(pair, 2);
             }
         }
         for pair in &self.wide {
@@ -141,31 +150,39 @@ impl Matrix {
     }
 
     #[inline(always)]
-    fn accumulate<V: Vector>(&self, sums: &mut [SplitSum<V>; 2], terms: &[Term], group: &[V]) {
+    fn accumulate<V: Vector, const ROWS: usize>(
+        &self,
+        sums: &mut [SplitSum<V>; ROWS],
+        terms: &[Term],
+        group: &[V],
+    ) {
         assert!(group.len() >= self.inputs);
         for term in terms {
             // SAFETY: every term's input is below `self.inputs`, which was just checked.
             let input = unsafe { *group.get_unchecked(term.input) };
-            sums[0].add_product(input, V::splat(term.weights[0]));
-            sums[1].add_product(input, V::splat(term.weights[1]));
+            for i in 0..ROWS {
+                sums[i].add_product(input, V::splat(term.weights[i]));
+            }
         }
     }
 
+    /// The reduced sums of the pair's first `ROWS` rows.
     #[inline(always)]
-    fn narrow_sums<V: Vector>(&self, pair: &Pair, group: &[V]) -> [V; 2] {
-        let ([a, b], scale) = (&pair.rows, pair.scale);
-        let mut sums = [self.start(scale.unit, group); 2];
-        let mut rest = &pair.terms[..];
+    fn narrow_sums<V: Vector, const ROWS: usize>(&self, pair: &Pair, group: &[V]) -> [V; ROWS] {
+        let scale = pair.scale;
+        let mut sums = [self.start(scale.unit, group); ROWS];
+        let (mut reduced, mut rest) = ([V::zeroed(); ROWS], &pair.terms[..]);
         loop {
             let chunk;
             (chunk, rest) = rest.split_at(rest.len().min(scale.terms));
             self.accumulate(&mut sums, chunk, group);
-            let x = sums[0].reduce(scale, Modulus::splat(a.modulus));
-            let y = sums[1].reduce(scale, Modulus::splat(b.modulus));
-            if rest.is_empty() {
-                return [x, y];
+            for i in 0..ROWS {
+                reduced[i] = sums[i].reduce(scale, Modulus::splat(pair.rows[i].modulus));
+                sums[i] = SplitSum::new(scale.unit, reduced[i]);
             }
-            sums = [SplitSum::new(scale.unit, x), SplitSum::new(scale.unit, y)];
+            if rest.is_empty() {
+                return reduced;
+            }
         }
     }
 
