@@ -27,3 +27,32 @@ def split(body: Buffer) -> Iterator[memoryview]:
             )
         yield rest[HEADER.size : end]
         rest = rest[end:]
+
+
+class Collector:
+    """Gathers the frames of a body that arrives in chunks, with one copy of each."""
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self.contents: list[bytes] = []
+        self._pieces: list[memoryview] = []
+        self._in_header, self._due = True, HEADER.size
+
+    def write(self, chunk: bytes) -> None:
+        rest = memoryview(chunk)
+        while len(rest) >= self._due:
+            whole, rest = b"".join([*self._pieces, rest[: self._due]]), rest[self._due :]
+            self._pieces.clear()
+            if not self._in_header:
+                self.contents.append(whole)
+            self._due = HEADER.unpack(whole)[0] if self._in_header else HEADER.size
+            self._in_header = not self._in_header
+        self._pieces.append(rest)
+        self._due -= len(rest)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the body so far ends where a frame does."""
+        return self._in_header and self._due == HEADER.size

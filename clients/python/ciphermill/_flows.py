@@ -8,7 +8,7 @@ into a method of either. Under `Local` a flow needs no request, and ends at its 
 import inspect
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import IO, Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, get_args
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeAlias, TypeVar, get_args
 
 import httpx
 
@@ -18,11 +18,18 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+class Sink(Protocol):
+    def restart(self) -> None:
+        """Forget what an earlier try has written."""
+
+    def write(self, chunk: bytes) -> None: ...
+
+
 @dataclass(frozen=True)
 class Call:
     """One request, which must be safe to repeat.
 
-    `body` is streamed from its buffers. A successful reply goes to `sink`, if there is one.
+    `body` is streamed from its buffers. A 200 reply goes to `sink`, if there is one.
     `wait` is how long the service may hold the request.
     """
 
@@ -32,7 +39,7 @@ class Call:
     headers: Mapping[str, str] = field(default_factory=dict)
     json: object = None
     body: Sequence[Buffer] | None = None
-    sink: IO[bytes] | None = None
+    sink: Sink | None = None
     wait: float = 0
 
 

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from typing import Generic
+from typing import IO, Generic, NamedTuple
 from urllib.parse import quote
 
 from pydantic import BaseModel
 
 from ciphermill import _sources
+from ciphermill._errors import ServiceError
 from ciphermill._executor import Operand
 from ciphermill._flows import Call, Flow, T
 from ciphermill._models import StoredObject
@@ -26,6 +27,17 @@ MOST_BUDGETS = 4096
 class Page(BaseModel, Generic[T]):
     items: list[T]
     next: str | None = None
+
+
+class _FileSink(NamedTuple):
+    file: IO[bytes]
+
+    def restart(self) -> None:
+        self.file.seek(0)
+        self.file.truncate()
+
+    def write(self, chunk: bytes) -> None:
+        self.file.write(chunk)
 
 
 def upload(
@@ -93,16 +105,23 @@ def download(link: Link, stored: Reference) -> Flow[bytes]:
 def download_to(link: Link, stored: Reference, path: FilePath) -> Flow[None]:
     """Stream an object into a file, which appears only once it is whole."""
     with _sources.replacing(path) as file:
-        yield Call("GET", _path(stored), sink=file)
+        yield Call("GET", _path(stored), sink=_FileSink(file))
 
 
 def download_many(link: Link, objects: Iterable[Reference]) -> Flow[list[bytes]]:
     """Download many objects in one request."""
     contents: list[bytes] = []
     for ids in _groups(list(map(id_of, objects))):
-        reply = yield Call("POST", "/v1/objects/download", json={"ids": ids})
-        contents += map(bytes, frames.split(reply.content))
+        received = frames.Collector()
+        yield Call("POST", "/v1/objects/download", json={"ids": ids}, sink=received)
+        contents += frames_of(received, len(ids))
     return contents
+
+
+def frames_of(received: frames.Collector, least: int) -> list[bytes]:
+    if not received.is_whole or len(received.contents) < least:
+        raise ServiceError("unexpected-reply", "the reply is cut short, or is not Ciphermill's")
+    return received.contents
 
 
 def delete(link: Link, *objects: Reference) -> Flow[None]:

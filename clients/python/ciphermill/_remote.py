@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ciphermill import _jobs, _objects, _sources
 from ciphermill._errors import CiphermillError
 from ciphermill._executor import Executor, Given, Key, OperandId, Operands, Request, Results
-from ciphermill._flows import Call, Flow, T
+from ciphermill._flows import Call, Flow, Sink, T
 from ciphermill._models import Job, StoredObject
 from ciphermill._transport import Link
 from ciphermill_core import frames
@@ -42,11 +42,12 @@ class Remote(Link, Executor):
     _takes_calls = True  # until the service proves to be older than POST /v1/compute
 
     def _compute(self, request: Request, operands: Operands) -> Flow[Results]:
-        reply = yield from self._call(request, operands)
+        received = frames.Collector()
+        reply = yield from self._call(request, operands, received)
         if reply is not None and reply.status_code == httpx.codes.OK:
-            ended, *outputs = map(bytes, frames.split(reply.content))
+            ended, *outputs = _objects.frames_of(received, 1)
             job, call = _job_and(_EndedCall, ended)
-            _jobs.conclude(self, job)
+            _objects.frames_of(received, 1 + len(_jobs.conclude(self, job).outputs))
             return Results(outputs, call.output_noise_budget_bits)
         temporary: list[str] = []
         return (
@@ -77,7 +78,9 @@ class Remote(Link, Executor):
     def _delete(self, ids: Sequence[str]) -> Flow[None]:
         return _objects.delete(self, *ids)
 
-    def _call(self, request: Request, operands: Operands) -> Flow[httpx.Response | None]:
+    def _call(
+        self, request: Request, operands: Operands, sink: Sink
+    ) -> Flow[httpx.Response | None]:
         """The reply of POST /v1/compute, or None if the call cannot go that way."""
         contents = [operand.data for operand in operands.items.values()]
         fits = len(contents) <= _CALL_OPERANDS and sum(map(len, contents)) <= _CALL_BYTES
@@ -90,7 +93,13 @@ class Remote(Link, Executor):
         try:
             return (
                 yield Call(
-                    "POST", "/v1/compute", options, _objects.FRAMES, body=body, wait=_jobs.POLL_S
+                    "POST",
+                    "/v1/compute",
+                    options,
+                    _objects.FRAMES,
+                    body=body,
+                    sink=sink,
+                    wait=_jobs.POLL_S,
                 )
             )
         except CiphermillError as error:

@@ -78,8 +78,7 @@ class Link:
         if call.wait:
             headers["Prefer"] = f"wait={call.wait:.3f}"
         if call.sink is not None:
-            call.sink.seek(0)
-            call.sink.truncate()
+            call.sink.restart()
         return {
             "method": call.method,
             "url": call.path,
@@ -158,10 +157,11 @@ class BlockingLink(Link):
     def _send_once(self, call: Call) -> httpx.Response:
         content = None if call.body is None else self._chunks(call)
         with self._http.stream(**self._arguments(call), content=content) as response:
-            if call.sink is None or not response.is_success:
+            if call.sink is None or response.status_code != httpx.codes.OK:
                 response.read()
             else:
-                call.sink.writelines(response.iter_bytes())
+                for chunk in response.iter_bytes():
+                    call.sink.write(chunk)
         return response
 
 
@@ -203,7 +203,7 @@ class AwaitingLink(Link):
 
         content = None if call.body is None else chunks()
         async with self._http.stream(**self._arguments(call), content=content) as response:
-            if call.sink is None or not response.is_success:
+            if call.sink is None or response.status_code != httpx.codes.OK:
                 await response.aread()
             else:
                 async for chunk in response.aiter_bytes():
