@@ -105,3 +105,8 @@ def store_run(service, run_id, report):
 
 def end_now(service, job_id):
     _execute(service, "UPDATE jobs SET ended_at = ? WHERE id = ?", [time.time(), job_id])
+
+
+def change_metrics(service, job_id, **metrics):
+    statement = "UPDATE jobs SET metrics = json_patch(metrics, ?) WHERE id = ?"
+    _execute(service, statement, [json.dumps(metrics), job_id])

@@ -201,6 +201,13 @@ def test_the_list_is_filtered_and_paged_by_the_service(tab):
     ]
 
 
+def test_a_shared_jobs_times_are_shares_of_their_sum(tab, service):
+    history.change_metrics(service, "job_2", parts=2, compute_s=0.032)
+    tab.sign_in(OPERATOR, "job?id=job_2", "poly.multiply")
+    assert tab.chart_rows("Where its time went")[2] == ("Computing", "32 ms · 80%")
+    expect(tab.page.get_by_text("summed over 2 parts")).to_be_visible()
+
+
 def test_a_simulated_job_shows_its_cycles(tab, service, guest):
     http = service.client(guest)
     operand = http.upload(bytes(range(256)))

@@ -54,29 +54,33 @@ export async function jobPage(visit) {
 function headline(metrics) {
   const threads = plural(metrics.threads, "thread");
   const simulation = metrics.backend === "fpga-sim" && "the simulator’s own time";
+  const summed = metrics.parts > 1 && `summed over ${metrics.parts} parts`;
   const speedup = hasSpeedup(metrics) && amount(metrics.speedup, "×");
   return tiles([
     ["Total", seconds(metrics.total_s), "from acceptance to end"],
-    ["Computing", seconds(metrics.compute_s), simulation],
+    ["Computing", seconds(metrics.compute_s), simulation || summed],
     ["Speedup", speedup, `on ${threads}, over gmpy2 on 1`],
     ["Backend", metrics.backend, threads],
   ]);
 }
 
 /** @param {Metrics} metrics */
-function phases({ queue_s, load_s, compute_s, store_s, total_s, ran_with, backend }) {
-  const rest = Math.max(0, total_s - queue_s - load_s - compute_s - store_s);
+function phases(metrics) {
+  const { queue_s, load_s, compute_s, store_s, total_s, ran_with, backend } = metrics;
+  const known = queue_s + load_s + compute_s + store_s;
+  // Parts that ran side by side add up to more than the total.
+  const whole = Math.max(total_s, known);
   const steps = /** @type {const} */ ([
     ["Queued", queue_s, "other"],
     ["Loading", load_s, "other"],
     [backend === "fpga-sim" ? "Simulating" : "Computing", compute_s, backend],
     ["Storing", store_s, "other"],
-    ["The rest", rest, "other"],
+    ["The rest", whole - known, "other"],
   ]);
   let end = 0;
   const parts = steps.map(([name, value, tone]) => {
     end += value;
-    const text = `${seconds(value)} · ${percent(value / total_s)}`;
+    const text = `${seconds(value)} · ${percent(value / whole)}`;
     return { name, value, tone, text, start: end - value };
   });
   const others =
@@ -87,6 +91,8 @@ function phases({ queue_s, load_s, compute_s, store_s, total_s, ran_with, backen
     note(
       `Loading includes any start of a backend. The rest is ${others}the hand-over between processes.`,
     ),
+    metrics.parts > 1 &&
+      note(`Workers shared it in ${metrics.parts} parts. These times are sums over the parts.`),
   );
 }
 
