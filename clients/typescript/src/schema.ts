@@ -1534,7 +1534,7 @@ export interface components {
              * @description How many parts workers shared it in. Times but the total add up over them.
              * @default 1
              */
-            parts?: number;
+            parts: number;
             /** Queue S */
             queue_s: number;
             /**
@@ -1559,33 +1559,33 @@ export interface components {
              * @description gmpy2's time, once measured on that host.
              * @default null
              */
-            baseline_s?: number | null;
+            baseline_s: number | null;
             /**
              * Speedup
              * @default null
              */
-            speedup?: number | null;
+            speedup: number | null;
             /**
              * Cycles
              * @default null
              */
-            cycles?: number | null;
+            cycles: number | null;
             /**
              * Memory Wait Cycles
              * @default null
              */
-            memory_wait_cycles?: number | null;
+            memory_wait_cycles: number | null;
             /**
              * Clock Mhz
              * @default null
              */
-            clock_mhz?: number | null;
+            clock_mhz: number | null;
             /**
              * Projected S
              * @description Simulated cycles at `clock_mhz`.
              * @default null
              */
-            projected_s?: number | null;
+            projected_s: number | null;
         } & {
             [key: string]: unknown;
         };

@@ -5,19 +5,22 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from ciphermill_service.api.replies import PROBLEM_JSON
 from ciphermill_service.problems import Problem
 
 _REFERENCE = "#/components/schemas/{model}"
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
-_described: list[type[BaseModel]] = []
+_described: list[tuple[type[BaseModel], JsonSchemaMode]] = []
 
 
-def schema_of(model: type[BaseModel]) -> dict[str, Any]:
-    """A reference to the model, which `describe` adds to the components."""
-    _described.append(model)
+def schema_of(model: type[BaseModel], mode: JsonSchemaMode = "validation") -> dict[str, Any]:
+    """A reference to the model, which `describe` adds to the components.
+
+    In "serialization" mode a field with a default is required, as it is in every reply of a job.
+    """
+    _described.append((model, mode))
     return {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}
 
 
@@ -50,9 +53,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=app.routes
     )
-    _, bodies = models_json_schema(
-        [(model, "validation") for model in dict.fromkeys(_described)], ref_template=_REFERENCE
-    )
+    _, bodies = models_json_schema(list(dict.fromkeys(_described)), ref_template=_REFERENCE)
     components = document["components"]
     components["schemas"] = dict(sorted({**components["schemas"], **bodies["$defs"]}.items()))
     return document

@@ -25,7 +25,7 @@ router = APIRouter(prefix="/v1", tags=["jobs"], responses=openapi.PROBLEMS)
 
 _ENDED = openapi.binary_reply(frames.MEDIA_TYPE)[200] | {
     "description": "The job as an `EndedCall`, then each output if it succeeded, in frames.",
-    "x-first-frame": openapi.schema_of(EndedCall),
+    "x-first-frame": openapi.schema_of(EndedCall, "serialization"),
 }
 _ACCEPTED = {"model": AcceptedCall, "description": "It did not end in the time allowed."}
 
