@@ -11,13 +11,14 @@ from typing import Any
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _MOST_LINES = 256
+_ENCODER = json.JSONEncoder(default=str)
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
 def _fields(record: logging.LogRecord) -> dict[str, Any]:
     """What the caller passed as `extra`, and the id of the request being served."""
-    fields = {"request_id": request_id.get()}
-    fields.update((name, value) for name, value in vars(record).items() if name not in _STANDARD)
+    extra = {name: value for name, value in vars(record).items() if name not in _STANDARD}
+    fields = {"request_id": request_id.get(), **extra}
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -32,7 +33,7 @@ class _JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
-        return json.dumps(line, default=str)
+        return _ENCODER.encode(line)
 
 
 class _TextFormatter(logging.Formatter):
@@ -52,6 +53,9 @@ def log_jobs(log: logging.Logger, message: str, job_ids: Sequence[str], **fields
 
 
 def configure(level: str) -> None:
+    # No line shows its source, thread or process, and finding them is a third of a line's cost.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler()
     handler.setFormatter(_TextFormatter() if sys.stderr.isatty() else _JsonFormatter())
     if sys.stderr.isatty() and level != "debug":  # an open dashboard would fill the screen

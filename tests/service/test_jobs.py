@@ -65,6 +65,9 @@ def test_an_idempotency_key_makes_one_job_however_often_and_whenever_it_is_sent(
     assert service.http.get("/v1/usage").json()["open_jobs"] == 0
     other = service.http.post("/v1/jobs", json=fv.request(), headers=headers)
     problem(other, 422, "idempotency-key-reused")
+    for key in ("", "k" * 256):
+        refused = service.http.post("/v1/jobs", json=request, headers={"Idempotency-Key": key})
+        assert problem(refused, 422, "invalid-request")["field"] == "idempotency-key"
 
 
 def test_cancelling_stops_the_arithmetic_and_leaves_nothing_behind(service, fv):

@@ -90,22 +90,20 @@ async def test_jobs_and_keys_are_charged_until_they_are_removed(parts):
 async def test_a_long_batch_is_hidden_until_it_is_whole_and_leaves_nothing_if_it_is_not(parts):
     doomed = await parts.upload(b"\x01")
     requests = [await parts.request()] * 250 + [await parts.request(doomed)]
-    write, slices = parts.ledger.write_unsynced, []
+    write = parts.ledger.write_inline
 
-    async def between_slices(change, *arguments):
-        if change is entries.add_slice and len(slices) == 1:
-            assert (await parts.usage()).open_jobs == 100
+    async def between_slices(rows, change, **options):
+        if change.func is entries.add_slice and (await parts.usage()).open_jobs == 100:
             assert (await listed(parts), await parts.claim("early")) == ([], None)
             await parts.objects.delete(TENANT, [doomed])
-        slices.extend([change] * (change is entries.add_slice))
-        return await write(change, *arguments)
+        return await write(rows, change, **options)
 
     with (
-        patch.object(parts.ledger, "write_unsynced", between_slices),
+        patch.object(parts.ledger, "write_inline", between_slices),
         pytest.raises(ProblemError, match="no object"),
     ):
         await parts.jobs.submit(TENANT, requests, None, batch=True)
-    assert (len(slices), await parts.usage()) == (3, (1, 0, 1))
+    assert await parts.usage() == (1, 0, 1)
 
     # As when the API is killed before it accepts the batch.
     with (

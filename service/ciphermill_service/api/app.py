@@ -1,6 +1,5 @@
 """Puts the routes together."""
 
-import logging
 from functools import cache
 from importlib.metadata import version
 
@@ -12,14 +11,13 @@ from starlette.middleware.cors import CORSMiddleware
 from ciphermill_service.api import openapi
 from ciphermill_service.api.context import Services
 from ciphermill_service.api.front import Front
-from ciphermill_service.api.replies import problem_reply
+from ciphermill_service.api.replies import problem_reply, refusal_reply
 from ciphermill_service.api.routes import benchmarks, compute, jobs, objects, stats, system
+from ciphermill_service.api.shortcut import Shortcut
 from ciphermill_service.dashboard import routes as dashboard
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.runtime import Runtime
 from ciphermill_service.validation import invalid
-
-log = logging.getLogger(__name__)
 
 ROUTERS: list[APIRouter] = [
     compute.router,
@@ -57,6 +55,7 @@ def bare_app() -> FastAPI:
 def create_app(runtime: Runtime) -> FastAPI:
     app = bare_app()
     app.state.services = Services(runtime)
+    app.add_middleware(Shortcut)
     app.add_middleware(Front, services=app.state.services)
     if origins := runtime.settings.allowed_origins:
         app.add_middleware(
@@ -70,9 +69,7 @@ def create_app(runtime: Runtime) -> FastAPI:
 
 
 async def _refused(_: Request, error: ProblemError) -> Response:
-    if error.problem.status >= 500:
-        log.warning(error.problem.detail, extra={"error": repr(error.__cause__)})
-    return problem_reply(error)
+    return refusal_reply(error)
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> Response:

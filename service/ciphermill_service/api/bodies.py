@@ -5,6 +5,7 @@ import codecs
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from io import BytesIO
 from typing import TypeVar
 
 from fastapi import Request
@@ -18,6 +19,7 @@ from ciphermill_service.validation import validated
 T = TypeVar("T")
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
+_COUNTED_BYTES = 256 << 10
 INLINE_BYTES = 32 << 10
 
 
@@ -73,29 +75,28 @@ async def parsed(
     if (declared_bytes(request) or 0) > limit:
         raise too_large("the request", limit, "bytes")
     async with AsyncExitStack() as stack:
-        chunks, size = [], 0
+        body, size = BytesIO(), 0  # which gives its bytes up without a copy
         async for chunk in stream(request, settings):
             if size <= INLINE_BYTES < size + len(chunk):
                 await stack.enter_async_context(metering.large_request())
-            chunks.append(chunk)
+            body.write(chunk)
             size += len(chunk)
             if size > limit:
                 raise too_large("the request", limit, "bytes")
-        work = partial(parse_text, chunks, settings, parse)
+        work = partial(parse_text, body.getvalue(), settings, parse)
         yield work() if size <= INLINE_BYTES else await metering.run(work)
 
 
-def parse_text(chunks: list[bytes], settings: Settings, parse: Callable[[bytes], T]) -> T:
-    """Parse JSON that is within the limits. It empties `chunks`."""
-    if sum(map(len, chunks)) > settings.max_request_bytes:
+def parse_text(text: bytes, settings: Settings, parse: Callable[[bytes], T]) -> T:
+    """Parse JSON that is within the limits."""
+    if len(text) > settings.max_request_bytes:
         raise too_large("the request", settings.max_request_bytes, "bytes")
     # A parsed value takes hundreds of bytes. Each but the outermost follows one of these marks.
-    values = sum(chunk.count(mark) for chunk in metering.checkpoints(chunks) for mark in b"[{,")
+    starts = metering.checkpoints(range(0, len(text), _COUNTED_BYTES))
+    values = sum(text.count(mark, at, at + _COUNTED_BYTES) for at in starts for mark in b"[{,")
     if values > settings.max_request_values:
         raise too_large("the request", settings.max_request_values, "JSON values")
-    text = b"".join(chunks).removeprefix(codecs.BOM_UTF8)
-    chunks.clear()
-    return parse(text)
+    return parse(text.removeprefix(codecs.BOM_UTF8))
 
 
 async def read(request: Request, settings: Settings, parse: Callable[[bytes], T]) -> T:

@@ -22,7 +22,7 @@ from ciphermill_service.tenants.service import Gatekeeper
 MAX_WAIT_S = 600
 _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 _BUDGET = r"(-?[0-9]{1,12}(\.[0-9]{1,20})?)?"
-_BEARER = HTTPBearer(
+BEARER = HTTPBearer(
     auto_error=False, scheme_name="apiKey", description="Needed once the service has any key."
 )
 
@@ -70,8 +70,8 @@ def services_of(request: Request) -> Services:
     return services
 
 
-async def _admit(
-    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
+async def admit(
+    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(BEARER)]
 ) -> Context:
     services = services_of(request)
     caller = await services.gatekeeper.admit(bearer.credentials if bearer else None)
@@ -91,7 +91,7 @@ async def _paging(
     return PageRequest(limit, cursor)
 
 
-async def _wait(
+async def wait(
     prefer: Annotated[
         str | None,
         Header(description=f"`wait=N` waits up to N seconds, at most {MAX_WAIT_S}, for the end."),
@@ -116,7 +116,7 @@ async def _budgets(
     return [float(text) if text else None for text in texts]
 
 
-Api = Annotated[Context, Depends(_admit)]
+Api = Annotated[Context, Depends(admit)]
 Paging = Annotated[PageRequest, Depends(_paging)]
-Wait = Annotated[float, Depends(_wait)]
+Wait = Annotated[float, Depends(wait)]
 Budgets = Annotated[list[float | None], Depends(_budgets)]

@@ -1,10 +1,14 @@
 """Replies, serialised once by pydantic."""
 
+import logging
+
 from fastapi import Response
 from pydantic import BaseModel
 
 from ciphermill_service.problems import ProblemError
 from ciphermill_service.tenants import metering
+
+log = logging.getLogger(__name__)
 
 PROBLEM_JSON = "application/problem+json"
 
@@ -25,6 +29,13 @@ async def long_reply(model: BaseModel, field: str, status: int = 200, **headers:
         return f"{head}[{','.join(texts)}]{tail}"
 
     return Response(await metering.run(serialise), status, headers, "application/json")
+
+
+def refusal_reply(error: ProblemError) -> Response:
+    """For what a route raised. The service's own trouble is logged."""
+    if error.problem.status >= 500:
+        log.warning(error.problem.detail, extra={"error": repr(error.__cause__)})
+    return problem_reply(error)
 
 
 def problem_reply(error: ProblemError) -> Response:

@@ -82,7 +82,7 @@ class Reply(BaseModel):
     """
 
     outcome: Literal["done", "failed", "cancelled", "postponed"]
-    backends: dict[BackendName, BackendState] = {}
+    backends: dict[BackendName, BackendState] = {}  # empty unless they have changed
     result: Result | None = None
     output_bytes: int = 0
     budgets: list[float] | None = None

@@ -3,11 +3,10 @@
 import gc
 import mmap
 import os
-import queue
+import select
 import signal
 import sys
 import threading
-import time
 from typing import BinaryIO
 
 import numpy as np
@@ -19,21 +18,20 @@ from ciphermill_service import logs
 from ciphermill_service.compute.messages import Order, Reply, Setup
 from ciphermill_service.compute.runner import Runner
 
-_BEAT_S = 0.5
-
-
-def _relay(lines: "queue.SimpleQueue[bytes]") -> None:
-    """Pass on the worker's lines, and exit as soon as it is gone, whatever is running."""
-    for line in sys.stdin.buffer:
-        lines.put(line)
-    os._exit(0)
+_BEAT_MS = 500
 
 
 def _beat(count: NDArray[np.uint32]) -> None:
-    """Show the worker that this process is not frozen, even while it only waits."""
-    while True:
+    """Show the worker that this process is not frozen, and exit as soon as the worker is gone."""
+    hang_up = select.poll()
+    hang_up.register(sys.stdin, select.POLLHUP)
+    while not hang_up.poll(_BEAT_MS):
         count += 1
-        time.sleep(_BEAT_S)
+    os._exit(0)
+
+
+def _next_line() -> bytes:
+    return sys.stdin.buffer.readline() or os._exit(0)
 
 
 def _take_stdout() -> BinaryIO:
@@ -48,21 +46,19 @@ def _serve() -> None:
     # A supervisor may signal every process at once; the worker decides when this one stops.
     signal.signal(signal.SIGTERM, lambda *_: None)
     replies = _take_stdout()
-    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_relay, args=(lines,), daemon=True).start()
-
-    setup = Setup.model_validate_json(lines.get())
+    setup = Setup.model_validate_json(_next_line())
     logs.configure(setup.log_level)
     words = np.frombuffer(mmap.mmap(setup.control_fd, 0), np.uint32)
     threading.Thread(target=_beat, args=(words[Control.WORDS :],), daemon=True).start()
     runner = Runner(setup, Control(words[: Control.WORDS]))
     gc.freeze()
-    reply = Reply(outcome="done")
+    reply, told = Reply(outcome="done"), None
     while True:
-        reply.backends = runner.backends.states
+        if runner.backends.states != told:
+            reply.backends = told = dict(runner.backends.states)
         replies.write(reply.model_dump_json().encode() + b"\n")
         replies.flush()
-        reply = runner.carry_out(Order.model_validate_json(lines.get()))
+        reply = runner.carry_out(Order.model_validate_json(_next_line()))
 
 
 def main() -> None:
@@ -70,4 +66,4 @@ def main() -> None:
         _serve()
     except BaseException:
         sys.excepthook(*sys.exc_info())
-        os._exit(1)  # an orderly exit would wait for the thread that reads standard input
+        os._exit(1)  # an orderly exit would wait for the threads that load and write

@@ -1,5 +1,6 @@
 """What follows a change to open jobs, whichever process made it."""
 
+import asyncio
 import logging
 from typing import Any
 
@@ -17,6 +18,7 @@ async def follow_up(runtime: Runtime, changes: Changes, *, backend: str, cause: 
     await erase(runtime.store, changes.unwanted)
     if changes.ended:
         await runtime.queue.announce(list(changes.ended), ended=True)
+        await asyncio.sleep(0)  # those who wait are answered before the log is written
     for op, status in set(changes.ended.values()):
         job_ids = [job_id for job_id, end in changes.ended.items() if end == (op, status)]
         telemetry.JOBS_ENDED.labels(op, backend, status).inc(len(job_ids))

@@ -76,9 +76,10 @@ class Recorder:
         ledger, limits = self._runtime.ledger, self._runtime.settings
         await ledger.write_unsynced(entries.begin_batch, tenant, entry, limits)
         try:
-            async for jobs in metering.slices(list(entry.jobs.items())):
+            async for jobs in metering.slices(list(entry.jobs.items()), repository.JOB_ROWS):
                 some = Entry(dict(jobs), entry.batch_id, None)
-                await ledger.write_unsynced(entries.add_slice, tenant, some, limits)
+                add = partial(entries.add_slice, tenant=tenant, some=some, limits=limits)
+                await ledger.write_inline(some.ledger_rows, add, synced=False)
             target = await ledger.write(entries.accept_batch, tenant, entry)
         except Exception:
             await self._take_back(tenant, entry)
@@ -104,6 +105,6 @@ async def remove_pending(ledger: Ledger, tenant: str, batch_id: str) -> None:
     """Remove what was recorded of a batch, unless it has been accepted."""
     if await ledger.write(entries.give_up_batch, tenant, batch_id):
         ids = await ledger.read(repository.ids_in_batch, tenant, batch_id)
-        async for some in metering.slices(ids):
+        async for some in metering.slices(ids, repository.JOB_ROWS):
             await ledger.write_unsynced(endings.withdraw, tenant, list(some))
         await ledger.write(entries.forget_batch, batch_id)

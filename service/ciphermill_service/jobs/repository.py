@@ -14,6 +14,8 @@ from ciphermill_service.ledger.statements import Prepared, one_of
 from ciphermill_service.tenants import repository as tenants
 
 IDEMPOTENCY_S = 7 * 86_400
+#: A job with its task and inputs is about as much work as so many rows of objects.
+JOB_ROWS = 4
 
 _BRIEF = select(*takewhile(lambda column: column is not jobs.c.outputs, jobs.c)).where(
     ~exists().where(pending_batches.c.id == jobs.c.batch_id)

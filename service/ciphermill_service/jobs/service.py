@@ -11,6 +11,7 @@ from ciphermill_service.ids import well_formed
 from ciphermill_service.jobs import endings, repository, views
 from ciphermill_service.jobs.aftermath import follow_up
 from ciphermill_service.jobs.parsing import Submitted
+from ciphermill_service.jobs.repository import JOB_ROWS
 from ciphermill_service.jobs.schemas import OPEN, Batch, Job, JobPage
 from ciphermill_service.jobs.submission import Accepted, Submission
 from ciphermill_service.ledger.database import LedgerUnavailableError
@@ -21,6 +22,8 @@ from ciphermill_service.tenants import metering
 
 # News can be lost with a connection to Redis, so whoever waits also looks this often.
 _POLL_S = 1.0
+# A job that was accepted just now has all but never ended before its watch begins.
+_NEW_JOB_POLL_S = 0.1
 _PAGE_IDS = 100_000
 
 
@@ -43,7 +46,7 @@ class JobService:
         job_id = accepted.target
         if accepted.synced:
             return await self.get(tenant, job_id, wait)
-        latest = await self._latest(tenant, [job_id], wait)
+        latest = await self._latest(tenant, [job_id], wait, first_poll_s=_NEW_JOB_POLL_S)
         if latest and not latest[0].ended:
             await self._ledger.write(repository.sync, tenant, job_id)
             latest = await self._read(tenant, [job_id])
@@ -128,10 +131,12 @@ class JobService:
                     changed = [key for key, state in pending.items() if states.get(key) != state]
                     poll_at = time.monotonic() + _POLL_S
 
-    async def _latest(self, tenant: str, ids: Sequence[str], wait: float) -> list[Job]:
+    async def _latest(
+        self, tenant: str, ids: Sequence[str], wait: float, first_poll_s: float = 0
+    ) -> list[Job]:
         """The jobs as soon as all have ended, or after `wait` seconds."""
         watches, pending = self._runtime.queue.watches, set(ids)
-        deadline, poll_at = time.monotonic() + wait, 0.0
+        deadline, poll_at = time.monotonic() + wait, time.monotonic() + first_poll_s
         with watches.watch(ids) as watch:
             while pending and not watches.closed and (now := time.monotonic()) < deadline:
                 if now >= poll_at:
@@ -156,13 +161,13 @@ class JobService:
             return self._views.of(db, repository.find(db, tenant, some))
 
         jobs = []
-        async for some in metering.slices(ids):
+        async for some in metering.slices(ids, JOB_ROWS):
             jobs += await self._ledger.read_inline(len(some), read, some)
         return jobs
 
     async def _cancel(self, tenant: str, ids: Sequence[str]) -> None:
         """The last first, so that no worker starts a job while those before it are cancelled."""
-        async for some in metering.slices(ids[::-1]):
+        async for some in metering.slices(ids[::-1], JOB_ROWS):
             changes = await self._ledger.write(endings.cancel, tenant, some)
             await follow_up(self._runtime, changes, backend="none")
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
+from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Engine, NullPool, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import InterfaceError, OperationalError
@@ -224,7 +225,13 @@ def _roll_back(connection: Connection) -> None:
 
 
 def _create_engine(url: URL) -> Engine:
-    create = partial(create_engine, poolclass=NullPool, hide_parameters=True)
+    create = partial(
+        create_engine,
+        poolclass=NullPool,
+        hide_parameters=True,
+        json_serializer=lambda value: to_json(value).decode(),
+        json_deserializer=from_json,
+    )
     if url.get_backend_name() == "sqlite":
         options = {"isolation_level": None, "timeout": 10, "check_same_thread": False}
         engine = create(url, connect_args=options)

@@ -7,7 +7,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ciphermill_core.buffers import Buffer
-from ciphermill_service.store.interface import DamagedError, Store, StoreConfig, disk_errors
+from ciphermill_service.store.interface import (
+    BLOB_FOLDERS,
+    DamagedError,
+    Store,
+    StoreConfig,
+    disk_errors,
+)
 
 
 class DirectoryStore(Store):
@@ -20,6 +26,13 @@ class DirectoryStore(Store):
         self.staging = self._root / "staging"
         with disk_errors():
             _make_directory(self.staging)
+
+    def mark(self) -> None:
+        """Every folder is made now, or each would cost one of the first jobs a further sync."""
+        with disk_errors():
+            for folder in BLOB_FOLDERS:
+                (self._root / folder).mkdir(mode=0o700, exist_ok=True)
+        super().mark()  # which syncs the folder that holds them
 
     def publish(self, staged: Path, name: str) -> None:
         path = self._root / name

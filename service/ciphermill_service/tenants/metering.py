@@ -238,16 +238,17 @@ def checkpoints(items: Iterable[T]) -> Iterator[T]:
         yield item
 
 
-async def slices(rows: Sequence[T]) -> AsyncIterator[Sequence[T]]:
-    """The rows, a few at a time. The time of the loop's body is charged.
+async def slices(rows: Sequence[T], weight: int = 1) -> AsyncIterator[Sequence[T]]:
+    """The rows, a few at a time, and fewer if each has the `weight` of several.
 
-    It may raise `CallerGoneError` between slices. Rows that fit one slice cost nothing.
+    The time of the loop's body is charged, unless the rows are few. It may raise
+    `CallerGoneError` between slices.
     """
     request, done = _current.get(), 0
     while done < len(rows):
         account, start = request.account, time.monotonic()
         alone = account and start - account.meters.shared_at > _ALONE_S
-        some = rows[done : done + (_SLICE_ROWS_ALONE if alone else _SLICE_ROWS)]
+        some = rows[done : done + (_SLICE_ROWS_ALONE if alone else _SLICE_ROWS) // weight]
         yield some
         done += len(some)
         if account and len(rows) > _SLICE_ROWS:

@@ -183,7 +183,7 @@ class Child:
             end = "froze, and was killed" if self._frozen else f"ended with: {how}"
             raise CrashError(f"the process that computes {end}")
         reply = Reply.model_validate_json(line)
-        self.states = reply.backends
+        self.states = reply.backends or self.states
         return reply
 
     def _kill(self) -> None:

@@ -63,7 +63,7 @@ async def _read(api: Api, request: Request, budgets: list[float | None]) -> Call
     body = await _whole_body(api, request)
 
     def parse_job(text: bytes) -> Submitted:
-        return bodies.parse_text([text], api.settings, parse_single)
+        return bodies.parse_text(text, api.settings, parse_single)
 
     parse = partial(parse_call, body, budgets, parse_job)
     job_bytes = int.from_bytes(body[: frames.HEADER.size], "little")

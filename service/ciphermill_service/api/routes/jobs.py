@@ -23,6 +23,7 @@ from ciphermill_service.jobs.schemas import (
     Status,
 )
 
+MAX_KEY_LENGTH = 255
 _JSON_LINES = ("application/jsonl", "application/x-ndjson")
 _EVENTS: dict[int | str, dict[str, object]] = {200: {"content": {events.MEDIA_TYPE: events.SCHEMA}}}
 _ENDED = "It ended within the time that `Prefer` allowed."
@@ -32,7 +33,9 @@ router = APIRouter(prefix="/v1", tags=["jobs"], responses=openapi.PROBLEMS)
 _AllTenants = Annotated[bool, Query(description="Any tenant's. For operators.")]
 _IdempotencyKey = Annotated[
     str | None,
-    Header(min_length=1, max_length=255, description="A repeat returns what the first made."),
+    Header(
+        min_length=1, max_length=MAX_KEY_LENGTH, description="A repeat returns what the first made."
+    ),
 ]
 
 
