@@ -1,4 +1,5 @@
 import errno
+import os
 import random
 
 import pytest
@@ -80,3 +81,28 @@ def test_a_missing_blob_is_damage_but_a_missing_store_is_an_outage(tmp_path):
     store.mark()
     with pytest.raises(DamagedError, match="missing"):
         read_object(store, location)
+
+
+def test_a_blob_that_is_begun_early_is_synced_with_its_name_or_else_removed(store, monkeypatch):
+    def blobs():
+        return set(store.staging.parent.glob("??/*"))
+
+    def fsync(file):
+        status = os.fstat(file if isinstance(file, int) else file.fileno())
+        synced.append((status.st_ino, status.st_size))
+
+    before, synced = blobs(), []
+    monkeypatch.setattr(os, "fsync", fsync)
+    for end in (PackWriter.abort, PackWriter.commit):
+        unused = PackWriter(store, direct=True)
+        unused.begin(), end(unused)
+        assert blobs() == before
+
+    synced.clear()
+    writer = PackWriter(store, direct=True)
+    writer.begin(), writer.write(b"data")
+    location = writer.end_object()
+    writer.commit()
+    (path,) = blobs() - before
+    assert synced == [(each.stat().st_ino, each.stat().st_size) for each in (path.parent, path)]
+    assert read_object(store, location) == b"data"

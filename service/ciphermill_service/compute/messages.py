@@ -47,7 +47,7 @@ class Order(BaseModel):
     """One of these actions.
 
     - `run` the `members` as one batch, on the first of `backends` that works. With a `split_count`,
-      run only that `part` of it. Its outputs will take about `output_bytes`.
+      run only that `part` of it. Its outputs take about `output_bytes`, and it may be `short`.
     - `call`: run the one member on the `tenant`'s `operands`, which take `operand_bytes` of the
       exchange. Leave the outputs there, and store nothing.
     - `time` the `unit`.
@@ -63,6 +63,7 @@ class Order(BaseModel):
     split_count: int | None = None
     part: int = 0
     output_bytes: int = 0
+    short: bool = False
     unit: Unit | None = None
     tenant: str = ""
     operands: dict[str, Summary] = {}

@@ -124,8 +124,8 @@ class Runner:
             request = OPERATIONS[order.op].split(request, order.split_count)[order.part]
         if self._store.publishes_in_place and order.output_bytes > MIB:
             self._store.check_room(order.output_bytes)  # rather than fill the disk for everyone
-        outputs = StoredOutputs(self._store)
         with self._sharing_plan(order, request, prepared.inputs):
+            outputs = StoredOutputs(self._store, small=order.short and order.output_bytes < 4 * MIB)
             outcome = self._evaluator.evaluate(request, prepared.inputs, outputs, order.backends)
         start = time.perf_counter()
         stored = outputs.commit()

@@ -43,6 +43,14 @@ class DirectoryStore(Store):
             _sync(path)
             _sync(path.parent)
 
+    def reserve(self, name: str) -> Path:
+        path = self._root / name
+        with disk_errors():
+            _make_directory(path.parent)
+            path.touch(exist_ok=False)
+            _sync(path.parent)
+        return path
+
     def put(self, name: str, data: bytes) -> None:
         # Written in place, so that a crash leaves no plain bits outside their own folder.
         path = self._root / name

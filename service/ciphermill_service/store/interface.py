@@ -114,6 +114,10 @@ class Store(ABC):
         name = secrets.token_hex(16)
         return f"{SECRETS_FOLDER if secret else name[:2]}/{name}"
 
+    def reserve(self, name: str) -> Path:
+        """A new, empty file that is already durably this blob. Only if `publishes_in_place`."""
+        raise NotImplementedError
+
     def stage(self) -> Path:
         """A fresh path to write a blob at."""
         return self.staging / secrets.token_hex(16)

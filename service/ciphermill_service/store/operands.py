@@ -67,10 +67,12 @@ def operands_of(objects: Mapping[str, StoredObject], store: Store | None) -> dic
 class StoredOutputs:
     """Writes a job's outputs to the store. They are durable once `commit` has returned."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, small: bool = False) -> None:
         self._store = store
         self._writer = PackWriter(store, direct=True)
         self._objects: list[StoredObject] = []
+        if small:
+            self._writer.begin()
 
     def add(self, pieces: Sequence[Buffer], summary: Summary) -> None:
         for piece in pieces:

@@ -4,7 +4,9 @@ Making a file durable costs about the same whatever its size, as does a request 
 outputs of a job, or the objects of one upload, share blobs.
 """
 
+import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -20,7 +22,7 @@ from ciphermill_service.store.interface import (
     StoreError,
     disk_errors,
 )
-from ciphermill_service.store.staged import DirectFile, StagedFile
+from ciphermill_service.store.staged import DirectFile, StagedFile, writer_thread
 
 # A blob takes no further object once it is this long, which bounds what one object keeps alive.
 PACK_BYTES = 64 << 20
@@ -38,6 +40,7 @@ class PackWriter:
         self._store = store
         self._file_type = DirectFile if direct and store.publishes_in_place else StagedFile
         self._staged: StagedFile | None = None
+        self._reserved: Future[DirectFile] | None = None
         self._published: list[str] = []
         self._name = store.new_name()
         self._start = self._end = 0
@@ -52,6 +55,16 @@ class PackWriter:
     ) -> None:
         if error is not None:
             self.abort()
+
+    def begin(self) -> None:
+        """Make the first blob's name durable in the background, so that `commit` needs one sync.
+
+        It is for small outputs: if the process dies, the janitor takes a day to remove the blob.
+        """
+        if self._file_type is DirectFile:
+            store, name = self._store, self._name
+            self._published.append(name)
+            self._reserved = writer_thread().submit(lambda: DirectFile(store.reserve(name)))
 
     def write(self, data: Buffer) -> None:
         view = memoryview(data).cast("B")
@@ -88,18 +101,26 @@ class PackWriter:
     def commit(self) -> None:
         """Make every ended object durable."""
         if self._staged is None:
+            if self._reserved:  # for nothing
+                self.abort()
             return
         with disk_errors():
             self._staged.flush()
+            if self._reserved:
+                os.fsync(self._staged.file)
             self._staged.close()
-        self._published.append(self._name)
-        self._store.publish(self._staged.path, self._name)
-        self._staged = None
+        if not self._reserved:
+            self._published.append(self._name)
+            self._store.publish(self._staged.path, self._name)
+        self._staged = self._reserved = None
         self._name = self._store.new_name()
         self._start = self._end = 0
 
     def abort(self) -> None:
         """Remove what can be removed now. The janitor finds the rest."""
+        with suppress(OSError, StoreError):
+            if self._reserved:
+                self._file()
         with suppress(OSError, StoreError):
             if self._staged is not None:
                 self._staged.close()
@@ -108,7 +129,9 @@ class PackWriter:
                 self._store.delete(self._published)
 
     def _file(self) -> StagedFile:
-        if self._staged is None:
+        if self._staged is None and self._reserved:
+            self._staged = self._reserved.result()
+        elif self._staged is None:
             self._staged = self._file_type(self._store.stage())
         return self._staged
 

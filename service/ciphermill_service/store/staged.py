@@ -19,7 +19,7 @@ class StagedFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.file = path.open("xb+", buffering=0)
+        self.file = path.open("ab+", buffering=0)
 
     def write(self, data: memoryview) -> None:
         while data:
@@ -57,7 +57,7 @@ class DirectFile(StagedFile):
             self._used += len(piece)
             data = data[len(piece) :]
             if self._used == _BUFFER_BYTES:
-                self._writes.append(_writer().submit(super().write, self._buffers[0]))
+                self._writes.append(writer_thread().submit(super().write, self._buffers[0]))
                 self._buffers.rotate(-1)
                 self._used = 0
                 if len(self._writes) == _BUFFERS:
@@ -84,5 +84,5 @@ def _aligned_buffers() -> list[memoryview]:
 
 
 @cache
-def _writer() -> ThreadPoolExecutor:
+def writer_thread() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, "write")

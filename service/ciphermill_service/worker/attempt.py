@@ -210,6 +210,7 @@ class Attempt:
             for task in claim.tasks
         ]
         size = sum(task.work.output_bytes for task in claim.tasks)
+        details["short"] = lane_length(claim.ticket.lane) == "short"
         if part:
             details |= {"part": part.number, "split_count": part.split_count}
             size //= part.split_count
