@@ -109,9 +109,9 @@ class Janitor:
         await self._ledger.write(planning.remove_expired, time.time())
 
     async def _empty_garbage(self) -> None:
-        if names := await self._ledger.read(objects.condemned):
+        if names := await self._ledger.read(objects.marked_for_deletion):
             await asyncio.to_thread(self._runtime.store.delete, names)
-            await self._ledger.write_unsynced(objects.forget_condemned, names)
+            await self._ledger.write_unsynced(objects.forget_deleted, names)
 
     async def _remove_stray_plain(self) -> None:
         await self._remove_strays([SECRETS_FOLDER], time.time() - _STRAY_PLAIN_S)

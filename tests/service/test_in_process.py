@@ -79,9 +79,11 @@ class Parts:
 def with_parts(test):
     """Runs an asynchronous test, whose argument is the opened parts."""
 
-    def run(tmp_path):
+    def run(tmp_path, **settings):
         async def opened():
-            async with open_runtime(Settings(data_dir=tmp_path / "data", threads=1)) as runtime:
+            async with open_runtime(
+                Settings(data_dir=tmp_path / "data", threads=1, **settings)
+            ) as runtime:
                 await test(Parts(runtime))
 
         asyncio.run(opened())

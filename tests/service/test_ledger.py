@@ -1,26 +1,38 @@
 """What the ledger holds of jobs at each moment, and what of that is on the disk."""
 
 import asyncio
+import json
+import shutil
 import sqlite3
 import time
 from contextlib import closing
 from unittest.mock import patch
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, NullPool, create_engine, insert, select
 
+from ciphermill_core.evaluator.operation import Estimate
 from ciphermill_service.backup import service as backup
 from ciphermill_service.janitor import Janitor
-from ciphermill_service.jobs import endings, entries, repository, tasks
+from ciphermill_service.jobs import endings, entries, planning, repository, tasks
 from ciphermill_service.jobs import parts as job_parts
 from ciphermill_service.jobs.parsing import Submitted
+from ciphermill_service.jobs.planning import Verdict
+from ciphermill_service.jobs.submission import Accepted
+from ciphermill_service.jobs.work import Placement
 from ciphermill_service.ledger.database import Ledger, LedgerUnavailableError
 from ciphermill_service.ledger.paging import PageRequest
 from ciphermill_service.problems import ProblemError
-from ciphermill_service.runtime import LEDGER_FILE, open_runtime
+from ciphermill_service.queue.interface import Ticket
+from ciphermill_service.runtime import LEDGER_FILE, open_ledger, open_runtime
 from ciphermill_service.settings import Settings
 from ciphermill_service.tenants import repository as tenants
 from ciphermill_service.worker.timings import host_kind
+from tests.service.keep_format import KEPT
 from tests.service.test_in_process import TENANT, TICKET, Parts, with_parts
+from tests.support.servers import Postgres
 
 QUOTA = 1 << 20
 
@@ -170,11 +182,91 @@ async def test_a_backup_runs_every_part_again(parts):
 @with_parts
 async def test_a_postponed_job_lets_later_ones_by_until_its_time(parts):
     first, second = await parts.submit(), await parts.submit()
+    assert (await parts.jobs.acknowledge(TENANT, Accepted(first, False), 0.01)).status == "queued"
     await parts.ledger.write(endings.postpone, await parts.claim("one"), 60)
     assert (await parts.claim("two")).job_ids == [second]
     assert not (await parts.ledger.read(tasks.choose, TICKET, 1 << 30)).more
     with patch.object(time, "time", return_value=time.time() + 61):
         assert (await parts.claim("three")).job_ids == [first]
+
+
+@with_parts
+async def test_a_job_that_goes_back_after_its_planning_has_not_been_tried(parts):
+    job_id, claim = await parts.submit(), await parts.claim("planner")
+    verdict = Verdict(estimate=Estimate(100, 5000, 0, 9.0, [], warnings=[]))
+    for _ in range(2):
+        await parts.ledger.write(planning.keep, TENANT, "key", verdict)
+    assert await parts.ledger.read(planning.find, TENANT, "key") == verdict
+    assert await parts.ledger.read(planning.find, "another", "key") is None
+
+    held = planning.planned(claim, verdict.estimate, Placement("auto:long", 9.0, 0))
+    with pytest.raises(ProblemError, match="past 4,999 bytes"):
+        await parts.ledger.write(planning.record, held, "auto:long", 4999, release=True)
+    await parts.ledger.write(planning.record, held, "auto:long", QUOTA, release=True)
+    job = await parts.jobs.get(TENANT, job_id)
+    assert (job.status, job.attempts, job.output_count) == ("queued", 0, 100)
+    assert await parts.ledger.read(tasks.waiting) == {TICKET._replace(lane="auto:long"): 1}
+    await parts.jobs.cancel(TENANT, job_id)
+    await parts.jobs.delete(TENANT, job_id)
+    assert await parts.usage() == (1, 0, 1)
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as postgres:
+        yield postgres
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        test_jobs_and_keys_are_charged_until_they_are_removed,
+        test_a_long_batch_is_hidden_until_it_is_whole_and_leaves_nothing_if_it_is_not,
+        test_a_part_whose_lease_is_lost_is_run_again_alone,
+        test_a_job_that_goes_back_after_its_planning_has_not_been_tried,
+        test_a_postponed_job_lets_later_ones_by_until_its_time,
+    ],
+    ids=["charges", "batch", "parts", "planning", "postponed"],
+)
+def test_on_postgresql(tmp_path, postgres, test):
+    test(tmp_path, ledger_url=postgres.new_database())
+
+
+def test_open_jobs_of_the_first_format_come_through_on_postgresql_and_from_a_backup(
+    tmp_path, postgres
+):
+    kept = shutil.copytree(KEPT / "0001" / "data", tmp_path / "kept")
+    facts = json.loads((KEPT / "0001" / "facts.json").read_text())
+    upgraded = Settings(data_dir=kept, ledger_url=postgres.new_database())
+    restored = Settings(data_dir=tmp_path / "restored")
+
+    def fill_as_the_first_release_would(db):
+        config = Config(attributes={"connection": db})
+        config.set_main_option("script_location", "ciphermill_service.ledger:migrations")
+        command.upgrade(config, "0001")
+        old = MetaData()
+        with create_engine(f"sqlite:///{kept / LEDGER_FILE}", poolclass=NullPool).connect() as file:
+            old.reflect(file, only=lambda name, _: name != "alembic_version")
+            for table in old.sorted_tables:
+                for row in file.execute(select(table)).mappings():
+                    db.execute(insert(table), dict(row))
+
+    async def open_jobs(settings):
+        async with open_ledger(settings) as ledger:
+            choice = await ledger.read(tasks.choose, Ticket("auto:short", "kept"), 1 << 40)
+            claim = await ledger.write(tasks.claim, choice, "claim", "worker")
+            assert (claim.job_ids, len(claim.objects)) == ([facts["queued_product"]], 4)
+            usage = await ledger.read(tenants.usage, "kept")
+            assert usage.stored_rows == 6 + 4 + 1  # objects, jobs and a key
+            return usage.open_jobs
+
+    async def both():
+        with closing(Ledger(upgraded.ledger_url.get_secret_value())) as ledger:
+            await ledger.write(fill_as_the_first_release_would)
+        await backup.restore(restored, kept, lambda _: None)
+        return await open_jobs(upgraded), await open_jobs(restored)
+
+    assert asyncio.run(both()) == (2, 1)  # plain bits are not restored
 
 
 def test_times_are_kept_by_hardware_and_not_by_name():

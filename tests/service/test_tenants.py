@@ -79,6 +79,15 @@ def test_a_key_is_kept_only_as_a_hash_and_can_be_revoked(shared):
     assert [key["tenant"] for key in listed if key["revoked_at"]] == ["cy"]
 
 
+def test_only_an_operator_sees_the_jobs_of_all_tenants(shared, ann, bob):
+    job = ann.run(Fv(ann).request())
+    for path in ("/v1/jobs", f"/v1/jobs/{job['id']}"):
+        problem(bob.get(path, params={"all_tenants": True}), 403, "forbidden")
+        assert job["id"] in shared.http.get(path, params={"all_tenants": True}).text
+    assert shared.http.get(f"/v1/jobs/{job['id']}").status_code == 404
+    assert job["tenant"] == "ann"
+
+
 def test_what_is_anothers_looks_like_what_does_not_exist(shared, ann, bob):
     hers, his = Fv(ann), Fv(bob)
     (job,) = run_batch(ann, [hers.request()])

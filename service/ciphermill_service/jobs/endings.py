@@ -82,7 +82,7 @@ def succeed(db: Connection, held: Claim, results: Mapping[str, Success], quota: 
     if len(changes.ended) < len(results):
         written = {blob for result in results.values() for blob in _blobs(result)}
         unused = object_repository.unknown_blobs(db, list(written))
-        changes.unwanted += object_repository.condemn(db, unused)
+        changes.unwanted += object_repository.mark_for_deletion(db, unused)
     return changes
 
 
@@ -149,7 +149,7 @@ def _close(
     unwanted = {row.secret_blob for row in rows if row.secret_blob}
     if status != "succeeded":
         unwanted.update(*(_blobs(SUCCESS_JSON.validate_json(x.result)) for x in rows if x.result))
-    return Changes(ended, object_repository.condemn(db, list(unwanted)))
+    return Changes(ended, object_repository.mark_for_deletion(db, list(unwanted)))
 
 
 def _blobs(result: Success) -> set[str]:

@@ -167,7 +167,7 @@ def accept_batch(db: Connection, tenant: str, entry: Entry) -> str:
         return earlier
     if not _ACCEPT(db, batch=entry.target):
         raise LedgerUnavailableError
-    tenants.charge(db, tenant, rows=bool(entry.idempotency))
+    tenants.charge(db, tenant, rows=1 if entry.idempotency else 0)
     _add_key(db, tenant, entry)
     return entry.target
 

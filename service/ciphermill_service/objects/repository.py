@@ -128,7 +128,7 @@ def free_if_empty(db: Connection, tenant: str, names: list[str], removed: int = 
     """Credit the tenant with `removed` objects, and with those of the blobs that now hold none."""
     freed = _DELETE_EMPTY(db, names=names)
     tenants.charge(db, tenant, stored_bytes=-sum(blob.size for blob in freed), rows=-removed)
-    return condemn(db, [blob.name for blob in freed])
+    return mark_for_deletion(db, [blob.name for blob in freed])
 
 
 def expired(db: Connection, now: float) -> Sequence[Sequence[str]]:
@@ -137,18 +137,18 @@ def expired(db: Connection, now: float) -> Sequence[Sequence[str]]:
     return db.execute(due.where(~_NEEDED, ~_PENDING).limit(paging.CHORE_ROWS)).all()
 
 
-def condemn(db: Connection, names: Sequence[str]) -> list[str]:
+def mark_for_deletion(db: Connection, names: Sequence[str]) -> list[str]:
     """Note blobs that are to be removed from the store, so that a crash cannot forget them."""
     if names:
         db.execute(upsert(db, garbage).on_conflict_do_nothing(), [{"name": n} for n in names])
     return list(names)
 
 
-def condemned(db: Connection) -> list[str]:
+def marked_for_deletion(db: Connection) -> list[str]:
     return list(db.scalars(select(garbage.c.name).limit(paging.CHORE_ROWS)))
 
 
-def forget_condemned(db: Connection, names: Sequence[str]) -> None:
+def forget_deleted(db: Connection, names: Sequence[str]) -> None:
     db.execute(delete(garbage).where(garbage.c.name.in_(names)))
 
 

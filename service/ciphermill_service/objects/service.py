@@ -178,11 +178,11 @@ async def find_stored(ledger: Ledger, tenant: str, ids: Sequence[str]) -> dict[s
     return found
 
 
-async def erase(store: Store, condemned: Sequence[str]) -> None:
-    """Remove condemned blobs at once if the store allows. The janitor makes sure of it."""
-    if condemned:
+async def erase(store: Store, names: Sequence[str]) -> None:
+    """Remove blobs that are marked for deletion, if the store allows. The janitor makes sure."""
+    if names:
         with suppress(StoreError):
-            await asyncio.to_thread(store.delete, condemned)
+            await asyncio.to_thread(store.delete, names)
 
 
 def _plausible(ids: Sequence[str]) -> list[str]:
