@@ -18,6 +18,10 @@ spec:
           resources:
             requests: { cpu: "1", memory: 1Gi }
             limits: { memory: 4Gi }
+          lifecycle:
+            # Requests go on arriving until every node has heard that the pod is stopping.
+            preStop:
+              exec: { command: [sleep, "10"] }
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2

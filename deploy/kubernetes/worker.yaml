@@ -3,7 +3,6 @@ kind: Deployment
 metadata:
   name: ciphermill-worker
 spec:
-  replicas: 2
   selector:
     matchLabels: { app.kubernetes.io/name: ciphermill, app.kubernetes.io/component: worker }
   template:
@@ -32,3 +31,24 @@ spec:
           livenessProbe:
             httpGet: { path: /metrics, port: metrics }
             timeoutSeconds: 10
+---
+# prometheus-adapter.yaml defines the metric. Without it, there are `minReplicas` workers.
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: ciphermill-worker
+spec:
+  scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: ciphermill-worker }
+  minReplicas: 2
+  maxReplicas: 20
+  metrics:
+    - type: External
+      external:
+        metric: { name: ciphermill_backlog }
+        target: { type: AverageValue, averageValue: "1" }
+  behavior:
+    # A burst of short jobs is over before a new worker could start.
+    scaleUp:
+      stabilizationWindowSeconds: 30
+    scaleDown:
+      stabilizationWindowSeconds: 300

@@ -88,6 +88,24 @@ def test_kubernetes(validate):
     [service] = (each["spec"] for each in resources if each["kind"] == "Service")
     api, worker = (each["spec"]["template"] for each in resources if each["kind"] == "Deployment")
     assert service["selector"] == api["metadata"]["labels"]
+    pause = api["spec"]["containers"][0]["lifecycle"]["preStop"]["exec"]["command"]
+    assert pause[0] == "sleep"
+    assert 0 < int(pause[1]) < api["spec"]["terminationGracePeriodSeconds"] - 5
+
+    [scaler] = (each["spec"] for each in resources if each["kind"] == "HorizontalPodAutoscaler")
+    [scaled] = (
+        each["spec"]
+        for each in resources
+        if (each["kind"], each["metadata"]["name"])
+        == (scaler["scaleTargetRef"]["kind"], scaler["scaleTargetRef"]["name"])
+    )
+    assert scaled["template"] == worker
+    assert "replicas" not in scaled, "each `kubectl apply` would undo the scaling"
+    adapter = yaml.safe_load((DEPLOY / "kubernetes/prometheus-adapter.yaml").read_text())
+    assert [each["external"]["metric"]["name"] for each in scaler["metrics"]] == [
+        rule["name"]["as"] for rule in adapter["rules"]["external"]
+    ]
+
     routes = bare_app().openapi()["paths"]
     for pod in (api["spec"], worker["spec"]):
         [container] = pod["containers"]

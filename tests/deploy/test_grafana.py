@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from tests.deploy.smoke import CHECKOUT
+from tests.service.work import Fv, cancel
 from tests.support.servers import Server, wait_for
 from tests.support.service import Service
 
@@ -39,7 +40,10 @@ class Prometheus(Server):
         config = yaml.safe_load((CHECKOUT / "deploy/prometheus.yaml").read_text())
         [scrape] = config["scrape_configs"]
         del scrape["dns_sd_configs"]  # those names exist only in Compose's network
-        scrape |= {"static_configs": [{"targets": [target]}], "scrape_interval": "250ms"}
+        scrape |= {
+            "static_configs": [{"targets": [target], "labels": {"namespace": "mill"}}],
+            "scrape_interval": "250ms",
+        }
         (self.folder / "prometheus.yml").write_text(json.dumps(config))
 
     def command(self):
@@ -83,6 +87,24 @@ def test_a_query_gives_series_with_the_labels_of_its_legend(prometheus, target):
     query = target["expr"].replace("$__rate_interval", "5m").removesuffix(" > 0")
     for each in wait_for(series, "a series", timeout=60):
         assert set(each["metric"]) == set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
+
+
+def test_the_autoscalers_metric_counts_the_jobs_that_need_a_worker(service, prometheus):
+    values = yaml.safe_load((CHECKOUT / "deploy/kubernetes/prometheus-adapter.yaml").read_text())
+    [rule] = values["rules"]["external"]
+    query = rule["metricsQuery"].replace("<<.Series>>", rule["seriesQuery"])
+    query = query.replace("<<.LabelMatchers>>", 'namespace="mill"')
+
+    def backlog():
+        series = prometheus.get("/api/v1/query", query=query).json()["data"]["result"]
+        return [each["value"][1] for each in series]
+
+    wait_for(lambda: backlog() == ["0"], "an idle service's backlog")
+    request = Fv(service).request(1000, backend="gmpy2")
+    jobs = [service.submit(request) for _ in range(3)]
+    wait_for(lambda: backlog() == ["3"], "one long job running and two waiting")
+    for job in jobs:
+        cancel(service, job)
 
 
 def test_every_metric_is_shown(service):
