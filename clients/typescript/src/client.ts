@@ -1,10 +1,9 @@
-import { Jobs, type WaitOptions } from "./jobs.js";
+import { Compute } from "./compute.js";
+import { Jobs } from "./jobs.js";
 import type { Backend, Bytes, Job, Schemas, Source } from "./models.js";
 import { Objects } from "./objects.js";
 import { type Abortable, type ClientOptions, Transport } from "./transport.js";
-
-// If `multiply` is cut short before it can tidy up, its operands expire by themselves.
-const SCRATCH_S = 86_400;
+import type { WaitOptions } from "./waiting.js";
 
 export interface Multiplication extends Pick<Schemas["FvMultiplyRequest"], "backend" | "format"> {
   params: Source;
@@ -16,11 +15,13 @@ export class Client {
   readonly objects: Objects;
   readonly jobs: Jobs;
   readonly #http: Transport;
+  readonly #compute: Compute;
 
   constructor(options: ClientOptions = {}) {
     this.#http = new Transport(options);
     this.objects = new Objects(this.#http);
     this.jobs = new Jobs(this.#http);
+    this.#compute = new Compute(this.#http, this.objects, this.jobs);
   }
 
   /** What can run on the service, and why the rest cannot. */
@@ -42,27 +43,21 @@ export class Client {
       this.objects.uploadOnce(relinKeys, { kind: "relin_keys", signal }),
     ]);
     const operands = [...new Set(pairs.flat())];
-    const stored = await this.objects.uploadMany(operands, { expiresIn: SCRATCH_S, signal });
-    const ids = new Map(stored.map(({ id }, index) => [operands[index], id]));
-    let downloaded: string[] = [];
-    try {
-      const job = await this.jobs.run(
-        {
-          op: "fv.multiply",
-          params: storedParams.id,
-          relin_keys: storedKeys.id,
-          pairs: pairs.map((pair) => pair.map((each) => ids.get(each)) as [string, string]),
-          backend,
-          format,
-        },
-        options,
-      );
-      const products = await this.objects.downloadMany(job.outputs, { signal });
-      downloaded = job.outputs;
-      return { products, job };
-    } finally {
-      // A failure to tidy up must not cost the caller the products, or hide the first error.
-      await this.objects.delete([...stored, ...downloaded], { signal }).catch(() => {});
-    }
+    const places = new Map(operands.map((operand, index) => [operand, index]));
+    const { outputs, job } = await this.#compute.run(
+      operands,
+      (ids) => ({
+        op: "fv.multiply",
+        params: storedParams.id,
+        relin_keys: storedKeys.id,
+        pairs: pairs.map(
+          (pair) => pair.map((each) => ids[places.get(each) as number]) as [string, string],
+        ),
+        backend,
+        format,
+      }),
+      options,
+    );
+    return { products: outputs, job };
   }
 }

@@ -89,3 +89,12 @@ export function fromProblem(problem: Problem): CiphermillError {
     BY_STATUS[problem.status] ?? (problem.status < 500 ? InvalidInputError : ServiceError);
   return new Kind(problem.code, problem.detail, { problem });
 }
+
+/**
+ * The error for a job that did not succeed. A large circuit is checked by a worker, and has no
+ * `output_count` until it passes; one that does not is refused just as a small one is.
+ */
+export function fromJob(job: Job): CiphermillError {
+  const { error, output_count } = job;
+  return error && error.status < 500 && !output_count ? fromProblem(error) : new JobError(job);
+}

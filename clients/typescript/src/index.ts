@@ -11,7 +11,7 @@ export {
   UnreachableError,
   WaitTimeoutError,
 } from "./errors.js";
-export type { SubmitOptions, WaitOptions } from "./jobs.js";
+export type { SubmitOptions } from "./jobs.js";
 export type {
   Backend,
   Bytes,
@@ -27,3 +27,4 @@ export type {
 export type { UploadOptions } from "./objects.js";
 export type { components, paths } from "./schema.js";
 export type { Abortable, ClientOptions } from "./transport.js";
+export type { WaitOptions } from "./waiting.js";

@@ -1,24 +1,14 @@
 /** Handing in jobs, and waiting for them. */
 
 import { bytesToHex, randomBytes } from "@noble/hashes/utils.js";
-import { JobError, WaitTimeoutError } from "./errors.js";
 import { type Filters, idOf, type Job, type JobRequest, type Reference } from "./models.js";
 import { paged } from "./paging.js";
 import type { Abortable, Transport } from "./transport.js";
-
-// The service answers the moment a job ends, so this sets only how often progress is seen.
-const POLL_MS = 1000;
+import { Waiting, type WaitOptions } from "./waiting.js";
 
 export interface SubmitOptions extends Abortable {
   /** Retries never run a job twice. Give a key of your own to keep that across restarts. */
   idempotencyKey?: string;
-}
-
-export interface WaitOptions extends Abortable {
-  /** When to throw `WaitTimeoutError`. Never, by default. */
-  waitMs?: number;
-  /** Called about once a second while work remains, with the share that is done. */
-  onProgress?: (share: number) => void;
 }
 
 export class Jobs {
@@ -35,15 +25,15 @@ export class Jobs {
 
   /** Hands in a job and waits for it, as `submit` and `wait` do. */
   async run(request: JobRequest, options: SubmitOptions & WaitOptions = {}): Promise<Job> {
-    const waiting = new Waiting(options);
+    const waiting = new Waiting(this.#http, options);
     const call = { json: request, ...once(options), ...waiting.hold() };
-    return this.#follow(await this.#http.json("post /v1/jobs", call), waiting);
+    return waiting.follow(await this.#http.json("post /v1/jobs", call));
   }
 
   /** The job once it has succeeded. Throws `JobError` or `WaitTimeoutError` otherwise. */
   async wait(job: Reference, options: WaitOptions = {}): Promise<Job> {
-    const waiting = new Waiting(options);
-    return this.#follow(await this.#held(job, waiting), waiting);
+    const waiting = new Waiting(this.#http, options);
+    return waiting.follow(await waiting.look(job));
   }
 
   /** Hands in many jobs, all or none, and returns at once. */
@@ -57,7 +47,7 @@ export class Jobs {
     requests: JobRequest[],
     options: SubmitOptions & WaitOptions = {},
   ): Promise<Job[]> {
-    const waiting = new Waiting(options);
+    const waiting = new Waiting(this.#http, options);
     const call = { json: { jobs: requests }, ...once(options), ...waiting.hold() };
     let batch = await this.#http.json("post /v1/batches", call);
     const path = { batch_id: batch.id };
@@ -83,43 +73,6 @@ export class Jobs {
     return paged<Job>((page) =>
       this.#http.json("get /v1/jobs", { query: { ...filters, ...page }, signal }),
     );
-  }
-
-  async #follow(first: Job, waiting: Waiting): Promise<Job> {
-    let job = first;
-    while (waiting.goesOn([job])) job = await this.#held(job, waiting);
-    if (job.status !== "succeeded") throw new JobError(job);
-    return job;
-  }
-
-  #held(job: Reference, waiting: Waiting): Promise<Job> {
-    const path = { job_id: idOf(job) };
-    return this.#http.json("get /v1/jobs/{job_id}", { path, ...waiting.hold() });
-  }
-}
-
-class Waiting {
-  readonly #options: WaitOptions;
-  readonly #deadline: number;
-
-  constructor(options: WaitOptions) {
-    this.#options = options;
-    this.#deadline = performance.now() + (options.waitMs ?? Infinity);
-  }
-
-  hold() {
-    const holdMs = Math.max(0, Math.min(POLL_MS, this.#deadline - performance.now()));
-    return { holdMs, signal: this.#options.signal };
-  }
-
-  /** Whether any job is still open. Throws if one is and the time is up. */
-  goesOn(jobs: Job[]): boolean {
-    const open = jobs.filter((job) => job.ended_at === null);
-    if (!open[0]) return false;
-    if (performance.now() >= this.#deadline) throw new WaitTimeoutError(open[0]);
-    const left = open.reduce((sum, job) => sum + 1 - job.progress, 0);
-    this.#options.onProgress?.(1 - left / jobs.length);
-    return true;
   }
 }
 

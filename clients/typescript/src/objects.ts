@@ -3,6 +3,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex } from "@noble/hashes/utils.js";
 import { InvalidInputError } from "./errors.js";
+import { framed, unframed } from "./frames.js";
 import {
   type Bytes,
   type Filters,
@@ -16,8 +17,6 @@ import { paged } from "./paging.js";
 import { refuseSecrets } from "./secrecy.js";
 import type { Abortable, Transport } from "./transport.js";
 
-const FRAMES = "application/vnd.ciphermill.frames";
-const FRAME_HEADER_BYTES = 8;
 const OBJECTS_A_REQUEST = 16_384;
 const HASH_CHUNK_BYTES = 1 << 22;
 
@@ -28,7 +27,7 @@ export interface UploadOptions extends Abortable {
   expiresIn?: number;
 }
 
-/** No upload sends a byte of a secret key. */
+/** No upload sends a byte of a secret key whose format `refuseSecrets` knows. */
 export class Objects {
   readonly #http: Transport;
 
@@ -61,7 +60,7 @@ export class Objects {
     for (const source of sources) blobs.push(await publicBlob(source, kind));
     const stored = [];
     for (const group of groups(blobs)) {
-      const body = new Blob(group.flatMap(framed), { type: FRAMES });
+      const body = framed(group);
       const query = { kind, expires_in: expiresIn };
       const { items } = await this.#http.json("post /v1/objects/upload", { query, body, signal });
       stored.push(...items);
@@ -111,7 +110,7 @@ export class Objects {
 }
 
 /** A Blob cannot change, so what was checked is what every try sends. */
-async function publicBlob(source: Source, kind: Kind | undefined): Promise<Blob> {
+export async function publicBlob(source: Source, kind?: Kind): Promise<Blob> {
   const type = "application/octet-stream";
   const bytes = ArrayBuffer.isView(source) || source instanceof ArrayBuffer;
   if (!(bytes || source instanceof Blob || typeof source === "string")) {
@@ -130,22 +129,6 @@ async function digest(blob: Blob): Promise<string> {
     hash.update(new Uint8Array(await blob.slice(at, at + HASH_CHUNK_BYTES).arrayBuffer()));
   }
   return bytesToHex(hash.digest());
-}
-
-function framed(blob: Blob): BlobPart[] {
-  const header = new DataView(new ArrayBuffer(FRAME_HEADER_BYTES));
-  header.setBigUint64(0, BigInt(blob.size), true);
-  return [header, blob];
-}
-
-/** Copies, so that each has a `buffer` of its own. */
-function* unframed(frames: Bytes): Generator<Bytes> {
-  const view = new DataView(frames.buffer);
-  for (let at = 0; at < frames.length; ) {
-    const start = at + FRAME_HEADER_BYTES;
-    at = start + Number(view.getBigUint64(at, true));
-    yield frames.slice(start, at);
-  }
 }
 
 function* groups<T>(items: readonly T[]): Generator<T[]> {

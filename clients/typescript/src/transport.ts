@@ -1,6 +1,7 @@
 /** Requests over `fetch`, with timeouts and retries. */
 
 import { fromProblem, InvalidInputError, ServiceError, UnreachableError } from "./errors.js";
+import { FRAMES, unframed } from "./frames.js";
 import type { Bytes, Problem } from "./models.js";
 import type { Arguments, Reply, Route } from "./routes.js";
 
@@ -72,6 +73,17 @@ export class Transport {
 
   async bytes<R extends Route>(route: R, call: Arguments<R> & Extras): Promise<Bytes> {
     return (await this.#send(route, call as Call)).content;
+  }
+
+  /** The frames of a reply that has them, or else its JSON. */
+  async framesOrJson<R extends Route>(
+    route: R,
+    call: Arguments<R> & Extras,
+  ): Promise<Bytes[] | Reply<R>> {
+    const answer = await this.#send(route, call as Call);
+    if (answer.response.headers.get("Content-Type") === FRAMES)
+      return [...unframed(answer.content)];
+    return this.#parse(answer, "application/json") as Reply<R>;
   }
 
   async #send(route: Route, call: Call): Promise<Answer> {

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
   AuthenticationError,
+  type Bytes,
   Client,
   InvalidInputError,
   JobError,
@@ -55,6 +56,92 @@ test("node-seal's ciphertexts multiply on the service and decrypt in every slot"
   ]);
   assert.equal(job.metrics?.backend, "native");
   assert.deepEqual(await all(client.objects.list({ kind: "ciphertext" })), []);
+});
+
+/** A client that notes each request which is not a look-up. `divert` may answer in its place. */
+function watched(divert: (url: URL, init: RequestInit) => Promise<Response> | false = () => false) {
+  const posts: string[] = [];
+  const watching = new Client({
+    fetch: (url, init = {}) => {
+      assert(url instanceof URL);
+      if (init.method === "POST") posts.push(url.pathname);
+      return divert(url, init) || fetch(url, init);
+    },
+  });
+  async function square(backend?: "gmpy2", count = 1) {
+    const x = encrypt([3, 4]).saveArray();
+    const pairs = Array(count).fill([x, x]);
+    posts.length = 0;
+    const { products, job } = await watching.multiply({ ...keys, pairs, backend });
+    assert.equal(products.length, count);
+    assert.deepEqual(decrypt(products[count - 1] as Bytes).slice(0, 2), [9, 16]);
+    assert.equal((await client.jobs.get(job)).status, "succeeded");
+    assert.deepEqual(await all(client.objects.list({ kind: "ciphertext" })), []);
+    return posts.map((path) => path.replace(/.*\//, ""));
+  }
+  return square;
+}
+
+const THROUGH_STORE = ["upload", "jobs", "download", "delete", "delete"];
+
+test("a call is one request, unless it outlasts its wait", async () => {
+  const waiting = (seconds: number) =>
+    watched((url, init) => {
+      const headers = { ...init.headers, Prefer: `wait=${seconds}` };
+      return url.pathname === "/v1/compute" && fetch(url, { ...init, headers });
+    });
+  assert.deepEqual(await waiting(50)(), ["compute"]);
+  assert.deepEqual(await waiting(0.001)("gmpy2", 30), ["compute", "download", "delete", "delete"]);
+});
+
+test("a service that has no /v1/compute is asked for it once", async () => {
+  const square = watched(
+    (url, init) => url.pathname === "/v1/compute" && fetch(new URL("/v1/no-such-route", url), init),
+  );
+  assert.deepEqual(await square(), ["compute", ...THROUGH_STORE]);
+  assert.deepEqual(await square(), THROUGH_STORE);
+});
+
+test("a call that is too large for one request goes through the store", async () => {
+  const headers = { "Content-Type": "application/problem+json" };
+  const refusal = JSON.stringify({ status: 413, code: "call-too-large", detail: "past the limit" });
+  const square = watched(
+    (url) =>
+      url.pathname === "/v1/compute" &&
+      Promise.resolve(new Response(refusal, { status: 413, headers })),
+  );
+  for (const _ of [1, 2]) assert.deepEqual(await square(), ["compute", ...THROUGH_STORE]);
+});
+
+test("a secret key is not sent as an operand", async () => {
+  const secret = keygen.secretKey().saveArray();
+  const careful = new Client({
+    fetch: (url, init) => (init?.method === "GET" ? fetch(url, init) : assert.fail("it was sent")),
+  });
+  await assert.rejects(careful.multiply({ ...keys, pairs: [[secret, secret]] }), {
+    code: "secret-key",
+  });
+});
+
+test("a bad circuit is invalid input whatever its size, and a late fault is a job's", async () => {
+  const x = encrypt([1]).saveArray();
+  const ids = {
+    params: (await client.objects.uploadOnce(keys.params)).id,
+    inputs: { x: (await client.objects.upload(x)).id },
+  };
+  for (const length of [1, 5000]) {
+    const circuit = Array.from({ length }, (_, i) => ({
+      out: `y${i}`,
+      op: "negate" as const,
+      args: ["unknown"],
+    }));
+    const request = { op: "fv.evaluate" as const, ...ids, circuit, outputs: ["y0"] };
+    await assert.rejects(client.jobs.run(request), InvalidInputError);
+  }
+  const format = { version: "3.6", compression: "none" } as const;
+  const { products } = await client.multiply({ ...keys, pairs: [[x, x]], format });
+  const damaged = (products[0] as Bytes).fill(255, -8);
+  await assert.rejects(client.multiply({ ...keys, pairs: [[damaged, x]] }), JobError);
 });
 
 test("a circuit runs on stored objects", async () => {
