@@ -12,7 +12,7 @@ from tests.support.service import Service
 
 
 class Fleet(ExitStack):
-    def __init__(self, folder, *, apis, workers, lease_s):
+    def __init__(self, folder, *, apis, workers, lease_s, backends="native", **settings):
         super().__init__()
         with ExitStack() as started:
             self.redis, self.postgres, self.s3 = (
@@ -25,9 +25,10 @@ class Fleet(ExitStack):
                 queue_url=self.redis.url,
                 ledger_url=self.ledger_url,
                 store_url=self.s3.url,
-                backends="native",
+                backends=backends,
                 threads=1,
                 lease_s=lease_s,
+                **settings,
             )
             self.service = started.enter_context(service)
             self.apis = [service.api, *(service.add_api() for _ in range(apis - 1))]

@@ -79,8 +79,7 @@ def freeze(service, seconds):
 def measure(case, seconds):
     """The light tenant's times on the idle service and under the case, and the case's length."""
     with service_for(case) as service:
-        made = service.command("keys", "create", "--tenant", "neighbour", "--json")
-        neighbour = Neighbour(service.client(json.loads(made.stdout)["key"]), seconds)
+        neighbour = Neighbour(service, seconds)
         light = Fv(service.http)
         light.check(service.run(light.request()))
         if case == "delete":

@@ -3,17 +3,13 @@
 import json
 import re
 import socket
-import struct
 import time
 from contextlib import ExitStack
 
+from tests.support.frames import frames
 from tests.support.seal import session
 
 MANY_OBJECTS = 60_000
-
-
-def frames(contents):
-    return b"".join(struct.pack("<Q", len(each)) + each for each in contents)
 
 
 def xor_chain(gates):
@@ -23,10 +19,12 @@ def xor_chain(gates):
 
 
 class Neighbour:
-    """`http` is a `tests.support.service.Http`. A job is given `patience_s`, and then cancelled."""
+    """A new tenant of the service. A job of its is given `patience_s`, and then cancelled."""
 
-    def __init__(self, http, patience_s):
-        self._http, self._patience_s = http, patience_s
+    def __init__(self, service, patience_s, name="neighbour"):
+        made = service.command("keys", "create", "--tenant", name, "--json")
+        http = self.http = service.client(json.loads(made.stdout)["key"])
+        self._patience_s = patience_s
         seal, bits = session(), session(t=2)
         self._keys = {
             "params": http.upload(seal.params_bytes),
@@ -40,10 +38,10 @@ class Neighbour:
     def abandon_batches(self):
         """32 batches of 1,000 jobs that name a circuit of 5,000 gates, on dropped connections."""
         body = json.dumps({"jobs": [self._boolean_job(5000)] * 1000}).encode()
-        url = self._http.base_url
+        url = self.http.base_url
         head = (
             f"POST /v1/batches HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n"
-            f"Authorization: {self._http.headers['authorization']}\r\n\r\n"
+            f"Authorization: {self.http.headers['authorization']}\r\n\r\n"
         )
         with ExitStack() as connections:
             for _ in range(32):
@@ -66,15 +64,15 @@ class Neighbour:
 
     def delete_many(self):
         """The objects of `upload_many`, in one request."""
-        reply = self._http.post("/v1/objects/delete", json={"ids": self._objects})
+        reply = self.http.post("/v1/objects/delete", json={"ids": self._objects})
         assert reply.status_code == 204, reply.text
 
     def post_many_jobs(self):
         """10,000 jobs in one batch."""
-        operand = self._http.upload(b"\x07")
+        operand = self.http.upload(b"\x07")
         job = {"op": "int.multiply", "a": operand, "b": operand, "expires_in": 1}
         reply = self._post("/v1/batches", {"jobs": [job] * 10_000})
-        assert self._http.post(f"{reply.headers['location']}/cancel").is_success
+        assert self.http.post(f"{reply.headers['location']}/cancel").is_success
 
     def add_many_constants(self):
         """A chain of 5,000 `add_plain` steps, each with a list of its own."""
@@ -92,7 +90,7 @@ class Neighbour:
     def fill_the_disk(self):
         """A job with 52 MB of outputs, which the disk must be too small for."""
         request = {"op": "fv.multiply", **self._keys, "pairs": [[self._x, self._x]] * 400}
-        reply = self._http.post("/v1/jobs", json=request, headers=self._wait())
+        reply = self.http.post("/v1/jobs", json=request, headers=self._wait())
         if reply.status_code != 507:
             job = self._cancelled(reply)
             assert job["status"] == "cancelled" or job["error"]["code"] == "store-full", job
@@ -109,7 +107,7 @@ class Neighbour:
         self._run(self._circuit_job(terms + sums))
 
     def _boolean_job(self, gates):
-        circuit = self._http.upload(xor_chain(gates), kind="circuit")
+        circuit = self.http.upload(xor_chain(gates), kind="circuit")
         job = {"params": self._bit_params, "circuit": circuit, "inputs": [self._bit] * 2}
         return {"op": "fv.evaluate", **job, "expires_in": 1}
 
@@ -118,13 +116,13 @@ class Neighbour:
         return {"op": "fv.evaluate", **self._keys, **job, "expires_in": 1}
 
     def _upload(self, contents):
-        return self._http.post("/v1/objects/upload", content=frames(contents))
+        return self.http.post("/v1/objects/upload", content=frames(contents))
 
     def _wait(self):
         return {"Prefer": f"wait={self._patience_s}"}
 
     def _post(self, path, body):
-        reply = self._http.post(path, json=body, headers=self._wait())
+        reply = self.http.post(path, json=body, headers=self._wait())
         assert reply.is_success, reply.text
         return reply
 
@@ -135,10 +133,10 @@ class Neighbour:
     def _cancelled(self, reply):
         """The job, cancelled if it has not ended."""
         job = reply.raise_for_status().json()
-        return job if job["ended_at"] else self._http.post(f"/v1/jobs/{job['id']}/cancel").json()
+        return job if job["ended_at"] else self.http.post(f"/v1/jobs/{job['id']}/cancel").json()
 
     def _cancel_all(self):
         for status in ("queued", "running"):
-            while jobs := self._http.get("/v1/jobs", params={"status": status}).json()["items"]:
+            while jobs := self.http.get("/v1/jobs", params={"status": status}).json()["items"]:
                 for batch_id in {job["batch_id"] for job in jobs}:
-                    self._http.post(f"/v1/batches/{batch_id}/cancel").raise_for_status()
+                    self.http.post(f"/v1/batches/{batch_id}/cancel").raise_for_status()

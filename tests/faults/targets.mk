@@ -3,5 +3,5 @@
 load: setup ## Time one tenant's small job while another strains the service
 	python -m tests.faults.load
 
-soak: setup ## 10,000 jobs from 64 clients under every fault, on Redis, PostgreSQL and S3
+soak: setup ## 100,000 jobs under every fault, on Redis, PostgreSQL and S3
 	python -m tests.faults.soak

@@ -1,6 +1,7 @@
 """Clients that multiply SEAL's ciphertexts through any fault, and the audit of their jobs."""
 
 import itertools
+import json
 import time
 import uuid
 from collections import Counter
@@ -8,29 +9,55 @@ from collections import Counter
 import httpx
 import numpy as np
 
+from tests.support.frames import frames, unframed
 from tests.support.seal import session
 
 _OPERANDS = 32
 _PATIENCE_S = 240
 
 
-class Workload:
-    """Safe to share between threads. Job `number` has a product that few others have."""
+class Products:
+    """Stored keys and operands. Product `number` is one that few other numbers have."""
 
-    def __init__(self, urls):
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
-        self._http = httpx.Client(timeout=60, limits=limits, trust_env=False)
-        self._urls = itertools.cycle(urls)
-        self._seal = seal = session()
+    def __init__(self, upload, seal):
+        self.seal = seal
         self._values = [np.array(seal.random_values(seed)) for seed in range(_OPERANDS)]
-        self.retried = []
+        self._ciphertexts = list(map(seal.encrypt, self._values))
+        self._keys = {"params": upload(seal.params_bytes), "relin_keys": upload(seal.relin_bytes)}
+        self._ids = list(map(upload, self._ciphertexts))
+
+    def request(self, pairs):
+        return {"op": "fv.multiply", **self._keys, "pairs": pairs}
+
+    def stored(self, *numbers):
+        return self.request([[self._ids[side] for side in _sides(each)] for each in numbers])
+
+    def inline(self, number):
+        """The body for POST /v1/compute. Its expiry tells the audit what a call left behind."""
+        request = self.request([["operand_0", "operand_1"]]) | {"expires_in": 86_400}
+        operands = (self._ciphertexts[side] for side in _sides(number))
+        return frames([json.dumps(request).encode(), *operands])
+
+    def check(self, number, output):
+        """SEAL decrypts the output to the product that was asked for, in every slot."""
+        seal, (a, b) = self.seal, (self._values[side] for side in _sides(number))
+        slots = seal.encoder.decode(seal.decryptor.decrypt(seal.load(output)))
+        assert np.array_equal(np.asarray(slots) % seal.t, a * b % seal.t), "a wrong product"
+
+
+class Workload:
+    """Safe to share between threads."""
+
+    def __init__(self, urls, seal=None, api_key=None):
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=None)
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._http = httpx.Client(timeout=60, limits=limits, headers=headers, trust_env=False)
+        self._urls = itertools.cycle(urls)
+        self.retried, self._repeated_paths = [], []
         self._uploads = set()
+        self._discarded = set()
         self._jobs = {}
-        self._keys = {
-            "params": self.upload(seal.params_bytes),
-            "relin_keys": self.upload(seal.relin_bytes),
-        }
-        self._operands = [self.upload(seal.encrypt(values)) for values in self._values]
+        self.products = Products(self.upload, seal or session())
 
     def call(self, method, path, **options):
         """Repeat a request, at the next API process, until it is neither lost nor put off."""
@@ -45,6 +72,7 @@ class Workload:
                     assert reply.is_success, reply.text
                     return reply
                 self.retried.append(reply.json()["code"])
+            self._repeated_paths.append(path)
             time.sleep(0.25)
         raise TimeoutError(f"{method} {path}: {self.retried[-1]}")
 
@@ -54,17 +82,36 @@ class Workload:
         return object_id
 
     def fresh_operand(self):
-        return self.upload(self._seal.encrypt([1]))
+        return self.upload(self.products.seal.encrypt([1]))
 
     def product_of(self, a, b):
-        return {"op": "fv.multiply", **self._keys, "pairs": [[a, b]]}
+        return self.products.request([[a, b]])
 
     def product(self, number):
-        return self.product_of(*(self._operands[side] for side in _sides(number)))
+        return self.products.stored(number)
 
     def submit(self, request, wait=0):
-        headers = {"Idempotency-Key": uuid.uuid4().hex, "Prefer": f"wait={wait}"}
-        return self._seen(self.call("POST", "/v1/jobs", json=request, headers=headers).json())
+        return self._seen(self.call("POST", "/v1/jobs", json=request, headers=_once(wait)).json())
+
+    def run_batch(self, requests):
+        """The jobs, once all have ended."""
+        reply = self.call("POST", "/v1/batches", json={"jobs": requests}, headers=_once(20))
+        deadline = time.monotonic() + _PATIENCE_S
+        while not (batch := reply.json())["ended"]:
+            assert time.monotonic() < deadline, f"{batch['id']} is stuck at {batch['counts']}"
+            reply = self.call("GET", f"/v1/batches/{batch['id']}", headers={"Prefer": "wait=20"})
+        return list(map(self._seen, batch["jobs"]))
+
+    def compute(self, body):
+        """The job and its outputs."""
+        reply = self.call("POST", "/v1/compute", content=body, headers={"Prefer": "wait=20"})
+        if reply.status_code == 202:
+            job = self.wait(self._seen(reply.json()))
+            return job, self.outputs([job], discard=True)
+        text, *outputs = unframed(reply.content)
+        job = self._seen(json.loads(text))
+        assert job["status"] == "succeeded", job["error"]
+        return job, outputs
 
     def look(self, job, wait=0):
         headers = {"Prefer": f"wait={wait}"}
@@ -77,31 +124,46 @@ class Workload:
             job = self.look(job, wait=20)
         return job
 
+    def outputs(self, jobs, discard=False):
+        """Those of all the jobs, which must have succeeded, in order."""
+        for job in jobs:
+            assert job["status"] == "succeeded", job["error"]
+        ids = [object_id for job in jobs for object_id in job["outputs"]]
+        contents = unframed(self.call("POST", "/v1/objects/download", json={"ids": ids}).content)
+        if discard:
+            self.call("POST", "/v1/objects/delete", json={"ids": ids})
+            self._discarded.update(ids)
+        return contents
+
     def check(self, number, job):
-        """SEAL decrypts the job's output to the product that was asked for."""
-        assert job["status"] == "succeeded", job["error"]
-        (output,) = job["outputs"]
-        seal, (a, b) = self._seal, (self._values[side] for side in _sides(number))
-        ciphertext = seal.load(self.call("GET", f"/v1/objects/{output}").content)
-        slots = seal.encoder.decode(seal.decryptor.decrypt(ciphertext))
-        assert np.array_equal(np.asarray(slots) % seal.t, a * b % seal.t), "a wrong product"
+        (output,) = self.outputs([job])
+        self.products.check(number, output)
 
     def audit(self, processes):
         """What shows that a job was lost or ended twice, counted by kind. Empty if all is well."""
         listed = {job["id"]: job for job in self._listing("/v1/jobs")}
-        stored = {each["id"] for each in self._listing("/v1/objects")}
-        expected = self._uploads.union(*(job["outputs"] for job in listed.values()))
+        stored = {each["id"] for each in self._listing("/v1/objects") if not each["expires_at"]}
+        expected = self._uploads.union(
+            *(j["outputs"] for j in listed.values() if not j["expires_at"])
+        )
+        expected -= self._discarded
         endings = Counter(
-            record["job_id"]
+            job_id
             for process in processes
             for status in ("succeeded", "failed", "cancelled")
             for record in process.logged(f"job {status}")
+            for job_id in record.get("job_ids") or [record["job_id"]]
+        )
+        # A call to /v1/compute whose reply is lost is made again, as a new job.
+        untold = [listed[key] for key in listed.keys() - self._jobs.keys()]
+        excused = min(
+            sum(bool(j["expires_at"]) for j in untold), self._repeated_paths.count("/v1/compute")
         )
         both = listed.keys() & self._jobs.keys()
         return +Counter(
             {
                 "jobs missing": len(self._jobs.keys() - listed.keys()),
-                "jobs that nobody was told of": len(listed.keys() - self._jobs.keys()),
+                "jobs that nobody was told of": len(untold) - excused,
                 "jobs that never ended": sum(not job["ended_at"] for job in listed.values()),
                 "jobs that ended twice": sum(count > 1 for count in endings.values()),
                 "endings that changed": sum(
@@ -130,6 +192,10 @@ class Workload:
             if page["next"] is None:
                 return
             query["cursor"] = page["next"]
+
+
+def _once(wait):
+    return {"Idempotency-Key": uuid.uuid4().hex, "Prefer": f"wait={wait}"}
 
 
 def _sides(number):

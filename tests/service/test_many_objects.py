@@ -12,8 +12,8 @@ from ciphermill_service.problems import ProblemError
 from ciphermill_service.runtime import open_runtime
 from ciphermill_service.settings import Settings
 from ciphermill_service.tenants import repository as tenants
-from tests.faults.neighbour import frames
 from tests.service.test_in_process import TENANT, Parts
+from tests.support.frames import frames
 from tests.support.servers import Postgres
 
 MIB = 1 << 20
