@@ -23,6 +23,17 @@ export class CiphermillError extends Error {
 /** The client or the service refused what it was given. */
 export class InvalidInputError extends CiphermillError {
   override name = "InvalidInputError";
+
+  /** A worker checks a large circuit, so a `JobError` whose cause is the input is one too. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: subclasses inherit this method
+    const { prototype } = this;
+    const problem = value instanceof JobError && value.problem;
+    return Object.prototype.isPrototypeOf.call(
+      prototype,
+      problem ? fromProblem(problem) : (value as object),
+    );
+  }
 }
 
 /** The input is past one of the service's limits. */
@@ -88,13 +99,4 @@ export function fromProblem(problem: Problem): CiphermillError {
   const Kind =
     BY_STATUS[problem.status] ?? (problem.status < 500 ? InvalidInputError : ServiceError);
   return new Kind(problem.code, problem.detail, { problem });
-}
-
-/**
- * The error for a job that did not succeed. A large circuit is checked by a worker, and has no
- * `output_count` until it passes; one that does not is refused just as a small one is.
- */
-export function fromJob(job: Job): CiphermillError {
-  const { error, output_count } = job;
-  return error && error.status < 500 && !output_count ? fromProblem(error) : new JobError(job);
 }

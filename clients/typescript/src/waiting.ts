@@ -1,6 +1,6 @@
 /** Waiting for jobs to end. */
 
-import { fromJob, WaitTimeoutError } from "./errors.js";
+import { JobError, WaitTimeoutError } from "./errors.js";
 import { idOf, type Job, type Reference } from "./models.js";
 import type { Abortable, Transport } from "./transport.js";
 
@@ -40,7 +40,7 @@ export class Waiting {
   async follow(first: Job): Promise<Job> {
     let job = first;
     while (this.goesOn([job])) job = await this.look(job);
-    if (job.status !== "succeeded") throw fromJob(job);
+    if (job.status !== "succeeded") throw new JobError(job);
     return job;
   }
 

@@ -141,7 +141,10 @@ test("a bad circuit is invalid input whatever its size, and a late fault is a jo
   const format = { version: "3.6", compression: "none" } as const;
   const { products } = await client.multiply({ ...keys, pairs: [[x, x]], format });
   const damaged = (products[0] as Bytes).fill(255, -8);
-  await assert.rejects(client.multiply({ ...keys, pairs: [[damaged, x]] }), JobError);
+  await assert.rejects(
+    client.multiply({ ...keys, pairs: [[damaged, x]] }),
+    (error) => error instanceof JobError && !(error instanceof TooLargeError),
+  );
 });
 
 test("a circuit runs on stored objects", async () => {
@@ -256,6 +259,7 @@ test("a wait can run out or be aborted, and the job goes on until it is cancelle
     client.jobs.wait(job),
     (error) => error instanceof JobError && error.code === "cancelled" && error.job.id === job.id,
   );
+  assert(!(new JobError(await client.jobs.get(job)) instanceof InvalidInputError));
 });
 
 test("refusals are typed, and name their cause", async () => {
