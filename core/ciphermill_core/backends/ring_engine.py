@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
+from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.ring import linear
 from ciphermill_core.ring.params import RingParams
 
@@ -44,9 +45,10 @@ KeyT = TypeVar("KeyT", bound=Handle)
 ProductSum: TypeAlias = Sequence[tuple[Value, Value]]
 
 
-class RingEngine(ABC, Generic[KeyT]):
-    """Arithmetic in one ring, at every level. Arrays cross only in `store` and the loads.
+class BaseEngine(ABC, Generic[KeyT]):
+    """Arithmetic in one ring, at every level: what `RingEngine` and `NttEngine` have in common.
 
+    Arrays cross only in `store` and the loads, and hold words in the engine's own form.
     Arrays are aligned, C-contiguous and fully reduced. They may be read-only and are never changed.
     Each method that takes a `Control` advances it by one for each result.
 
@@ -56,18 +58,13 @@ class RingEngine(ABC, Generic[KeyT]):
 
     params: RingParams
 
-    @property
-    @abstractmethod
-    def nbytes(self) -> int:
-        """The memory that the engine's tables hold."""
-
     @abstractmethod
     def load(self, words: Words) -> Value:
-        """Take coefficients of shape (parts, level, n). The engine may keep the array."""
+        """Take words of shape (parts, level, n). The engine may keep the array."""
 
     @abstractmethod
     def store(self, value: Value) -> Words:
-        """The coefficients of any value but a factor, of shape (parts, level, n)."""
+        """The words of any value but a factor, of shape (parts, level, n)."""
 
     @abstractmethod
     def load_key(self, key: Words, control: Control | None = None) -> KeyT:
@@ -84,16 +81,6 @@ class RingEngine(ABC, Generic[KeyT]):
 
         Shape (n,) holds coefficients below t, of which those from (t + 1) // 2 up stand for
         negatives. Shape (level, n) is in NTT form.
-        """
-
-    @abstractmethod
-    def multiply_scaled(
-        self, sums: Sequence[ProductSum], t: int, key: KeyT | None, control: Control
-    ) -> list[Value]:
-        """For each sum, Σ a·b scaled by t/q and rounded, then relinearised if there is a key.
-
-        Operands have two parts, and within a sum one level. A sum has any number of terms from
-        one up; `a is b` marks a square. Engines may round differently, within SEAL's noise.
         """
 
     @abstractmethod
@@ -134,7 +121,83 @@ class RingEngine(ABC, Generic[KeyT]):
         """Divide by one prime after another, rounding as SEAL does, until `level` are left."""
 
 
+class NttEngine(BaseEngine[KeyT]):
+    """Arithmetic on values in NTT form, for schemes whose products are not scaled.
+
+    Its keys and values are its own, and not those of the `RingEngine` that made it. A plaintext is
+    any value of one part, from `load`, `load_coefficients` or `load_factor`. It can be added at its
+    own level, and be a factor in `dot` at that level or a lower one.
+
+    Key switching and `switch_down` divide by a prime p. Without `t`, the quotient is rounded to
+    nearest. With `t`, it is (x − δ)/p for the δ in [0, p·t) that is x modulo p and 0 modulo t, so
+    it is x/p modulo t. Every operation gives SEAL's bits.
+    """
+
+    t: int | None
+
+    @abstractmethod
+    def load_coefficients(self, words: Words) -> Value:
+        """Take coefficients of shape (parts, level, n), and transform them."""
+
+    @abstractmethod
+    def store_coefficients(self, value: Value) -> Words:
+        """The coefficients of a value, of shape (parts, level, n)."""
+
+    @abstractmethod
+    def multiply(
+        self,
+        sums: Sequence[ProductSum],
+        key: KeyT | None,
+        control: Control,
+        switch_down: bool = False,
+    ) -> list[Value]:
+        """For each sum, Σ a·b, relinearised if there is a key, then one level down if asked.
+
+        Operands have two parts, and within a sum one level. A sum has any number of terms from
+        one up. The result has the bits of the separate steps, for less work.
+        """
+
+    @abstractmethod
+    def multiply_constant(self, value: Value, constant: int) -> Value:
+        """The product with an integer of any size and sign."""
+
+    @abstractmethod
+    def add_constant(self, value: Value, constant: int) -> Value:
+        """Add an integer of any size and sign, as a constant polynomial, to the first part."""
+
+    @abstractmethod
+    def drop(self, value: Value, level: int) -> Value:
+        """Keep the residues of the first `level` primes, without dividing."""
+
+
+class RingEngine(BaseEngine[KeyT]):
+    """Arithmetic on values that come and go as coefficients."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """The memory that the engine's tables hold."""
+
+    @abstractmethod
+    def multiply_scaled(
+        self, sums: Sequence[ProductSum], t: int, key: KeyT | None, control: Control
+    ) -> list[Value]:
+        """For each sum, Σ a·b scaled by t/q and rounded, then relinearised if there is a key.
+
+        Operands have two parts, and within a sum one level. A sum has any number of terms from
+        one up; `a is b` marks a square. Engines may round differently, within SEAL's noise.
+        """
+
+    def ntt_form(self, t: int | None = None) -> NttEngine[Any]:
+        """The engine for values in NTT form, whose divisions keep them modulo `t` if it is given.
+
+        It shares this engine's tables. The ring is x^n + 1, and t is prime to every key prime.
+        """
+        raise UnsupportedError("this backend has no arithmetic in NTT form, for CKKS and BGV")
+
+
 AnyRingEngine: TypeAlias = RingEngine[Any]
+AnyNttEngine: TypeAlias = NttEngine[Any]
 
 
 class HostRingEngine(RingEngine[KeyT]):

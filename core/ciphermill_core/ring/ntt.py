@@ -41,6 +41,14 @@ def inverse(transforms: Words, primes: Sequence[int]) -> Words:
     return result
 
 
+def automorphism(transforms: Words, element: int) -> Words:
+    """x → x^element, which in NTT form only moves words within each row."""
+    n = transforms.shape[-1]
+    reversal = bit_reversal(n)
+    moved: Words = transforms.take(reversal[(2 * reversal + 1) * element % (2 * n) // 2], axis=-1)
+    return moved
+
+
 @lru_cache(maxsize=1024)
 def minimal_root(n: int, prime: int) -> int:
     """The smallest primitive 2n-th root of unity modulo the prime."""

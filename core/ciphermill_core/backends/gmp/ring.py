@@ -8,6 +8,7 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.backends.gmp import kronecker
+from ciphermill_core.backends.gmp.ntt_form import ReferenceNttEngine
 from ciphermill_core.backends.ring_engine import HostRingEngine, ProductSum, Value
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
@@ -51,6 +52,9 @@ class GmpRingEngine(HostRingEngine[_Key]):
     @property
     def nbytes(self) -> int:
         return 0
+
+    def ntt_form(self, t: int | None = None) -> ReferenceNttEngine:
+        return ReferenceNttEngine(self.params, t)
 
     def load_key(self, key: Words, control: Control | None = None) -> _Key:
         params, primes = self.params, self.params.key_primes

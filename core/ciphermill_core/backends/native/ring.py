@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ciphermill_core.backends.gmp.ntt_form import ReferenceNttEngine
 from ciphermill_core.backends.native._kernels import Engine, Key
 from ciphermill_core.backends.ring_engine import HostRingEngine, ProductSum, Value
 from ciphermill_core.buffers import Words
@@ -25,6 +26,9 @@ class NativeRingEngine(HostRingEngine[Key]):
     @property
     def nbytes(self) -> int:
         return self._engine.nbytes
+
+    def ntt_form(self, t: int | None = None) -> ReferenceNttEngine:
+        return ReferenceNttEngine(self.params, t)
 
     def load_key(self, key: Words, control: Control | None = None) -> Key:
         return self._engine.load_key(key, control or Control())
