@@ -4,6 +4,7 @@ import fcntl
 import importlib.util
 import logging
 import os
+import time
 import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnavailableError
 from ciphermill_core.ring.params import RingParams
-from ciphermill_overlay import polynomials, selftest
+from ciphermill_overlay import fv_engine, polynomials, selftest
 from ciphermill_overlay.fv_engine import OverlayRingEngine
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine
 from ciphermill_overlay.profiles import PROFILES, Profile
@@ -25,8 +26,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_BITSTREAM, _PROFILE, _CHECK_EVERY = (
-    f"CIPHERMILL_{name}" for name in ("BITSTREAM", "SIM_PROFILE", "OVERLAY_CHECK_EVERY")
+_BITSTREAM, _PROFILE, _PROFILES, _CHECK_EVERY = (
+    f"CIPHERMILL_{name}"
+    for name in ("BITSTREAM", "SIM_PROFILE", "SIM_PROFILES", "OVERLAY_CHECK_EVERY")
 )
 
 
@@ -44,6 +46,7 @@ class _OverlayBackend(Backend):
             raise UnavailableError(
                 f"this overlay is one of the papers' designs, and jobs need one of {list(PROFILES)}"
             )
+        self.profile = self.driver.profile.name
         self._sampled = Sampled(self.driver, check_every)
         self.trials = selftest.find_clock(self.driver)
         if self.trials[0].failure:
@@ -69,6 +72,9 @@ class _OverlayBackend(Backend):
 
     def ring_product(self, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
         return polynomials.ring_product(self._sampled, a, b, size, q, control)
+
+    def host_seconds(self) -> float:
+        return time.thread_time() - self.driver.waiting_seconds
 
     def reset(self) -> None:
         self.driver.reset()
@@ -130,13 +136,29 @@ class SimulatedBackend(_OverlayBackend):
         """Why it cannot run here, and how to get it."""
         return _missing_pynq() or build.missing()
 
+    @staticmethod
+    def profiles() -> list[str]:
+        """Those that jobs may use."""
+        listed = os.environ.get(_PROFILES, "").replace(",", " ").lower().split()
+        names = [_named_profile(name, _PROFILES).name for name in listed or PROFILES]
+        if (configured := _configured_profile()) and configured not in names:
+            raise UnavailableError(f"{_PROFILE} is {configured}, which {_PROFILES} leaves out")
+        return list(dict.fromkeys(names))
+
+    @classmethod
+    def profile_for(cls, ring: RingParams | None) -> str:
+        """The configured profile, or else the first that takes the ring, or else the first."""
+        names = cls.profiles()
+        fitting = (x for x in names if not (ring and fv_engine.unsupported(PROFILES[x], ring)))
+        return _configured_profile() or next(fitting, names[0])
+
     def __init__(
         self, profile: str | Profile | None = None, *, check_every: int | None = None
     ) -> None:
         if reason := self.missing():
             raise UnavailableError(reason)
         if not isinstance(profile, Profile):
-            profile = _named_profile(profile or os.environ.get(_PROFILE) or "narrow16")
+            profile = _named_profile(profile or self.profile_for(None), _PROFILE)
         from ciphermill_overlay.sim.device import BITSTREAM, SimulatedDevice
 
         self.device = SimulatedDevice(profile)
@@ -149,10 +171,15 @@ def _missing_pynq() -> str | None:
     return None
 
 
-def _named_profile(name: str) -> Profile:
+def _configured_profile() -> str | None:
+    name = os.environ.get(_PROFILE, "").strip().lower()
+    return _named_profile(name, _PROFILE).name if name else None
+
+
+def _named_profile(name: str, variable: str) -> Profile:
     if name not in PROFILES:
         raise UnavailableError(
-            f"{name!r} is no profile: set {_PROFILE} to one of {', '.join(PROFILES)}"
+            f"{name!r} is no profile: {variable} takes one of {', '.join(PROFILES)}"
         )
     return PROFILES[name]
 

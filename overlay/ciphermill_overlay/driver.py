@@ -115,6 +115,11 @@ class Driver:
         counters, self._counters = self._counters, Counters()
         return counters
 
+    @property
+    def waiting_seconds(self) -> float:
+        """As in `Counters`, so far."""
+        return self._counters.waiting_seconds
+
     def reset(self) -> None:
         """Load the bitstream again, and trust nothing that was copied to the device."""
         self._load()

@@ -38,7 +38,8 @@ class OverlayRingEngine(HostRingEngine[Key]):
     """A factor's data is its spectra, in the device's words."""
 
     def __init__(self, runner: Runner, params: RingParams) -> None:
-        _require_support(runner.profile, params)
+        if reason := unsupported(runner.profile, params):
+            raise UnsupportedError(reason)
         self.params, self._runner, self._profile = params, runner, runner.profile
 
     @property
@@ -154,15 +155,17 @@ def _write(
     return write(FvProgram(profile, params, level), *arguments)
 
 
-def _require_support(profile: Profile, params: RingParams) -> None:
+def unsupported(profile: Profile, params: RingParams) -> str | None:
+    """Why the profile does not take these parameters."""
     widest = max(params.key_primes).bit_length()
     if widest > profile.prime_bits:
-        raise UnsupportedError(
+        return (
             f"the overlay's profile {profile.name} takes primes of up to {profile.prime_bits} "
             f"bits, but these parameters have one of {widest}: a wide profile takes them"
         )
     if params.n < 2 * profile.lanes or any(q % (1 << STEP_BITS) != 1 for q in params.key_primes):
-        raise UnsupportedError(
+        return (
             f"the overlay takes primes that are 1 modulo {1 << STEP_BITS}, as all are from "
             f"n = {1 << STEP_BITS - 1} up, and n of at least {2 * profile.lanes}"
         )
+    return None

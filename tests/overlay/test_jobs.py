@@ -6,7 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from ciphermill_core.evaluator.cache import Cache
+from ciphermill_core.evaluator.inputs import InMemory, Inputs
+from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.integer import formats
+from ciphermill_core.uploads import summarize
+from ciphermill_service.jobs.admission import Admission
+from ciphermill_service.settings import Settings
 from tests.support.integers import bits_of, bristol_text, keys, number
 from tests.support.overlay import bitstream
 from tests.support.service import Service
@@ -32,7 +38,8 @@ def board(tmp_path_factory):
 def service(board):
     (board / "sitecustomize.py").write_text(SITE)
     paths = os.pathsep.join([str(board), str(Path(__file__).parents[2])])
-    with Service(board, {"PYTHONPATH": paths}, bitstream=bitstream(board)) as service:
+    variables = {"PYTHONPATH": paths, "CIPHERMILL_SIM_PROFILES": "narrow16"}
+    with Service(board, variables, bitstream=bitstream(board)) as service:
         yield service
 
 
@@ -46,6 +53,8 @@ def simulated(service, request):
     assert metrics["backend"] == "fpga-sim"
     assert metrics["projected_s"] == pytest.approx(metrics["cycles"] / 150e6, rel=0.01)
     assert metrics["cycles"] > 100_000
+    assert metrics["profile"] == "narrow16"
+    assert 0 < metrics["host_s"] < metrics["compute_s"]
     return [service.download(output) for output in job["outputs"]]
 
 
@@ -75,10 +84,40 @@ def test_long_products(service, bits, reduced):
     rng = random.Random(bits)
     a, b, modulus = b"\xff" * (bits // 8), rng.randbytes(bits // 8), rng.randbytes(bits // 8)
     request = {"op": "int.multiply", "a": service.upload(a), "b": service.upload(b)}
+    request["profile"] = "narrow16"
     expected = number(a) * number(b)
     if reduced:
         request["modulus"], expected = service.upload(modulus), expected % number(modulus)
     assert list(map(number, simulated(service, request))) == [expected]
+
+
+def test_jobs_run_as_one_only_on_one_profile(service):
+    request = {"op": "cnt.encrypt", "public_key": public_key(service), "bits": "1"}
+    parse = OPERATIONS["cnt.encrypt"].request_type.model_validate
+    data = formats.save_public_key(keys()[1])
+    inputs = Inputs({request["public_key"]: InMemory(data, summarize(data, None))}, Cache(1 << 24))
+    judge = Admission(Settings(), [], inputs, Cache(1 << 24))
+    batch_keys = [
+        judge.admit(parse(request | {"backend": "fpga-sim", "profile": profile}), []).batch_key
+        for profile in (None, "narrow16", "wide16", "wide16")
+    ]
+    assert len(set(batch_keys)) == 3
+    assert batch_keys[2] == batch_keys[3]
+
+
+@pytest.mark.parametrize(
+    ("backend", "code", "cause"),
+    [
+        ("fpga", "invalid-request", "only fpga-sim takes a profile"),
+        ("fpga-sim", "backend-unavailable", "'narrow32' is not among those offered (narrow16)"),
+    ],
+)
+def test_a_profile_that_is_refused(service, backend, code, cause):
+    a = service.upload(b"\x07")
+    request = {"op": "int.multiply", "a": a, "b": a, "backend": backend, "profile": "narrow32"}
+    problem = service.http.post("/v1/jobs", json=request).json()
+    assert (problem["status"], problem["code"], problem["field"]) == (422, code, "profile")
+    assert cause in problem["detail"]
 
 
 def test_a_short_job_after_a_long_one_gets_the_board(service):

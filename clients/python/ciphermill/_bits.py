@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import SupportsIndex, TypeAlias
 
 from ciphermill._errors import InvalidInputError
-from ciphermill._executor import Executor, Key, Operands
+from ciphermill._executor import Executor, Key, Operands, run_on
 from ciphermill._flows import Flow
 from ciphermill._fv.values import whole_number
 from ciphermill._integer_keys import IntegerKeys, as_text
@@ -20,6 +20,7 @@ def encrypt_bits(
     bits: str | Iterable[int],
     *,
     backend: str = "auto",
+    profile: str | None = None,
     low_weight: bool = False,
 ) -> Flow[list[bytes]]:
     """A ciphertext for each bit, as in "0110", under a CNT or CMNT key.
@@ -32,9 +33,11 @@ def encrypt_bits(
     scheme = "cmnt" if (key.scheme or (yield from where._scheme_of(key.id))) == "cmnt" else "cnt"
     if low_weight and scheme != "cnt":
         raise InvalidInputError("invalid-request", "low_weight is for CNT keys only")
-    request = {"op": f"{scheme}.encrypt", "public_key": key.id, "bits": text, "backend": backend}
+    request = {"op": f"{scheme}.encrypt", "public_key": key.id, "bits": text}
     options = {"low_weight": True} if low_weight else {}
-    return (yield from where._compute(request | options, Operands())).contents
+    return (
+        yield from where._compute(request | run_on(backend, profile) | options, Operands())
+    ).contents
 
 
 def evaluate_bits(
@@ -44,6 +47,7 @@ def evaluate_bits(
     inputs: Sequence[Source | StoredObject],
     *,
     backend: str = "auto",
+    profile: str | None = None,
 ) -> Flow[list[bytes]]:
     """A ciphertext for each output wire of a circuit, given a CNT ciphertext for each input wire.
 
@@ -56,7 +60,7 @@ def evaluate_bits(
         "public_key": key.id,
         "circuit": operands.add(source, "circuit"),
         "inputs": [operands.add(each, "ciphertext") for each in inputs],
-        "backend": backend,
+        **run_on(backend, profile),
     }
     return (yield from where._compute(request, operands)).contents
 
@@ -68,10 +72,11 @@ def multiply_integers(
     modulus: SupportsIndex | None = None,
     *,
     backend: str = "auto",
+    profile: str | None = None,
 ) -> Flow[int]:
     """a·b, or a·b modulo `modulus`, for non-negative integers of up to 2^28 bits."""
     given = {"a": a, "b": b} | ({} if modulus is None else {"modulus": modulus})
-    request, operands = {"op": "int.multiply", "backend": backend}, Operands()
+    request, operands = {"op": "int.multiply", **run_on(backend, profile)}, Operands()
     for name, value in given.items():
         request[name] = operands.add(_as_bytes(name, whole_number(value, name)), "integer")
     [product], _ = yield from where._compute(request, operands)

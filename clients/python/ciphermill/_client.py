@@ -46,6 +46,7 @@ class Client(BlockingLink, Remote):
         galois_keys: Any = None,
         *,
         backend: str = "auto",
+        profile: str | None = None,
     ) -> FvSession:
         """Start FV work under one key set.
 
@@ -53,7 +54,7 @@ class Client(BlockingLink, Remote):
         object, or any of these saved, as bytes or a path. Only its public parts are ever sent.
         The keys are for contexts that do not hold them.
         """
-        return FvSession(self, context, relin_keys, galois_keys, backend)
+        return FvSession(self, context, relin_keys, galois_keys, backend, profile)
 
     def __enter__(self) -> "Client":
         return self
@@ -98,9 +99,10 @@ class AsyncClient(AwaitingLink, Remote):
         galois_keys: Any = None,
         *,
         backend: str = "auto",
+        profile: str | None = None,
     ) -> AsyncFvSession:
         """As `Client.fv`. It sends nothing yet, so it is not awaited."""
-        return AsyncFvSession(self, context, relin_keys, galois_keys, backend)
+        return AsyncFvSession(self, context, relin_keys, galois_keys, backend, profile)
 
     async def __aenter__(self) -> "AsyncClient":
         return self

@@ -16,6 +16,11 @@ Given: TypeAlias = Source | Buffer | StoredObject
 """An object's bytes or path, or a stored object or its id."""
 
 
+def run_on(backend: str, profile: str | None) -> dict[str, str]:
+    """The fields of a request that say what runs it. An older service knows no `profile`."""
+    return {"backend": backend} if profile is None else {"backend": backend, "profile": profile}
+
+
 class OperandId(str):
     """Stands in a request for one of its call's `Operands`."""
 

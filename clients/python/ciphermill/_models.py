@@ -47,6 +47,8 @@ class Metrics(_Model):
     speedup: float | None = None
     cycles: int | None = None
     clock_mhz: float | None = None
+    profile: str | None = None
+    host_s: float | None = None
     projected_s: float | None = None
     noise_budget_bits: float | None = None
 
@@ -77,3 +79,4 @@ class BackendStatus(_Model):
     available: bool
     reason: str | None = None
     description: str | None = None
+    profiles: list[str] = []

@@ -7,7 +7,7 @@ from typing import SupportsIndex
 import numpy as np
 
 from ciphermill._errors import InvalidInputError
-from ciphermill._executor import Executor, Operands
+from ciphermill._executor import Executor, Operands, run_on
 from ciphermill._flows import Flow
 from ciphermill._fv.values import whole_number
 
@@ -20,13 +20,14 @@ def multiply_polynomials(
     q: SupportsIndex,
     *,
     backend: str = "auto",
+    profile: str | None = None,
 ) -> Flow[list[int]]:
     """a·b modulo the monic f and q. Coefficients run from the lowest degree up."""
     request, operands = {"op": "poly.multiply", "q": str(whole_number(q, "q"))}, Operands()
     for name, coefficients in {"a": a, "b": b, "f": f}.items():
         array = json.dumps(_integers(name, coefficients)).encode()
         request[name] = operands.add(array, "polynomial")
-    [product], _ = yield from where._compute(request | {"backend": backend}, operands)
+    [product], _ = yield from where._compute(request | run_on(backend, profile), operands)
     return list(map(int, json.loads(product)))
 
 

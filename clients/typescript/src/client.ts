@@ -5,7 +5,7 @@ import { Objects } from "./objects.js";
 import { type Abortable, type ClientOptions, Transport } from "./transport.js";
 import type { WaitOptions } from "./waiting.js";
 
-export interface Multiplication extends Pick<Schemas["FvMultiplyRequest"], "backend" | "format"> {
+export interface Multiplication extends Pick<Schemas["FvMultiplyRequest"], "backend" | "profile" | "format"> {
   params: Source;
   relinKeys: Source;
   pairs: readonly (readonly [Source, Source])[];
@@ -34,7 +34,7 @@ export class Client {
    * service for the next call; the operands and products do not.
    */
   async multiply(
-    { params, relinKeys, pairs, backend, format }: Multiplication,
+    { params, relinKeys, pairs, backend, profile, format }: Multiplication,
     options: WaitOptions = {},
   ): Promise<{ products: Bytes[]; job: Job }> {
     const { signal } = options;
@@ -54,6 +54,7 @@ export class Client {
           (pair) => pair.map((each) => ids[places.get(each) as number]) as [string, string],
         ),
         backend,
+        profile,
         format,
       }),
       options,

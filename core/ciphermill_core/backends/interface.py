@@ -32,6 +32,8 @@ class Backend(ABC):
 
     name: str
     threads: int = 1
+    #: Which of the overlay's profiles this is. What one profile has loaded is no use to another.
+    profile: str | None = None
 
     def describe(self) -> str:
         """One line on what does the work, such as the instruction set or the profile."""
@@ -58,6 +60,10 @@ class Backend(ABC):
 
     def reset(self) -> None:  # noqa: B027
         """Drop any state that a wrong result may have come from. Handles stay good."""
+
+    def host_seconds(self) -> float:
+        """On an overlay, a clock of this thread's processor time that stands still in a launch."""
+        return 0.0
 
     def take_usage(self) -> DeviceUsage | None:
         """The cycles counted since the last call, or None for a CPU backend."""

@@ -52,6 +52,8 @@ class Outcome(BaseModel):
     compute_s: float
     store_s: float
     usage: DeviceUsage | None
+    profile: str | None = None
+    host_s: float = 0.0
     metrics: dict[str, JsonValue]
     warnings: list[JobWarning]
     units: list[Unit]
@@ -71,6 +73,8 @@ class Outcome(BaseModel):
             metrics["cycles"] = round(usage.cycles * share)
             metrics["memory_wait_cycles"] = round(usage.memory_wait_cycles * share)
             metrics["clock_mhz"] = usage.clock_mhz
+            metrics["profile"] = self.profile
+            metrics["host_s"] = self.host_s * share
             if usage.simulated:
                 metrics["projected_s"] = metrics["cycles"] / (usage.clock_mhz * 1e6)
         return metrics
@@ -97,7 +101,8 @@ class Evaluator:
     def time_unit(self, op: str, unit: Unit, inputs: Inputs, name: BackendName) -> float:
         """Seconds for one unit of an operation's work."""
         timing = OPERATIONS[op].time_unit
-        return self._attempt(name, inputs, InMemoryOutputs(), lambda run: timing(unit, run))[1]
+        outputs = InMemoryOutputs()
+        return self._attempt(name, None, inputs, outputs, lambda run: timing(unit, run))[1]
 
     def _evaluate_on(
         self,
@@ -110,7 +115,7 @@ class Evaluator:
         start, operation = time.perf_counter(), OPERATIONS[request.op]
         try:
             run, units = self._attempt(
-                name, inputs, outputs, lambda run: operation.run(request, run)
+                name, request, inputs, outputs, lambda run: operation.run(request, run)
             )
         except BaseException:
             outputs.discard()
@@ -123,17 +128,28 @@ class Evaluator:
             compute_s=run.compute_s,
             store_s=run.store_s,
             usage=run.backend.take_usage(),
+            profile=run.backend.profile,
+            host_s=max(0.0, run.host_s),
             metrics=run.metrics,
             warnings=run.warnings,
             units=list(units or ()),
         )
 
     def _attempt(
-        self, name: BackendName, inputs: Inputs, outputs: Outputs, work: Callable[[Run], T]
+        self,
+        name: BackendName,
+        request: JobRequest | None,
+        inputs: Inputs,
+        outputs: Outputs,
+        work: Callable[[Run], T],
     ) -> tuple[Run, T]:
         """Sorts whatever goes wrong into the backend's faults and the rest."""
+        profile = None
         try:
-            backend = self.backends.get(name)
+            if request and name == "fpga-sim":
+                ring = OPERATIONS[request.op].ring(request, inputs)
+                profile = request.profile or self.backends.profile_for(name, ring)
+            backend = self.backends.get(name, profile)
             backend.take_usage()
             self.control.begin(0)
             run = Run(backend, self.control, inputs, self.cache, outputs)
@@ -149,7 +165,7 @@ class Evaluator:
         except BaseException as error:  # a panic in Rust is not an Exception
             log.exception("a backend failed", extra={"backend": name})
             self.cache.clear()
-            self.backends.check(name, after_fault=True)
+            self.backends.check(name, profile, after_fault=True)
             # Only a backend's own report is known to hold nothing of the job's data.
             cause = error if isinstance(error, BackendFaultError) else type(error).__name__
             raise NotComputedError(500, "backend-fault", f"{name} failed: {cause}") from error

@@ -11,6 +11,7 @@ from ciphermill_core.errors import BadInputError
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_core.evaluator.run import JobWarning, Run
+from ciphermill_core.ring.params import RingParams
 
 
 class Reference(NamedTuple):
@@ -114,6 +115,10 @@ class Operation(ABC, Generic[RequestT]):
     @abstractmethod
     def time_unit(self, unit: Unit, run: Run) -> float:
         """Seconds for one such unit on `run.backend`. Time part of a long one, and scale it."""
+
+    def ring(self, request: RequestT, inputs: Inputs) -> RingParams | None:
+        """The parameters that `run` will give to `Backend.ring`, if it calls that."""
+        return None
 
     def is_small(self, request: RequestT) -> bool:
         """Whether, given cached objects, `check` is so quick that an event loop may run it."""

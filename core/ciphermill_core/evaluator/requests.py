@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from typing import Annotated, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
+from pydantic_core import PydanticCustomError
 
 from ciphermill_core.backends.names import BackendChoice
 
@@ -23,9 +31,21 @@ class JobRequest(StrictModel):
 
     op: str
     backend: BackendChoice = "auto"
+    profile: Annotated[str, StringConstraints(pattern=ID_PATTERN)] | None = Field(
+        None, description="For `fpga-sim` only: the overlay's profile to simulate."
+    )
     expires_in: Annotated[float, Field(gt=0, le=MAX_EXPIRY_S)] | None = Field(
         None, description="Seconds after it ends at which the job and its outputs are deleted."
     )
+
+    @field_validator("profile")
+    @classmethod
+    def _only_when_simulated(cls, profile: str | None, info: ValidationInfo) -> str | None:
+        if profile is not None and (backend := info.data.get("backend")) != "fpga-sim":
+            raise PydanticCustomError(
+                "profile", f"only fpga-sim takes a profile, and this job's backend is {backend}"
+            )
+        return profile
 
 
 def field_path(steps: Sequence[str | int]) -> str:

@@ -41,35 +41,47 @@ class Run:
         self.metrics: dict[str, JsonValue] = {}
         self.warnings: list[JobWarning] = []
         self.compute_s = 0.0
+        #: The part of `compute_s` in which an overlay's host was busy.
+        self.host_s = 0.0
         self.store_s = 0.0
+        self._computing = False
         self._cache = cache
         self._outputs = outputs
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """Keep something of this backend's between jobs. It is sized by its `nbytes`."""
-        return self._cache.get((self.backend.name, key), build)
+        return self._cache.get((self.backend.name, self.backend.profile, key), build)
 
     @contextmanager
     def computing(self) -> Iterator[None]:
         """Counts towards `compute_s`, less any `emit` inside it."""
-        start, stored = time.perf_counter(), self.store_s
+        self._computing = True
+        start, host = time.perf_counter(), self.backend.host_seconds()
         yield
-        self.compute_s += time.perf_counter() - start - (self.store_s - stored)
+        self.count_since(start, host)
+        self._computing = False
 
     def computed(self, results: Iterable[T]) -> Iterator[T]:
         """The results of a generator, whose own time counts towards `compute_s`."""
-        start = time.perf_counter()
+        start, host = time.perf_counter(), self.backend.host_seconds()
         for result in results:
-            self.compute_s += time.perf_counter() - start
+            self.count_since(start, host)
             yield result
-            start = time.perf_counter()
-        self.compute_s += time.perf_counter() - start
+            start, host = time.perf_counter(), self.backend.host_seconds()
+        self.count_since(start, host)
+
+    def count_since(self, start: float, host: float, sign: int = 1) -> None:
+        """Add to `compute_s` and `host_s`, or take from them, what passed since these readings."""
+        self.host_s += sign * (self.backend.host_seconds() - host)
+        self.compute_s += sign * (time.perf_counter() - start)
 
     def emit(self, pieces: Sequence[Buffer], summary: Summary) -> None:
         """Hand over the next output, which is these pieces end to end."""
         self.control.check()
-        start = time.perf_counter()
+        start, host = time.perf_counter(), self.backend.host_seconds()
         self._outputs.add(pieces, summary)
+        if self._computing:
+            self.count_since(start, host, -1)
         self.store_s += time.perf_counter() - start
 
     def least_time(self, work: Callable[[], object]) -> float:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ciphermill_core.backends.names import AUTO_ORDER
+from ciphermill_core.backends.names import AUTO_ORDER, profile_not_offered
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.evaluator.cache import Cache
@@ -133,7 +133,8 @@ class Admission:
             batch_key: str | None = _digest([key, terms.model_dump()])
         else:
             placement = terms.place(estimate)
-            batch_key = estimate.batch_key and _digest([request.op, estimate.batch_key])
+            alike = [request.op, estimate.batch_key, *filter(None, [request.profile])]
+            batch_key = estimate.batch_key and _digest(alike)
         inputs = list(dict.fromkeys(each.object_id for each in named))
         expires_in = request.expires_in or self._settings.job_expiry_s
         return Admitted(request, estimate, placement, work, inputs, batch_key, expires_in)
@@ -169,6 +170,12 @@ class Admission:
         if self._workers and not able:
             detail = f"{names[-1]} is not available: {describe(self._workers, names[-1]).reason}"
             raise ProblemError(422, "backend-unavailable", detail, field="backend")
+        if able and (profile := request.profile):
+            offered = [worker.backends["fpga-sim"].profiles for worker in able]
+            able = [each for each, its in zip(able, offered, strict=True) if profile in its]
+            if not able:
+                detail = profile_not_offered(profile, offered[0])
+                raise ProblemError(422, "backend-unavailable", detail, field="profile")
         return able
 
     def _slowdown(self, request: JobRequest, able: Sequence[WorkerInfo]) -> float:
@@ -186,8 +193,9 @@ def unknown_object(object_id: str, field: str | None = None) -> ProblemError:
 
 
 def _public(request: JobRequest) -> dict[str, Any]:
-    secret = {OPERATIONS[request.op].secret_field or ""}
-    return request.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=secret)
+    """A null `profile` is left out too, since workers of the first release refuse the field."""
+    left_out = {OPERATIONS[request.op].secret_field or "", "" if request.profile else "profile"}
+    return request.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=left_out)
 
 
 def _digest(value: object) -> str:

@@ -65,6 +65,10 @@ class Metrics(_Reply):
     cycles: int | None = None
     memory_wait_cycles: int | None = None
     clock_mhz: float | None = None
+    profile: str | None = Field(None, description="The overlay's.")
+    host_s: float | None = Field(
+        None, description="On the overlay: the host's processor time within `compute_s`."
+    )
     projected_s: float | None = Field(None, description="Simulated cycles at `clock_mhz`.")
 
 

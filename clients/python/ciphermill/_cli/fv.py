@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ciphermill._cli.operation import executor, run_operation
-from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Url, flag
+from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Profile, Url, flag
 from ciphermill._cli.text import is_json, read_json_objects, read_text
 from ciphermill._errors import InvalidInputError
 from ciphermill._executor import Executor, Operands
@@ -29,6 +29,7 @@ def multiply(
     relin_keys: _RelinKeys = None,
     out: Out = None,
     backend: Backend = "auto",
+    profile: Profile = None,
     local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -44,7 +45,7 @@ def multiply(
         pairs = list(zip(ids[::2], ids[1::2], strict=True))
         return request | {"op": "fv.multiply", "pairs": pairs}
 
-    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json)
 
 
 @app.command()
@@ -61,6 +62,7 @@ def evaluate(
     galois_keys: _GaloisKeys = None,
     out: Out = None,
     backend: Backend = "auto",
+    profile: Profile = None,
     local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -82,7 +84,7 @@ def evaluate(
         given = {"params": params, "relin_keys": relin_keys, "galois_keys": galois_keys}
         return request | (yield from _key_ids(where, keys, **given))
 
-    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json)
 
 
 def _key_ids(where: Executor, folder: Path | None, **given: str | None) -> Flow[dict[str, Any]]:

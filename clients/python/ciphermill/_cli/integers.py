@@ -7,7 +7,7 @@ import typer
 
 from ciphermill import _sources
 from ciphermill._cli.operation import Prepare, executor, run_operation
-from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Url, flag
+from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Profile, Url, flag
 from ciphermill._cli.text import as_decimal, read_decimal, read_text, warn_unless_raw
 from ciphermill._errors import InvalidInputError
 from ciphermill._executor import Executor, Operands
@@ -32,6 +32,7 @@ def encrypt_cnt(
     ] = False,
     out: Out = None,
     backend: Backend = "auto",
+    profile: Profile = None,
     local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -40,7 +41,7 @@ def encrypt_cnt(
     """Encrypt each bit. Without --local, the service sees them."""
     key = _key_source(keys, public_key)
     prepare = _encryption(key, bits, op="cnt.encrypt", low_weight=low_weight)
-    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json)
 
 
 @cmnt.command("encrypt")
@@ -50,6 +51,7 @@ def encrypt_cmnt(
     public_key: _PublicKey = None,
     out: Out = None,
     backend: Backend = "auto",
+    profile: Profile = None,
     local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -57,7 +59,7 @@ def encrypt_cmnt(
 ) -> None:
     """Encrypt each bit. Without --local, the service sees them."""
     prepare = _encryption(_key_source(keys, public_key), bits, op="cmnt.encrypt")
-    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json)
 
 
 @cnt.command()
@@ -68,6 +70,7 @@ def evaluate(
     public_key: _PublicKey = None,
     out: Out = None,
     backend: Backend = "auto",
+    profile: Profile = None,
     local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -83,7 +86,7 @@ def evaluate(
         request["inputs"] = [operands.add(each, "ciphertext") for each in inputs]
         return request
 
-    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json)
 
 
 @plain.command()
@@ -96,6 +99,7 @@ def multiply(
     ] = False,
     out: Out = None,
     backend: Backend = "auto",
+    profile: Profile = None,
     local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -110,7 +114,7 @@ def multiply(
         return finished({"op": "int.multiply", **dict(zip(given, ids, strict=True))})
 
     convert = as_decimal if decimal else bytes
-    run_operation(executor(local, url, api_key), prepare, backend, out, as_json, convert)
+    run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json, convert)
 
 
 def _integer(source: str, decimal: bool) -> str | bytes:

@@ -8,7 +8,7 @@ from ciphermill import _sources
 from ciphermill._cli.output import describe, show
 from ciphermill._client import Client
 from ciphermill._errors import InvalidInputError
-from ciphermill._executor import Executor, Operands
+from ciphermill._executor import Executor, Operands, run_on
 from ciphermill._flows import Flow
 from ciphermill._local.local import Local
 from ciphermill._models import Job
@@ -26,6 +26,7 @@ def run_operation(
     where: Client | Local,
     prepare: Prepare,
     backend: str,
+    profile: str | None,
     out: Path | None,
     as_json: bool,
     convert: Callable[[bytes], bytes] = bytes,
@@ -39,7 +40,8 @@ def run_operation(
     def flow() -> Flow[tuple[Job, list[Path]]]:
         operands = Operands()
         request = yield from prepare(where, operands)
-        job, outputs = yield from where._compute_stored(request | {"backend": backend}, operands)
+        request = request | run_on(backend, profile)
+        job, outputs = yield from where._compute_stored(request, operands)
         if out is None:
             return job, []
         # The results stay on a service until they are safely in their files.

@@ -20,6 +20,7 @@ Url: TypeAlias = Annotated[str | None, flag("url", "The service.", show_default=
 ApiKey: TypeAlias = Annotated[str | None, flag("api-key", "Needed once the service has keys.")]
 AsJson: TypeAlias = Annotated[bool, flag("json", "Print JSON, errors included.")]
 Backend: TypeAlias = Annotated[str, flag("backend", "auto, fpga, fpga-sim, native or gmpy2.")]
+Profile: TypeAlias = Annotated[str | None, flag("profile", "For fpga-sim, such as wide16.")]
 InProcess: TypeAlias = Annotated[bool, flag("local", "Compute here, with no service. Needs --out.")]
 KeysFolder: TypeAlias = Annotated[Path, flag("keys", "A folder that `keygen` wrote.")]
 Out: TypeAlias = Annotated[

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from ciphermill._cli.operation import executor, run_operation
-from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Url, flag
+from ciphermill._cli.options import ApiKey, AsJson, Backend, InProcess, Out, Profile, Url, flag
 from ciphermill._executor import Executor, Operands
 from ciphermill._flows import Flow, finished
 
@@ -20,6 +20,7 @@ def multiply(
     q: Annotated[str, flag("q", "The coefficients' modulus, in decimal.")],
     out: Out = None,
     backend: Backend = "auto",
+    profile: Profile = None,
     local: InProcess = False,
     url: Url = None,
     api_key: ApiKey = None,
@@ -31,4 +32,4 @@ def multiply(
         ids = [operands.add(each, "polynomial") for each in [a, b, f]]
         return finished({"op": "poly.multiply", "q": q, **dict(zip("abf", ids, strict=True))})
 
-    run_operation(executor(local, url, api_key), prepare, backend, out, as_json)
+    run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from ciphermill._errors import InvalidInputError, translated
-from ciphermill._executor import Executor, Operands, Results
+from ciphermill._executor import Executor, Operands, Results, run_on
 from ciphermill._flows import Awaiting, Blocking, Flow, T, awaitable, blocking, publish
 from ciphermill._fv import handles, libraries
 from ciphermill._fv.keys import FvKeys
@@ -22,10 +22,16 @@ class _Session:
 
     @translated()
     def __init__(
-        self, where: Executor, context: Any, relin_keys: Any, galois_keys: Any, backend: str
+        self,
+        where: Executor,
+        context: Any,
+        relin_keys: Any,
+        galois_keys: Any,
+        backend: str,
+        profile: str | None = None,
     ) -> None:
         allocator.expect_large_buffers()
-        self._where, self._backend = where, backend
+        self._where, self._run_on = where, run_on(backend, profile)
         self._context = context
         given = {"relin_keys": relin_keys, "galois_keys": galois_keys}
         self._given = {name: libraries.blob(key) for name, key in given.items() if key is not None}
@@ -54,7 +60,7 @@ class _Session:
 
     def _request(self, op: str, *keys: str) -> Flow[dict[str, Any]]:
         """The start of a job, with the ids of the parameters and of those keys that exist."""
-        request = {"op": op, "backend": self._backend}
+        request = {"op": op, **self._run_on}
         if isinstance(self._context, FvKeys):
             self._keys = libraries.key_set(self._context)  # It may have gained rotations.
         for name in ("params", *keys):

@@ -23,6 +23,7 @@ from ciphermill_core.backends.names import (
     BASELINE,
     BackendChoice,
     BackendName,
+    profile_not_offered,
 )
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.control import Control
@@ -47,15 +48,25 @@ _MOST_THREADS = 1024
 
 class InProcess(Executor):
     def __init__(
-        self, backend: str = "auto", threads: int | None = None, *, progress: bool = True
+        self,
+        backend: str = "auto",
+        threads: int | None = None,
+        *,
+        profile: str | None = None,
+        progress: bool = True,
     ) -> None:
         """`backend` runs all work that does not name another. One named here starts at once.
 
+        `profile` is for `fpga-sim`, and likewise holds for all work that does not name another.
         `threads` defaults to the cores that this process may use. With `progress`, long work shows
         a bar on a terminal.
         """
         if backend not in (choices := get_args(BackendChoice)):
             raise InvalidInputError("invalid-request", f"backend {backend!r} is none of {choices}")
+        if profile is not None and backend != "fpga-sim":
+            detail = f"only fpga-sim takes a profile, and the backend is {backend}"
+            raise InvalidInputError("invalid-request", detail)
+        self._profile = profile
         threads = host.usable_cores() if threads is None else threads
         if type(threads) is not int or not 1 <= threads <= _MOST_THREADS:
             detail = f"threads is {threads!r}, not a whole number from 1 to {_MOST_THREADS}"
@@ -141,7 +152,7 @@ class InProcess(Executor):
 
     def _start(self, name: BackendName) -> None:
         try:
-            self._backends.get(name)
+            self._backends.get(name, self._profile)
         except UnavailableError as error:
             raise _unavailable(name, str(error)) from error
 
@@ -154,6 +165,8 @@ class InProcess(Executor):
         """A refusal raises `BadInputError`, and a fault that only running shows, `JobError`."""
         created_at, start = time.time(), time.perf_counter()
         given: dict[str, InMemory] = {n: _in_memory(*each) for n, each in operands.items.items()}
+        if self._backend == "fpga-sim" and fields.get("backend", "auto") in ("auto", "fpga-sim"):
+            fields = {"profile": self._profile, **fields, "backend": "fpga-sim"}
         (request, estimate, *_), inputs = self._checker.check(fields, given)
         names, outputs = self._backends_for(request), InMemoryOutputs()
         timed = self._objects.find([name for unit in estimate.units for name in unit.objects])
@@ -184,6 +197,8 @@ class InProcess(Executor):
             if name == choice:
                 if not states[name].available:
                     raise _unavailable(name, states[name].reason)
+                if request.profile and request.profile not in (offered := states[name].profiles):
+                    raise _unavailable(name, profile_not_offered(request.profile, offered))
                 return [name]
         # A board that this machine never had is no fallback.
         return [name for name in AUTO_ORDER if name != "fpga" or states[name].installed]

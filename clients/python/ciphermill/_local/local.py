@@ -28,9 +28,10 @@ class Local(InProcess):
         galois_keys: Any = None,
         *,
         backend: str = "auto",
+        profile: str | None = None,
     ) -> FvSession:
         """Start FV work under one key set, as `Client.fv` does."""
-        return FvSession(self, context, relin_keys, galois_keys, backend)
+        return FvSession(self, context, relin_keys, galois_keys, backend, profile)
 
     def __enter__(self) -> "Local":
         return self

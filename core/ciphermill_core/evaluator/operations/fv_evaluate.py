@@ -57,6 +57,9 @@ class FvEvaluate(Operation[FvEvaluateRequest]):
             warnings=[*fv_common.security_warnings(params), *circuit.warnings],
         )
 
+    def ring(self, request: FvEvaluateRequest, inputs: Inputs) -> FvParams:
+        return fv_common.load_params(inputs, request.params)
+
     def split(self, request: FvEvaluateRequest, count: int) -> list[FvEvaluateRequest]:
         return split_circuit(request, count)
 

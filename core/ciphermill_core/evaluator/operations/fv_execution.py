@@ -100,9 +100,9 @@ class Execution:
 
     def _parse(self, ids: Sequence[str], parse: Callable[..., Words]) -> dict[str, Words]:
         """It is called in the midst of computing, but its time counts as loading."""
-        start = time.perf_counter()
+        start, host = time.perf_counter(), self._run.backend.host_seconds()
         words = self._inputs.load_many(ids, partial(parse, params=self._params))
-        self._run.compute_s -= time.perf_counter() - start
+        self._run.count_since(start, host, -1)
         return words
 
     def _kept(self, key: Hashable, build: Callable[[], HandleT]) -> HandleT:

@@ -75,6 +75,9 @@ class FvMultiply(Operation[FvMultiplyRequest]):
             warnings=fv_common.security_warnings(params),
         )
 
+    def ring(self, request: FvMultiplyRequest, inputs: Inputs) -> FvParams:
+        return fv_common.load_params(inputs, request.params)
+
     def is_small(self, request: FvMultiplyRequest) -> bool:
         return len(request.pairs) <= 8
 
