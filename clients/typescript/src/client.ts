@@ -5,7 +5,8 @@ import { Objects } from "./objects.js";
 import { type Abortable, type ClientOptions, Transport } from "./transport.js";
 import type { WaitOptions } from "./waiting.js";
 
-export interface Multiplication extends Pick<Schemas["FvMultiplyRequest"], "backend" | "profile" | "format"> {
+export interface Multiplication
+  extends Pick<Schemas["FvMultiplyRequest"], "backend" | "profile" | "format"> {
   params: Source;
   relinKeys: Source;
   pairs: readonly (readonly [Source, Source])[];

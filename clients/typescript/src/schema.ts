@@ -664,6 +664,12 @@ export interface components {
             threads: number | null;
             /** Workers */
             workers: number;
+            /**
+             * Profiles
+             * @description Those that a job may name.
+             * @default []
+             */
+            profiles?: string[];
         };
         /** BackendList */
         BackendList: {
@@ -909,6 +915,12 @@ export interface components {
              */
             backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
             /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
+            /**
              * Expires In
              * @description Seconds after it ends at which the job and its outputs are deleted.
              * @default null
@@ -939,6 +951,12 @@ export interface components {
              * @enum {string}
              */
             backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
             /**
              * Expires In
              * @description Seconds after it ends at which the job and its outputs are deleted.
@@ -978,6 +996,12 @@ export interface components {
              * @enum {string}
              */
             backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
             /**
              * Expires In
              * @description Seconds after it ends at which the job and its outputs are deleted.
@@ -1218,6 +1242,12 @@ export interface components {
              */
             backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
             /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
+            /**
              * Expires In
              * @description Seconds after it ends at which the job and its outputs are deleted.
              * @default null
@@ -1272,6 +1302,12 @@ export interface components {
              * @enum {string}
              */
             backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
             /**
              * Expires In
              * @description Seconds after it ends at which the job and its outputs are deleted.
@@ -1339,6 +1375,12 @@ export interface components {
              * @enum {string}
              */
             backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
             /**
              * Expires In
              * @description Seconds after it ends at which the job and its outputs are deleted.
@@ -1581,6 +1623,18 @@ export interface components {
              */
             clock_mhz: number | null;
             /**
+             * Profile
+             * @description The overlay's.
+             * @default null
+             */
+            profile?: string | null;
+            /**
+             * Host S
+             * @description On the overlay: the host's processor time within `compute_s`.
+             * @default null
+             */
+            host_s?: number | null;
+            /**
              * Projected S
              * @description Simulated cycles at `clock_mhz`.
              * @default null
@@ -1741,6 +1795,12 @@ export interface components {
              * @enum {string}
              */
             backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
             /**
              * Expires In
              * @description Seconds after it ends at which the job and its outputs are deleted.

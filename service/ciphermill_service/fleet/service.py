@@ -23,7 +23,7 @@ class BackendInfo(BaseModel):
     description: str | None
     threads: int | None
     workers: int
-    profiles: list[str] = Field([], description="Those that a job may name.")
+    profiles: list[str] = Field(default=[], description="Those that a job may name.")
 
 
 class Fleet:
