@@ -65,6 +65,7 @@ class Record:
         timed = self.baseline_s is not None and outcome.compute_s > 0
         return outcome.job_metrics() | {
             "ran_with": 1,
+            "parts": 1,
             "queue_s": self.queue_s,
             "total_s": self.total_s,
             "baseline_s": self.baseline_s,
