@@ -1627,13 +1627,13 @@ export interface components {
              * @description The overlay's.
              * @default null
              */
-            profile?: string | null;
+            profile: string | null;
             /**
              * Host S
              * @description On the overlay: the host's processor time within `compute_s`.
              * @default null
              */
-            host_s?: number | null;
+            host_s: number | null;
             /**
              * Projected S
              * @description Simulated cycles at `clock_mhz`.
