@@ -37,7 +37,7 @@ class Operands:
     """The objects that go with one call and do not outlast it."""
 
     def __init__(self) -> None:
-        self.items: dict[OperandId, Operand] = {}
+        self.items: dict[str, Operand] = {}
 
     def add(self, given: Given, kind: str | None, budget: float | None = None) -> str:
         """The id to name it by. It is checked to be of this kind, unless it is stored already."""
@@ -45,8 +45,11 @@ class Operands:
             return given.id
         if stored := _sources.stored_id(given):
             return stored
+        return self.add_bytes(_sources.read(given), kind, budget)
+
+    def add_bytes(self, data: Buffer, kind: str | None, budget: float | None = None) -> str:
         name = OperandId(operand_id(kind, len(self.items)))
-        self.items[name] = Operand(_sources.read(given), kind, budget)
+        self.items[name] = Operand(data, kind, budget)
         return name
 
 

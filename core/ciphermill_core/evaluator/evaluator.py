@@ -21,7 +21,7 @@ from ciphermill_core.errors import (
 from ciphermill_core.evaluator.backends import Backends
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.inputs import Inputs
-from ciphermill_core.evaluator.operation import Unit
+from ciphermill_core.evaluator.operation import Prepared, Unit
 from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.outputs import InMemoryOutputs, Outputs
 from ciphermill_core.evaluator.requests import JobRequest
@@ -97,6 +97,11 @@ class Evaluator:
             except NotComputedError as error:
                 fallbacks.append(Fallback(backend=name, reason=error.detail))
         return self._evaluate_on(names[-1], request, inputs, outputs, fallbacks)
+
+    def prepare(self, request: JobRequest, inputs: Inputs, name: BackendName) -> Prepared | None:
+        """A quicker way to repeat a request that has just run on this backend, if there is one."""
+        run = Run(self.backends.get(name), self.control, inputs, self.cache, InMemoryOutputs())
+        return OPERATIONS[request.op].prepare(request, run)
 
     def time_unit(self, op: str, unit: Unit, inputs: Inputs, name: BackendName) -> float:
         """Seconds for one unit of an operation's work."""

@@ -1,12 +1,13 @@
 """What an operation is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
+from ciphermill_core.buffers import Buffer
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.requests import JobRequest
@@ -69,6 +70,20 @@ class Estimate:
         return [*self.warnings, *(warning for warning in found if warning not in self.warnings)]
 
 
+class PreparedResult(NamedTuple):
+    """The one output of a prepared request, its noise budget, and what it took."""
+
+    content: bytes
+    budget: float
+    compute_s: float
+    store_s: float
+
+
+CallOperand: TypeAlias = tuple[Buffer, str | None, float | None]
+"""An operand's bytes, its kind, and its noise budget if an earlier call gave one."""
+Prepared: TypeAlias = Callable[[Mapping[str, CallOperand]], PreparedResult | None]
+"""Runs one request again on other operands, or gives None if they differ in form."""
+
 RequestT = TypeVar("RequestT", bound=JobRequest)
 
 
@@ -118,6 +133,10 @@ class Operation(ABC, Generic[RequestT]):
 
     def ring(self, request: RequestT, inputs: Inputs) -> RingParams | None:
         """The parameters that `run` will give to `Backend.ring`, if it calls that."""
+        return None
+
+    def prepare(self, request: RequestT, run: Run) -> Prepared | None:
+        """A quicker way to repeat a request that has just run, if the operation has one."""
         return None
 
     def is_small(self, request: RequestT) -> bool:

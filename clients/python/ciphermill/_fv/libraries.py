@@ -154,13 +154,18 @@ def secret_key(holder: Any) -> Buffer:
     return saved.secret_key if saved and saved.secret_key else data
 
 
+def is_seal_ciphertext(value: object) -> bool:
+    kind = type(value)
+    return kind.__name__ == "Ciphertext" and kind.__module__ == "seal"
+
+
 def operand(value: Any, params: bytes) -> Operand:
     if isinstance(value, Ciphertext):
         origin = Origin("ciphermill", partial(_own, value._key), value._key)
         return Operand(value.chunks, origin, value.length)
     match _library(value), type(value).__name__:
         case "seal", "Ciphertext":
-            return Operand([value.to_string()], _seal_origin(params))
+            return Operand([value.to_string()], seal_origin(params))
         case "Pyfhel", "PyCtxt":
             kind, owner = type(value), value._pyfhel
             origin = _single(lambda data: kind(pyfhel=owner, bytestring=data, scheme="bfv"))
@@ -217,7 +222,7 @@ def _saved_operand(saved: wrappers.TensealVector, origin: Origin, is_tensor: boo
 
 
 @lru_cache(maxsize=4)
-def _seal_origin(params: bytes) -> Origin:
+def seal_origin(params: bytes) -> Origin:
     """Results load in a context of ours: SEAL's objects belong to parameters, not to a context."""
     import seal
 

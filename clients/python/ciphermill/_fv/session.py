@@ -112,7 +112,17 @@ def _delete(session: _Session, handles: Iterable[Encrypted | Plaintext]) -> Flow
 
 def _multiply(session: _Session, a: Any, b: Any) -> Flow[Any]:
     """The relinearised product, as the same kind of object as `a`."""
-    return (yield from _multiply_many(session, [(a, b)]))[0]
+    if not (libraries.is_seal_ciphertext(a) and libraries.is_seal_ciphertext(b)):
+        return (yield from _multiply_many(session, [(a, b)]))[0]
+    # These record no length, shape or key, so handles would have nothing to check.
+    request, operands = (yield from session._request("fv.multiply", "relin_keys")), Operands()
+    ids = [
+        operands.add_bytes(each.to_string(), "ciphertext", *libraries.budgets(each) or ())
+        for each in ([a] if a is b else [a, b])
+    ]
+    request["pairs"] = [[ids[0], ids[-1]]]
+    contents, budgets = yield from session._where._compute(request, operands)
+    return libraries.seal_origin(session._params_bytes).result(contents, (), 0, budgets)
 
 
 def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[list[Any]]:

@@ -14,6 +14,7 @@ from ciphermill._flows import Flow, T, finished
 from ciphermill._local.checking import Checker
 from ciphermill._local.objects import Objects
 from ciphermill._local.records import Record
+from ciphermill._local.repeating import Repeatable
 from ciphermill._local.waiting import interruptibly
 from ciphermill._models import BackendStatus, Job, Problem, StoredObject
 from ciphermill_core import host
@@ -30,7 +31,7 @@ from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError, UnavailableError
 from ciphermill_core.evaluator.backends import Backends
 from ciphermill_core.evaluator.cache import Cache
-from ciphermill_core.evaluator.evaluator import Evaluator, NotComputedError, Outcome
+from ciphermill_core.evaluator.evaluator import Evaluator, NotComputedError
 from ciphermill_core.evaluator.inputs import InMemory, Inputs
 from ciphermill_core.evaluator.operation import Estimate
 from ciphermill_core.evaluator.outputs import InMemoryOutputs
@@ -76,6 +77,7 @@ class InProcess(Executor):
         self._checker = Checker(self._objects, self._cache)
         self._records = deque[Record](maxlen=_REMEMBERED_JOBS)
         self._baselines: dict[str, float] = {}
+        self._repeatable: Repeatable | None = None
         self._turn = threading.Lock()
         for name in BACKENDS:
             if name == backend:
@@ -106,6 +108,7 @@ class InProcess(Executor):
     def close(self) -> None:
         """Drop the tables and loaded keys, and let go of a board. They come back when needed."""
         with self._turn:
+            self._repeatable = None
             self._cache.clear()
             self.__dict__.pop("_backends", None)
 
@@ -119,6 +122,12 @@ class InProcess(Executor):
         raise AssertionError(f"{call.path} needs a service")
 
     def _compute(self, request: Request, operands: Operands) -> Flow[Results]:
+        if (last := self._repeatable) and last.request == request:
+            with self._turn:
+                repeated = last.run(operands)
+            if repeated:
+                self._records.append(repeated[0])
+                return finished(repeated[1])
         _, outputs = self._evaluate(request, operands)
         return finished(Results(outputs.contents, budgets_of(outputs.summaries)))
 
@@ -164,6 +173,7 @@ class InProcess(Executor):
     def _evaluate(self, fields: Request, operands: Operands) -> tuple[Record, InMemoryOutputs]:
         """A refusal raises `BadInputError`, and a fault that only running shows, `JobError`."""
         created_at, start = time.time(), time.perf_counter()
+        asked, self._repeatable = fields, None
         given: dict[str, InMemory] = {n: _in_memory(*each) for n, each in operands.items.items()}
         if self._backend == "fpga-sim" and fields.get("backend", "auto") in ("auto", "fpga-sim"):
             fields = {"profile": self._profile, **fields, "backend": "fpga-sim"}
@@ -171,13 +181,17 @@ class InProcess(Executor):
         names, outputs = self._backends_for(request), InMemoryOutputs()
         timed = self._objects.find([name for unit in estimate.units for name in unit.objects])
         record, queued = Record(request.op, estimate, timed, created_at), time.perf_counter()
+        short = _is_short(estimate, names)
 
-        def work(evaluator: Evaluator) -> Outcome:
+        def work(evaluator: Evaluator) -> None:
             record.queue_s = time.perf_counter() - queued
-            return evaluator.evaluate(request, inputs, outputs, names)
+            record.outcome = outcome = evaluator.evaluate(request, inputs, outputs, names)
+            uneventful = short and not outcome.fallbacks and not record.warnings
+            if uneventful and (prepared := evaluator.prepare(request, inputs, outcome.backend)):
+                self._repeatable = Repeatable(asked, prepared, record)
 
         try:
-            record.outcome = self._in_turn(work, request.op, short=_is_short(estimate, names))
+            self._in_turn(work, request.op, short=short)
         except BadInputError as error:
             record.problem = problem_of(error)
             raise from_job(record.job()) from error

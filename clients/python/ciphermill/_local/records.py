@@ -19,7 +19,8 @@ class Record:
     """A job with neither an outcome nor a problem was cancelled.
 
     `timed_objects` are those that timing its baseline needs. Most callers never look at a job, so
-    its id and its `Job` are made only when asked for.
+    its id and its `Job` are made only when asked for. A repeated call shares the outcome of the
+    first, and has `own_metrics` where it differs.
     """
 
     op: str
@@ -32,6 +33,7 @@ class Record:
     problem: Problem | None = None
     baseline_s: float | None = None
     kept_outputs: list[str] = field(default_factory=list)
+    own_metrics: Mapping[str, float] | None = None
 
     @cached_property
     def id(self) -> str:
@@ -62,12 +64,13 @@ class Record:
         )
 
     def _metrics(self, outcome: Outcome) -> dict[str, Any]:
-        timed = self.baseline_s is not None and outcome.compute_s > 0
-        return outcome.job_metrics() | {
+        metrics = {**outcome.job_metrics(), **(self.own_metrics or {})}
+        timed = self.baseline_s is not None and metrics["compute_s"] > 0
+        return metrics | {
             "ran_with": 1,
             "parts": 1,
             "queue_s": self.queue_s,
             "total_s": self.total_s,
             "baseline_s": self.baseline_s,
-            "speedup": (self.baseline_s or 0) / outcome.compute_s if timed else None,
+            "speedup": (self.baseline_s or 0) / metrics["compute_s"] if timed else None,
         }

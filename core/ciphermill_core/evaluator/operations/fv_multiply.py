@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import Field
 
 from ciphermill_core.evaluator.inputs import Inputs
-from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.operation import Estimate, Operation, Prepared, Reference, Unit
 from ciphermill_core.evaluator.operations import fv_common
 from ciphermill_core.evaluator.operations.fv_common import OutputFormat
 from ciphermill_core.evaluator.operations.fv_execution import Execution
+from ciphermill_core.evaluator.operations.fv_prepared import PreparedProduct
 from ciphermill_core.evaluator.requests import JobRequest, ObjectId
 from ciphermill_core.evaluator.run import Run
 from ciphermill_core.evaluator.splitting import split_field
@@ -20,6 +21,7 @@ from ciphermill_core.fv.circuit.plan import plan_products
 from ciphermill_core.fv.circuit.steps import Input
 from ciphermill_core.fv.params import FvParams
 from ciphermill_core.ring import samples
+from ciphermill_core.seal import uncompressed
 
 # The operands of one chunk of a batch, if the threads need no more than that.
 _CHUNK_BYTES = 8 << 20
@@ -101,6 +103,21 @@ class FvMultiply(Operation[FvMultiplyRequest]):
         for chunk, plan in zip(chunks, plans, strict=True):
             execution.execute(plan, {str(i): operand for i, operand in enumerate(_operands(chunk))})
         execution.report_noise(lambda _: "a product")
+
+    def prepare(self, request: FvMultiplyRequest, run: Run) -> Prepared | None:
+        """Only for one pair of uncompressed ciphertexts, in two parts and at one level."""
+        [pair, *others], output = request.pairs, request.format
+        if others or not request.relin_keys or output.compression != "none":
+            return None
+        header, second = (run.inputs.load(each, uncompressed.read_header) for each in pair)
+        if header is None or header != second or header.shape[0] != 2:
+            return None
+        params = fv_common.load_params(run.inputs, request.params)
+        execution = Execution(run, params, output)
+        execution.load_relin_key(request.relin_keys)
+        assert execution.relin_key is not None
+        scheme = fv_common.scheme_for(run, params)
+        return PreparedProduct(scheme, execution.relin_key, pair, header, output.version)
 
     def time_unit(self, unit: Unit, run: Run) -> float:
         params = fv_common.params_from_json(unit.args["params"])
