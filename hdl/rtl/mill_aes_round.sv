@@ -1,11 +1,10 @@
-// One round of AES, registered. The Last has no MixColumns. Byte k is bits 8k + 7 to 8k.
+// One round of AES, registered. The last has no MixColumns. Byte k is bits 8k + 7 to 8k.
 module mill_aes_round
   import mill_pkg::*;
-#(
-    parameter bit Last = 1'b0
-) (
+(
     input  logic         clk_i,
     input  logic         enable_i,
+    input  logic         last_i,
     input  logic [127:0] key_i,
     input  logic [127:0] state_i,
     output logic [127:0] state_o
@@ -29,7 +28,7 @@ module mill_aes_round
           Sbox[state_i[32*((c+1)%4)+8+:8]],
           Sbox[state_i[32*c+:8]]
         };
-        state_o[32*c+:32] <= (Last ? shifted : mix(shifted)) ^ key_i[32*c+:32];
+        state_o[32*c+:32] <= (last_i ? shifted : mix(shifted)) ^ key_i[32*c+:32];
       end
     end
   end

@@ -1,12 +1,14 @@
-// Runs EXPAND: hands rows of AES-128-CTR key stream to the inbox, 128 bits a cycle.
+// Runs EXPAND: hands rows of AES-128-CTR key stream to the inbox.
 //
+// A block of 128 bits takes 10 / Stages cycles.
 // The counter block is the term's number, then the block's, each 64 bits and big-endian. Bits
 // after the first `stream_bits_i` are zero. Both `valid` and `ready` pairs are handshakes.
 module mill_expand
   import mill_pkg::*;
 #(
     parameter int RowWidth = 512,
-    parameter int RowBits  = 13
+    parameter int RowBits  = 13,
+    parameter int Stages   = 10
 ) (
     input  logic                   clk_i,
     input  logic                   rst_i,
@@ -28,20 +30,23 @@ module mill_expand
   logic [63:0] term_q;
   logic [31:0] block_q;
   logic [24:0] whole_blocks_q;
-  logic [10:0] filled_q;
+  logic [Stages:0] filled_q;
   logic [$clog2(Blocks)-1:0] slot_q;
   logic [127:0] counter, stream, mask_q;
-  logic walking, start, advance, take, ended_q;
+  logic walking, start, advance, take, ended_q, cipher_ready;
 
   assign ready_o = !walking;
   assign start = valid_i && ready_o;
-  assign advance = walking && (!row_valid_o || row_ready_i);
-  assign take = advance && filled_q[10];
+  assign advance = walking && cipher_ready && (!row_valid_o || row_ready_i);
+  assign take = advance && filled_q[Stages];
   assign counter = {<<8{term_q, 32'b0, block_q}};
 
-  mill_aes u_aes (
+  mill_aes #(
+      .Stages(Stages)
+  ) u_aes (
       .clk_i,
       .enable_i(advance),
+      .ready_o (cipher_ready),
       .round_keys_i,
       .block_i (counter),
       .block_o (stream)
@@ -74,9 +79,9 @@ module mill_expand
       slot_q         <= '0;
     end else if (advance) begin
       block_q  <= block_q + 1'b1;
-      filled_q <= {filled_q[9:0], 1'b1};
+      filled_q <= {filled_q[Stages-1:0], 1'b1};
       slot_q   <= slot_q + $bits(slot_q)'(take);
-      if (filled_q[9]) begin
+      if (filled_q[Stages-1]) begin
         whole_blocks_q <= whole_blocks_q - 1'b1;
         ended_q <= ended_q || whole_blocks_q == '0;
         if (ended_q) mask_q <= '0;

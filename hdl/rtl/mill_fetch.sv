@@ -73,7 +73,7 @@ module mill_fetch
       ar_valid_o <= 1'b0;
       valid_o    <= 1'b0;
     end else begin
-      groups_q   <= groups_q - 24'(ask);
+      if (ask) groups_q <= groups_q - 1'b1;
       reserved_q <= reserved_q + (ask ? count_t'(FetchGroup) : '0) - count_t'(pop);
       awaited_q  <= awaited_q + (ask ? count_t'(FetchGroup) : '0) - count_t'(push_q);
       beat_q     <= beat_q + $bits(beat_q)'(r_valid_i);

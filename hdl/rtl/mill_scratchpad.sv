@@ -35,7 +35,7 @@ module mill_scratchpad #(
   logic [1:0] port_bank[4], write_source[4];
   logic [3:0] bank_read, bank_write;
   logic [RowBits-3:0] read_index[4], write_index[4];
-  logic [RowWidth-1:0] bank_data_q[4];
+  logic [RowWidth-1:0] bank_data[4];
 
   mill_banks #(
       .RowBits(RowBits)
@@ -50,13 +50,16 @@ module mill_scratchpad #(
   );
 
   for (genvar bank = 0; bank < 4; bank++) begin : gen_banks
-    (* ram_style = Style *) logic [RowWidth-1:0] rows_q[1 << (RowBits - 2)];
-    logic [RowWidth-1:0] incoming_q;
+    // No program reads a row in the cycle of its write, so synthesis need add no logic for that.
+    (* ram_style = Style, no_rw_check *) logic [RowWidth-1:0] rows_q[1 << (RowBits - 2)];
+    logic [RowWidth-1:0] incoming_q, outgoing_q;
     logic [RowBits-3:0] read_index_q, write_index_q;
     logic read_q, write_q;
 
+    assign bank_data[bank] = outgoing_q;
+
     always_ff @(posedge clk_i) begin
-      if (read_q) bank_data_q[bank] <= rows_q[read_index_q];
+      if (read_q) outgoing_q <= rows_q[read_index_q];
       if (write_q) rows_q[write_index_q] <= incoming_q;
       if (write_source[bank][1]) incoming_q <= inbox_data_i;
       else incoming_q <= write_data_i[write_source[bank][0]];
@@ -75,9 +78,9 @@ module mill_scratchpad #(
     wanted_q <= {wanted_q[0], store_valid_i, hold_o ? 3'b0 : read_i};
     source_q <= {source_q[0], port_bank[3], port_bank[2], port_bank[1], port_bank[0]};
     for (int port = 0; port < 3; port++) begin
-      if (wanted_q[1][port]) read_data_o[port] <= bank_data_q[source_q[1][port]];
+      if (wanted_q[1][port]) read_data_o[port] <= bank_data[source_q[1][port]];
       else read_data_o[port] <= '0;
     end
-    if (wanted_q[1][3]) store_data_o <= bank_data_q[source_q[1][3]];
+    if (wanted_q[1][3]) store_data_o <= bank_data[source_q[1][3]];
   end
 endmodule

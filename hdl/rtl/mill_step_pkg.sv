@@ -70,6 +70,11 @@ package mill_step_pkg;
     return 2 + $clog2((bits + 16) / 17);
   endfunction
 
+  // The rounds of AES that are built. Narrow rows use key stream slowly enough for two to do.
+  function automatic int cipher_stages(int row_width);
+    return row_width > 256 ? 10 : 2;
+  endfunction
+
   // Cycles from a step's reads until another step can read its results.
   function automatic int latency(int multiplier, int word_bits);
     if (block_bits(multiplier) != 0) return ShifterLatency;

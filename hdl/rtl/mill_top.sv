@@ -221,7 +221,8 @@ module mill_top
   if (Multiplier == MulMontgomery) begin : gen_expand
     mill_expand #(
         .RowWidth(RowWidth),
-        .RowBits (RowBits)
+        .RowBits (RowBits),
+        .Stages  (cipher_stages(RowWidth))
     ) u_expand (
         .clk_i,
         .rst_i,

@@ -17,7 +17,7 @@ from ciphermill_core.ring.params import RingParams
 from ciphermill_overlay import fv_engine, polynomials, selftest
 from ciphermill_overlay.fv_engine import OverlayRingEngine
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine
-from ciphermill_overlay.profiles import PROFILES, Profile
+from ciphermill_overlay.profiles import PROFILES, ROUTED, Profile
 from ciphermill_overlay.runner import Sampled
 from ciphermill_overlay.sim import build
 
@@ -57,6 +57,8 @@ class _OverlayBackend(Backend):
         words = [self.driver.profile.describe()]
         if self._simulated:
             words.append("simulated")
+            if clock := ROUTED.get(self.driver.profile):
+                words.append(f"projected at {clock.mhz:.4g} MHz as {clock.source}")
         if measured := self.trials[-1].measured_mhz:
             words.append(f"measured at {measured:.1f} MHz")
         if self.trials[0].failure:
@@ -81,7 +83,7 @@ class _OverlayBackend(Backend):
 
     def take_usage(self) -> DeviceUsage:
         counted = self.driver.take_counters()
-        clock = self.trials[-1].measured_mhz or self.driver.profile.clock_mhz
+        clock = self.trials[-1].measured_mhz or self.driver.profile.projected_clock.mhz
         return DeviceUsage(counted.cycles, counted.wait_cycles, clock, self._simulated)
 
 

@@ -137,6 +137,9 @@ def cases() -> Iterator[Case]:
                 if (name, count) != ("large", 16):
                     yield Case(f"{label}-16-terms", "narrow16", part, count)
                 yield Case(label, "narrow16", whole, count, simulated=False)
+    yield Case("narrow8-multiply-overlay-4096", "narrow8", partial(_multiply, "overlay-4096"))
+    for count in (1, 16):
+        yield Case(f"narrow8-cnt-toy-x{count}", "narrow8", partial(_encrypt, "toy", count), count)
     yield Case("int-1000000", "narrow16", partial(_product, 10**6))
     for n, bits in ((4096, 32), (8192, 64), (16384, 128)):
         yield Case(f"poly-{n}-{bits}", "narrow16", partial(_ring, n, bits))
@@ -184,7 +187,7 @@ def measure(case: Case, simulate: bool = True) -> Figures:
     host = time.thread_time() - began - counted.waiting_seconds
     if not is_right(result):
         raise SystemExit(f"{case.name} gave a wrong answer")
-    device = counted.cycles / profile.clock_mhz / 1e6
+    device = counted.cycles / profile.projected_clock.mhz / 1e6
     return Figures(modelled, counted.cycles // case.results, host / (host + device))
 
 

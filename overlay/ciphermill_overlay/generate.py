@@ -52,9 +52,10 @@ def package() -> str:
         ),
         *(line for r in registers.REGISTERS if r.layout for line in _structure(r.layout, 32)),
         "",
-        "  localparam logic [7:0] Sbox[256] = '{",
+        "  // Last entry first. With a rising range, Yosys would invert each index.",
+        "  localparam logic [7:0] Sbox[255:0] = '{",
         ",\n".join(
-            "    " + ", ".join(f"8'h{byte:02x}" for byte in aes.SBOX[start : start + 8])
+            "    " + ", ".join(f"8'h{byte:02x}" for byte in aes.SBOX[::-1][start : start + 8])
             for start in range(0, 256, 8)
         ),
         "  };",

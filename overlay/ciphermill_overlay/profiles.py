@@ -1,7 +1,7 @@
 """Named sets of the overlay's build parameters."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,11 @@ _FIXED_MODULI = {
     Multiplier.PROTH: (12289, 40961),
 }
 _SHIFTER_LATENCY = 17
+
+
+class Clock(NamedTuple):
+    mhz: float
+    source: str
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,16 @@ class Profile:
             return _SHIFTER_LATENCY
         return 11 + self.product_cycles + 2 * self.reduction_steps
 
+    @property
+    def cipher_cycles(self) -> int:
+        """For each block of AES. Rows of 256 bits get only two of its ten rounds in hardware."""
+        return 1 if self.row_bytes > 32 else 5
+
+    @property
+    def projected_clock(self) -> "Clock":
+        """The clock that times are projected at: a routed bitstream's, or else the target."""
+        return ROUTED.get(self, Clock(self.clock_mhz, "a target that no router has confirmed"))
+
     def describe(self) -> str:
         return f"profile {self.name}: {self.lanes} lanes of {self.word_bits} bits"
 
@@ -115,10 +130,13 @@ PROFILES = {
     profile.name: profile
     for profile in (
         Profile("narrow16", 32, 16, 8192, 64, 16, 32, 150),
+        Profile("narrow8", 32, 8, 8192, 64, 16, 32, 100),
         Profile("narrow32", 32, 32, 4096, 128, 64, 40, 200),
         Profile("wide16", 64, 16, 8192, 128, 64, 40, 200),
     )
 }
+# The clocks of the bitstreams that the open flow builds, margin included. A build must reach these.
+ROUTED = {PROFILES["narrow8"]: Clock(100, "routed by nextpnr 0.11.1")}
 # The published multipliers, which docs/designs.md describes.
 DESIGNS = {
     profile.name: profile
@@ -166,7 +184,12 @@ class Board:
 _ULTRASCALE = ("wide16", "narrow32")
 BOARDS = {
     "pynq-z2": Board(
-        "xc7z020clg400-1", ("narrow16",), 48, 1.68, 128, Resources(53_200, 106_400, 220, 140, 0)
+        "xc7z020clg400-1",
+        ("narrow16", "narrow8"),
+        48,
+        1.68,
+        128,
+        Resources(53_200, 106_400, 220, 140, 0),
     ),
     "kv260": Board(
         "xck26-sfvc784-2LV-c", _ULTRASCALE, 64, 9.6, 512, Resources(117_120, 234_240, 1248, 144, 64)

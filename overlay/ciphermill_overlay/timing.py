@@ -117,10 +117,8 @@ class _Timeline:
     def _rates(self, tasks: Sequence[_Task]) -> dict[Unit, float]:
         transfers = sum(task.unit in _TRANSFERS for task in tasks)
         share = min(self._port_rate, self._memory_rate / max(1, transfers))
-        rates = {
-            task.unit: share if task.unit in _TRANSFERS else 16 / self._profile.row_bytes
-            for task in tasks
-        }
+        stream = 16 / self._profile.cipher_cycles / self._profile.row_bytes
+        rates = {task.unit: share if task.unit in _TRANSFERS else stream for task in tasks}
         if Unit.VECTOR in rates:
             half = self._current[Unit.VECTOR].half
             rivals = (task for task in tasks if task.unit != Unit.VECTOR and task.half == half)

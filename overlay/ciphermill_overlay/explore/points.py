@@ -34,8 +34,8 @@ class Point:
 
     @property
     def projected_ms(self) -> float:
-        """At the profile's target clock."""
-        return self.cycles / self.design.profile.clock_mhz / 1000
+        """At the profile's routed clock, or else at its target."""
+        return self.cycles / self.design.profile.projected_clock.mhz / 1000
 
     @property
     def misfits(self) -> list[str]:

@@ -24,6 +24,8 @@ def summary(workload: str, board: str | None, found: Sequence[Point]) -> dict[st
                 "serves_jobs": point.design.serves_jobs,
                 "simulated_cycles": point.cycles,
                 "target_mhz": point.design.profile.clock_mhz,
+                "projected_mhz": point.design.profile.projected_clock.mhz,
+                "clock_source": point.design.profile.projected_clock.source,
                 "projected_ms": point.projected_ms,
                 **vars(point.figures.resources),
                 "path_ns": point.figures.path_ns,
@@ -48,6 +50,7 @@ def lines(found: dict[str, Any]) -> Iterator[str]:
         yield row(
             f"  {d['name']}", d["simulated_cycles"], f"{d['projected_ms']:.2f}", d["dsp"], d["lut"]
         )
+        yield f"    at {d['projected_mhz']:.4g} MHz, {d['clock_source']}"
         yield from (f"    does not fit: {problem}" for problem in d["misfits"])
     yield "Published"
     for p in found["published"]:

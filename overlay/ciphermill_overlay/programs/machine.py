@@ -115,8 +115,8 @@ class Machine:
 
     def expand(self, first: Tile, segments: int, row_stride: int, term: int) -> None:
         place = Rows(None, first.row, first.rows, segments, row_stride)
-        blocks = first.rows * segments * self.profile.row_bytes // 16
-        self._assembler.emit(Opcode.EXPAND, [], [place], blocks, **_walk(place), term=term)
+        cycles = first.rows * segments * self.profile.row_bytes // 16 * self.profile.cipher_cycles
+        self._assembler.emit(Opcode.EXPAND, [], [place], cycles, **_walk(place), term=term)
 
     def clear(self, tile: Tile) -> Tile:
         self._dot(tile, [Tile(0, tile.rows)], 0, self._scalar_rows([0]), reads_source=False)
