@@ -1,4 +1,4 @@
-.PHONY: lint-hdl test-hdl synth explore bitstream
+.PHONY: lint-hdl test-hdl synth explore bitstream check-bitstream
 
 lint-hdl: ## Lint every profile with Verilator
 	python -m hdl.lint
@@ -12,6 +12,13 @@ synth: setup ## Synthesise every profile with Yosys; fails if one exceeds its bo
 explore: setup ## Simulate every design too, and redraw docs/designs.md
 	python -m ciphermill_overlay.explore.manual --synthesise --simulate
 
-bitstream: .venv/.demo ## Build with Vivado: BOARD=pynq-z2|kv260|zcu104 [PROFILE=name]
-	python -m overlay.boards.build $(or $(BOARD),$(error Set BOARD to pynq-z2, kv260 or zcu104)) \
-		$(if $(PROFILE),--profile $(PROFILE))
+bitstream: .venv/.demo ## Build for BOARD=pynq-z2|kv260|zcu104 [TOOLS=open|vivado PROFILE= CLOCK= SEED=]
+	python -m overlay.boards.build $(or $(BOARD),pynq-z2) $(if $(TOOLS),--tools $(TOOLS)) \
+		$(if $(PROFILE),--profile $(PROFILE)) $(if $(CLOCK),--clock $(CLOCK)) $(if $(SEED),--seed $(SEED))
+
+check-bitstream: setup ## Load the open flow's files with pynq 3.1, and simulate its netlist [PROFILE=]
+	env -u BOARD uv pip install --quiet --python .venv/bin/python --target .tools/pynq3 --no-deps \
+		pynq==3.1.2 pynqmetadata==0.1.9 pydantic==1.9.1
+	BUILT=build/boards/pynq-z2-$(or $(PROFILE),narrow8) PYTHONPATH=.tools/pynq3 \
+		pytest --noconftest tests/hdl/test_hwh.py
+	python -m overlay.boards.simulate $(or $(PROFILE),narrow8)

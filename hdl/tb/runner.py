@@ -13,7 +13,6 @@ from ciphermill_overlay import hdl, tools
 from ciphermill_overlay.profiles import Profile
 from overlay.boards import wrappers
 
-_LANE = "mill_lane"
 _COMPILE = ("c++", "-std=c++17", "-O0", "-w", "-pthread", "-DVM_VPI=1")
 
 
@@ -23,9 +22,15 @@ def run_lane(profile: Profile, *, edit=None, only=None):
     `edit` is (file, old text, new text), to plant a fault. `only` picks tests by a pattern.
     """
     parameters = {name: profile.parameters[name] for name in ("Multiplier", "WordBits")}
+    return run_module("lane", profile, parameters, edit=edit, only=only)
+
+
+def run_module(bench, profile: Profile, parameters, *, edit=None, only=None):
+    """The same for the module that the testbench is named after."""
+    top = f"mill_{bench}"
     with tempfile.TemporaryDirectory() as folder:
-        program = _build(_LANE, parameters, edited(hdl.sources(_LANE), edit, Path(folder)))
-        return _run("lane", _LANE, program, profile, only, Path(folder))
+        program = _build(top, parameters, edited(hdl.sources(top), edit, Path(folder)))
+        return _run(bench, top, program, profile, only, Path(folder))
 
 
 def run_block(bench, profile: Profile, *, edit=None, only=None):

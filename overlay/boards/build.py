@@ -1,64 +1,63 @@
-"""Build ciphermill.bit and ciphermill.hwh for a board with Vivado: `make bitstream BOARD=…`."""
+"""Build ciphermill.bit and ciphermill.hwh for a board: `make bitstream BOARD=…`."""
 
 import argparse
-import re
-import subprocess
+import shutil
 import sys
 from pathlib import Path
 
-from ciphermill_overlay import registers
-from ciphermill_overlay.profiles import BOARDS, DESIGNS, PROFILES, Profile, board_for
-from overlay.boards import wrappers
+from ciphermill_core.errors import UnavailableError
+from ciphermill_overlay.profiles import BOARDS, DESIGNS, PROFILES, ROUTED, board_for
+from overlay.boards import hwh, open_flow, vivado
 
-FLOW = Path(__file__).with_name("flow.tcl")
-
-
-def prepare(board: str, profile: Profile, folder: Path) -> Path:
-    """Write the wrappers and the flow's settings, and return the settings' path."""
-    folder.mkdir(parents=True, exist_ok=True)
-    settings = {
-        "board": [board],
-        "part": [BOARDS[board].part],
-        "clock_mhz": [profile.clock_mhz],
-        "port_bits": [profile.port_bits],
-        "window_bytes": [registers.WINDOW_BYTES],
-        "block": [wrappers.TOP],
-        "masters": [*wrappers.READ_PORTS, wrappers.WRITE_PORT],
-        "sources": [path.as_posix() for path in wrappers.write(profile, folder.resolve())],
-    }
-    lines = []
-    for name, values in settings.items():
-        words = " ".join(re.sub(r"([^\w/.-])", r"\\\1", str(value)) for value in values)
-        lines.append(f"set {name} {words if len(values) == 1 else f'[list {words}]'}\n")
-    (folder / "settings.tcl").write_text("".join(lines), "utf-8")
-    return folder.resolve() / "settings.tcl"
+_PROFILES = {**PROFILES, **DESIGNS}
 
 
 def main() -> None:
-    profiles = {**PROFILES, **DESIGNS}
     parser = argparse.ArgumentParser(prog="python -m overlay.boards.build", description=__doc__)
     parser.add_argument("board", choices=BOARDS)
-    parser.add_argument("--profile", choices=profiles, help="by default the board's first")
+    parser.add_argument("--tools", choices=("vivado", "open"), help="Vivado, if it is on the PATH")
+    parser.add_argument("--profile", choices=_PROFILES, help="by default the first that suits")
+    parser.add_argument("--clock", type=float, metavar="MHZ", help="at most this; open tools only")
+    parser.add_argument("--seed", type=int, help="of the placer; open tools only")
     parser.add_argument("--out", type=Path, default=Path("build/boards"))
     arguments = parser.parse_args()
 
     board = BOARDS[arguments.board]
-    profile = profiles[arguments.profile or board.profiles[0]]
+    can_be_open = board.family == "xc7"
+    tools = arguments.tools or ("open" if can_be_open and not shutil.which("vivado") else "vivado")
+    if tools == "open" and not can_be_open:
+        parser.error(f"the open tools cannot build for {arguments.board}, which needs Vivado")
+    if tools == "vivado" and (arguments.clock, arguments.seed) != (None, None):
+        parser.error("--clock and --seed are for the open tools")
+    if arguments.clock is not None and not hwh.SLOWEST_MHZ <= arguments.clock <= 250:
+        parser.error(f"--clock must be from {hwh.SLOWEST_MHZ:.1f} to 250 MHz")
+    suitable = [name for name in board.profiles if tools == "vivado" or PROFILES[name] in ROUTED]
+    profile = _PROFILES[arguments.profile or suitable[0]]
     if board_for(profile).family != board.family:
         parser.error(
             f"{profile.name} has {profile.port_bits}-bit memory ports, and {arguments.board} does "
             f"not: choose {' or '.join(board.profiles)}"
         )
+
     folder = arguments.out / f"{arguments.board}-{profile.name}"
-    settings = prepare(arguments.board, profile, folder)
-    command = ["vivado", "-mode", "batch", "-source", str(FLOW.resolve()), "-tclargs"]
+    folder.mkdir(parents=True, exist_ok=True)
+    _remove_products(folder)
     try:
-        done = subprocess.run([*command, settings.name], cwd=folder, check=False)
-    except FileNotFoundError:
-        sys.exit("vivado is not on the PATH: source Vivado's settings64.sh first")
-    if done.returncode:
-        sys.exit(f"The build failed. Its log and reports are in {folder}.")
+        if tools == "vivado":
+            vivado.build(arguments.board, profile, folder)
+        else:
+            open_flow.build(board, profile, folder, arguments.clock, arguments.seed)
+    except BaseException as error:
+        _remove_products(folder)
+        if isinstance(error, UnavailableError):
+            sys.exit(f"The build failed: {error}")
+        raise
     print(f"Copy {folder}/ciphermill.bit and ciphermill.hwh to the board.")
+
+
+def _remove_products(folder: Path) -> None:
+    for path in folder.glob("ciphermill.*"):
+        path.unlink()
 
 
 if __name__ == "__main__":

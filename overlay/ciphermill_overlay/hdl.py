@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 TOP = "mill_top"
+# The overlay with a Zynq-7000's processor: a whole chip, which the open tools build.
+ZYNQ_TOP = "mill_zynq"
 DIRECTORY = Path(__file__).with_name("rtl")
 
 

@@ -6,7 +6,7 @@ That is several times faster than a flat run, and gives up only optimisation acr
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,14 @@ USABLE_PERIOD = 0.7
 # Yosys has delays for the 7 series alone. This is our assumption for UltraScale+ at grade −2.
 ULTRASCALE_SPEEDUP = 1.5
 
+_LIBRARY = (
+    "read_verilog -lib -specify +/xilinx/cells_sim.v",
+    "read_verilog -lib +/xilinx/cells_xtra.v",
+)
+_TABLES = hdl.DIRECTORY / "yosys_tables.sv"
+# LUTs that MUXF7 and MUXF8 join must share a slice, which hampers the placer: hence -nowidelut.
+_OPTIONS = "-flatten -abc9 -nowidelut -noiopad -noclkbuf"
+
 _LUTS = {
     **{f"LUT{inputs}": 1 for inputs in range(1, 7)},
     **dict.fromkeys(("INV", "SRL16E", "SRLC32E", "RAM64X1S"), 1),
@@ -29,7 +37,7 @@ _LUTS = {
     **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D"), 4),
     **dict.fromkeys(("RAM32M16", "RAM64M8", "RAM32X16DR8", "RAM64X8SW"), 8),
 }
-_KNOWN = re.compile(r"FD.E|DSP48E.|RAMB(18|36)E.|URAM288|CARRY[48]|MUXF[789]|\$scopeinfo")
+_KNOWN = re.compile(r"FD.E|DSP48E.|RAMB(18|36)E.|URAM288|CARRY[48]|MUXF[789]|PS7|BUFG|\$scopeinfo")
 
 
 @dataclass(frozen=True)
@@ -41,22 +49,35 @@ class Figures:
 
 def synthesise(profile: Profile) -> Figures:
     """Takes minutes, once for each version of the HDL."""
-    family = board_for(profile).family
-    parts: dict[str, dict[str, int]] = {}
-    if profile.block_bits:
-        parts["mill_tap"] = {"BlockBits": profile.block_bits}
-    else:
-        parts["mill_lane"] = {"Multiplier": int(profile.multiplier), "WordBits": profile.word_bits}
-    if profile.serves_jobs:
-        # The last round is counted as a full one.
-        parts["mill_aes_round"] = {"Last": 0}
-    shell = _netlist(hdl.TOP, profile.parameters, family, hdl.sources(), parts)
-    mapped = [_netlist(name, values, family, hdl.sources(name)) for name, values in parts.items()]
-    return _measure(hdl.TOP, [shell, *mapped])
+    return _measure(hdl.TOP, _parts(profile, hdl.TOP))
+
+
+def netlist(profile: Profile, top: str) -> Path:
+    """The flat netlist of the chip's primitives, in Yosys's JSON, for the router."""
+    script = [*_join(top, _parts(profile, top)), "delete t:$scopeinfo", "opt_clean -purge"]
+
+    def make(folder: Path, target: Path) -> None:
+        _yosys([*script, f"select {top}", f'write_json -selected "{target}"'], folder)
+
+    return tools.cached(f"{top}.json", script, make)
+
+
+def as_verilog(netlist: Path) -> Path:
+    """The same netlist, for a simulator. It has a wire for each bit, which simulates faster."""
+    script = [f'read_json "{netlist}"', "rename -hide w:*", "splitnets", "opt_clean -purge"]
+    # The block RAMs' first contents are undefined, and their model has no parameters for them.
+    contents = [f"INIT_{i:02X}" for i in range(64)] + [f"INITP_{i:02X}" for i in range(8)]
+    unset = " ".join(f"-unset {name}" for name in [*contents, "INIT_A", "INIT_B"])
+    script.append(f"setparam {unset} t:RAMB18E1")
+
+    def make(folder: Path, target: Path) -> None:
+        _yosys([*script, f'write_verilog -noattr "{target}"'], folder)
+
+    return tools.cached("netlist.v", script, make)
 
 
 def synthesise_module(name: str, parameters: Mapping[str, int], family: str = "xc7") -> Figures:
-    return _measure(name, [_netlist(name, parameters, family, hdl.sources(name))])
+    return _measure(name, [_map(name, parameters, family, hdl.sources(name))])
 
 
 def misfits(figures: Figures, profile: Profile, board: Board) -> list[str]:
@@ -77,21 +98,41 @@ def misfits(figures: Figures, profile: Profile, board: Board) -> list[str]:
     return found
 
 
-def _netlist(
+def _parts(profile: Profile, top: str) -> list[Path]:
+    """The netlists of the repeated module, and of all the rest."""
+    family = board_for(profile).family
+    if profile.block_bits:
+        name, values = "mill_tap", {"BlockBits": profile.block_bits}
+    else:
+        name = "mill_lane"
+        values = {"Multiplier": int(profile.multiplier), "WordBits": profile.word_bits}
+    return [
+        _map(top, profile.parameters, family, hdl.sources(top), [name]),
+        _map(name, values, family, hdl.sources(name)),
+    ]
+
+
+def _map(
     top: str,
     parameters: Mapping[str, int],
     family: str,
     sources: Sequence[Path],
-    boxes: Iterable[str] = (),
+    boxes: Sequence[str] = (),
 ) -> Path:
     """`boxes` names the modules that are left out."""
-    options = [f"-G {name}={value}" for name, value in parameters.items()]
+    # Only arrays marked with `ram_style` are memories. The rest are wires and registers.
+    options = ["--no-implicit-memories"]
+    options += [f"-G {name}={value}" for name, value in parameters.items()]
     options += [f"--blackboxed-module {name}" for name in boxes]
     uram = "" if family == "xc7" else "-uram"
+    # Outside the repeated module, delay lines drive whole rows: too far for a slow shift register.
+    shifts = "-nosrl" if boxes else ""
     script = [
+        *(_LIBRARY if top == hdl.ZYNQ_TOP else ()),
         f"read_slang --top {top} {' '.join(options)} {' '.join(path.name for path in sources)}",
         *(f"setparam -unset {key} t:{name}" for name in boxes for key in _constants(name)),
-        f"synth_xilinx -family {family} {uram} -flatten -abc9 -noiopad -noclkbuf -top {top}",
+        f"techmap -map {_TABLES.name} t:$bmux",
+        f"synth_xilinx -family {family} {uram} {shifts} {_OPTIONS} -top {top}",
         "opt_clean -purge",
         f"select {top}",
     ]
@@ -100,7 +141,8 @@ def _netlist(
         _yosys([*script, f'write_rtlil -selected "{target}"'], hdl.DIRECTORY)
 
     version = tools.run("yosys", "-V", need=_NEED)
-    return tools.cached(f"{top}.il", [version, *script, *map(hdl.code, sources)], make)
+    inputs = [version, *script, *map(hdl.code, [_TABLES, *sources])]
+    return tools.cached(f"{top}.il", inputs, make)
 
 
 def _constants(module: str) -> list[str]:
@@ -109,16 +151,13 @@ def _constants(module: str) -> list[str]:
     return re.findall(declaration, hdl.code(hdl.DIRECTORY / f"{module}.sv"))
 
 
+def _join(top: str, netlists: Sequence[Path]) -> list[str]:
+    reads = [f'read_rtlil "{path}"' for path in netlists]
+    return [*_LIBRARY, *reads, f"hierarchy -check -top {top}", "flatten"]
+
+
 def _measure(top: str, netlists: Sequence[Path]) -> Figures:
-    script = [
-        "read_verilog -lib -specify +/xilinx/cells_sim.v",
-        "read_verilog -lib +/xilinx/cells_xtra.v",
-        *(f'read_rtlil "{path}"' for path in netlists),
-        f"hierarchy -check -top {top}",
-        "flatten",
-        "tee -q -o cells.json stat -json",
-        "tee -q -o path.txt sta",
-    ]
+    script = [*_join(top, netlists), "tee -q -o cells.json stat -json", "tee -q -o path.txt sta"]
 
     def make(folder: Path, target: Path) -> None:
         _yosys(script, folder)
@@ -128,10 +167,10 @@ def _measure(top: str, netlists: Sequence[Path]) -> Figures:
 
     cells, path = json.loads(tools.cached("figures.json", script, make).read_text("utf-8"))
     picoseconds = re.findall(r"Latest arrival time in .* is (\d+)", "\n".join(path))
-    return Figures(_resources(cells), int(picoseconds[0]) / 1000)
+    return Figures(count_resources(cells), int(picoseconds[0]) / 1000)
 
 
-def _resources(cells: Mapping[str, int]) -> Resources:
+def count_resources(cells: Mapping[str, int]) -> Resources:
     if strange := [kind for kind in cells if kind not in _LUTS and not _KNOWN.fullmatch(kind)]:
         raise UnavailableError(f"Yosys left cells of unknown cost: {', '.join(strange)}")
 

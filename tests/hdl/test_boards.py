@@ -100,6 +100,13 @@ def test_a_profile_for_other_ports_is_refused(build):
     assert "choose narrow16" in done.stderr
 
 
+@pytest.mark.parametrize(("board", "divisors"), [("pynq-z2", ["10", "1"]), ("kv260", ["4", "4"])])
+def test_only_the_pynq_z2s_divisors_are_made_to_suit_its_pll(build, tmp_path, board, divisors):
+    build(board)
+    (description,) = tmp_path.glob("*/*/ciphermill.hwh")
+    assert re.findall(r'VALUE="(\d+)"', description.read_text()) == divisors
+
+
 def test_a_missing_vivado_is_named(build):
     done, _ = build("zcu104", path="")
     assert done.returncode == 1

@@ -27,6 +27,10 @@ def test_lane(profile):
     check(runner.run_lane(profile))
 
 
+def test_the_zynqs_control_port():
+    check(runner.run_module("control_port", NARROW, {}))
+
+
 @pytest.mark.parametrize(
     ("bench", "profile"),
     [

@@ -58,7 +58,11 @@ proc touch {path} {
 proc make_wrapper {args} { touch project/system_wrapper.v }
 proc launch_runs {args} {
     touch project/ciphermill.runs/impl_1/system_wrapper.bit
-    touch project/ciphermill.gen/sources_1/bd/system/hw_handoff/system.hwh
+    set hwh [open [touch project/ciphermill.gen/sources_1/bd/system/hw_handoff/system.hwh] w]
+    foreach index {0 1} {
+        puts $hwh "<PARAMETER NAME=\"PCW_FCLK0_PERIPHERAL_DIVISOR$index\" VALUE=\"4\"/>"
+    }
+    close $hwh
 }
 
 set flow [lindex $argv [expr {[lsearch $argv -source] + 1}]]

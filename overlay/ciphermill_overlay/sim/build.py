@@ -13,7 +13,7 @@ from ciphermill_overlay.profiles import Profile
 _HARNESS = Path(__file__).with_name("harness.cpp")
 _VERILATE = (
     *("--cc", "-O3", "--x-assign", "fast", "--no-timing", "--no-assert"),
-    *("--unroll-count", "256", "--top-module", hdl.TOP),
+    *("--unroll-count", "256", "--prefix", f"V{hdl.TOP}"),
 )
 _COMPILE = ("-std=c++17", "-fPIC", "-fvisibility=hidden", "-pthread", "-w")
 
@@ -30,8 +30,17 @@ def missing() -> str | None:
     return None
 
 
-def library(profile: Profile, sources: Sequence[Path] | None = None) -> Path:
-    """The shared library that simulates `profile`, from the packaged HDL or from `sources`."""
+def library(
+    profile: Profile,
+    sources: Sequence[Path] | None = None,
+    *,
+    design: Sequence[str] = ("--top-module", hdl.TOP),
+    optimise: str = "-O2",
+) -> Path:
+    """The shared library that simulates `profile`, from the packaged HDL or from `sources`.
+
+    `design` is further options for Verilator. It names a module with the ports of `mill_top`.
+    """
     if reason := missing():
         raise UnavailableError(reason)
     sources = sources or hdl.sources()
@@ -39,7 +48,8 @@ def library(profile: Profile, sources: Sequence[Path] | None = None) -> Path:
     include = Path(_ask("verilator", "--getenv", "VERILATOR_ROOT").strip(), "include")
     compiler += (f"-I{include}", f"-I{include / 'vltstd'}")
     versions = [_ask("verilator", "--version"), _ask(compiler[0], "--version"), *_COMPILE]
-    options = [*_VERILATE, *(f"-G{name}={value}" for name, value in profile.parameters.items())]
+    options = [*_VERILATE, *design]
+    options += [f"-G{name}={value}" for name, value in profile.parameters.items()]
 
     def compile_runtime(folder: Path, target: Path) -> None:
         parts = [include / "verilated.cpp", include / "verilated_threads.cpp"]
@@ -55,11 +65,11 @@ def library(profile: Profile, sources: Sequence[Path] | None = None) -> Path:
             file.write(f'#define PORT_BITS {profile.port_bits}\n#include "{_HARNESS}"\n')
         _run(*compiler, "-O0", "-c", slow, "-o", folder / "slow.o")
         objects = (folder / "slow.o", runtime)
-        _run(*compiler, f"-I{folder}", "-O2", "-shared", fast, *objects, "-o", target)
+        _run(*compiler, f"-I{folder}", optimise, "-shared", fast, *objects, "-o", target)
 
     texts = [path.read_text("utf-8") for path in (_HARNESS, _HARNESS.with_name("memory.h"))]
     texts += map(hdl.code, sources)
-    return tools.cached("model.so", [*versions, *options, *texts], compile_model)
+    return tools.cached("model.so", [*versions, *options, optimise, *texts], compile_model)
 
 
 def _compiler() -> str | None:

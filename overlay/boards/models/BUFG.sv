@@ -1,0 +1,7 @@
+// A global clock buffer.
+module BUFG (
+    input  logic I,
+    output logic O
+);
+  assign O = I;
+endmodule

@@ -1,0 +1,68 @@
+"""Simulate the whole chip under the real driver: `make check-bitstream`.
+
+The netlist is the one that the router gets, with Yosys's models of the primitives.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ciphermill_overlay import figures, hdl, selftest, synthesis, tools
+from ciphermill_overlay.profiles import BOARDS, PROFILES, Profile
+from ciphermill_overlay.sim import build
+
+_MODELS = Path(__file__).with_name("models")
+_TOP = ("--top-module", "simulated_board")
+_CASES = ("multiply-overlay-4096", "cnt-toy-x1")
+
+
+def chip_sources() -> list[Path]:
+    return [*hdl.sources(hdl.ZYNQ_TOP), _MODELS / "PS7.sv", _MODELS / "BUFG.sv"]
+
+
+def rtl_library(profile: Profile, sources: Sequence[Path]) -> Path:
+    """Quick to compile and slow to run, for tests."""
+    sources = [*sources, _MODELS / "simulated_board.sv"]
+    return build.library(profile, sources, design=_TOP, optimise="-O0")
+
+
+def netlist_library(profile: Profile) -> Path:
+    netlist = synthesis.as_verilog(synthesis.netlist(profile, hdl.ZYNQ_TOP))
+    shared = tools.run("yosys-config", "--datdir", need="the netlist needs Yosys's models").strip()
+    design = [*_TOP, "-DNETLIST", "-v", f"{shared}/xilinx/cells_sim.v"]
+    design += [
+        "-Wno-fatal",
+        "-Wno-lint",
+        "-Wno-style",
+        "-Wno-SPECIFYIGN",
+        "-Wno-MODDUP",
+        "--output-split-cfuncs",
+        "500",
+    ]
+    models = [_MODELS / f"{name}.sv" for name in ("PS7", "RAMB18E1", "simulated_board")]
+    return build.library(profile, [*models, netlist], design=design, optimise="-O1")
+
+
+def main() -> None:
+    from ciphermill_overlay.driver import Driver
+    from ciphermill_overlay.sim.device import BITSTREAM, SimulatedDevice
+
+    parser = argparse.ArgumentParser(prog="python -m overlay.boards.simulate", description=__doc__)
+    parser.add_argument("profile", choices=BOARDS["pynq-z2"].profiles)
+    profile = PROFILES[parser.parse_args().profile]
+
+    driver = Driver(BITSTREAM, SimulatedDevice(profile, library=netlist_library(profile)))
+    selftest.check(driver)
+    print(f"self-test: passed in {driver.take_counters().cycles:,} simulated cycles", flush=True)
+    for case in figures.cases():
+        if case.name in _CASES:
+            work, is_right = case.setup(driver)
+            if not is_right(work()):
+                sys.exit(f"{case.name}: a wrong answer")
+            cycles = driver.take_counters().cycles
+            print(f"{case.name}: right in {cycles:,} simulated cycles", flush=True)
+
+
+if __name__ == "__main__":
+    main()
