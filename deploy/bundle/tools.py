@@ -1,6 +1,7 @@
 """The build's tools, installed into .tools when they are first needed."""
 
 import os
+import shlex
 import subprocess
 from collections.abc import Mapping
 from functools import cache
@@ -11,7 +12,8 @@ TOOLS = ROOT / ".tools"
 
 
 def run(*command: str | Path, variables: Mapping[str, str] | None = None) -> None:
-    subprocess.run(command, cwd=ROOT, env={**os.environ, **(variables or {})}, check=True)
+    if subprocess.call(command, cwd=ROOT, env={**os.environ, **(variables or {})}):
+        raise SystemExit(f"This failed: {shlex.join(map(str, command))}")
 
 
 def debian(name: str, architecture: str, *packages: str) -> Path:

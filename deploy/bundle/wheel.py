@@ -30,16 +30,19 @@ def build(machine: str, folder: Path) -> Path:
     # In a lasting place, because cargo builds everything again for a linker at another path.
     linker = tools.TOOLS / f"cross-rust/link-{machine}"
     linker.parent.mkdir(exist_ok=True)
-    linker.write_text(f'#!/bin/sh\nexec cargo-zigbuild zig cc -- -target {zig_target} "$@"\n')
+    # pip's PYTHONPATH would hide the package that holds zig.
+    command = f'env -u PYTHONPATH cargo-zigbuild zig cc -- -target {zig_target} "$@"'
+    linker.write_text(f"#!/bin/sh\nexec {command}\n")
     linker.chmod(0o755)
 
     with tempfile.TemporaryDirectory() as temporary:
         work = Path(temporary)
         # setuptools would also pack whatever an earlier build left in build/.
-        (work / "setup.cfg").write_text(f"[build]\nbuild_base = {work}/build\n")
+        (work / "setup.cfg").write_text(
+            f"[build]\nbuild_base = {work}/build\n[egg_info]\negg_base = {work}\n"
+        )
         tools.run(
-            *(python, "-m", "pip", "wheel", "--quiet", "--no-deps", "--no-build-isolation"),
-            *("--wheel-dir", work, tools.ROOT),
+            *(python, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", work, "."),
             variables={
                 "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}",
                 "DIST_EXTRA_CONFIG": str(work / "setup.cfg"),

@@ -5,6 +5,7 @@ import importlib.util
 import logging
 import os
 import time
+import warnings
 import weakref
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,10 @@ class _OverlayBackend(Backend):
     _simulated: bool
 
     def __init__(self, bitstream: Path, device: Any, check_every: int | None) -> None:
-        from ciphermill_overlay.driver import Driver
+        with warnings.catch_warnings():
+            # An image's pynq 3 was written for pydantic 1, and works with ours all the same.
+            warnings.filterwarnings("ignore", "Valid config keys have changed")
+            from ciphermill_overlay.driver import Driver
 
         if check_every is None:
             check_every = _check_every_setting()
