@@ -6,8 +6,8 @@ lint-hdl: ## Lint every profile with Verilator
 test-hdl: setup ## Every testbench, proof and planted fault, on every profile
 	$(PYTEST) -m '' --timeout 0 tests/hdl
 
-synth: setup ## Synthesise every profile with Yosys; fails if one exceeds its board
-	python -m ciphermill_overlay.explore.manual --synthesise
+synth: setup ## Synthesise every profile with Yosys, or PROFILE=; fails if one exceeds its board
+	python -m ciphermill_overlay.explore.manual --synthesise $(addprefix --profile=,$(PROFILE))
 
 explore: setup ## Simulate every design too, and redraw docs/designs.md
 	python -m ciphermill_overlay.explore.manual --synthesise --simulate

@@ -80,11 +80,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--synthesise", action="store_true", help="every profile, with Yosys")
     parser.add_argument("--simulate", action="store_true", help="every design, with Verilator")
+    profiles = {**PROFILES, **DESIGNS}
+    parser.add_argument(
+        "--profile", action="append", default=[], choices=profiles, help="synthesise only these"
+    )
     options = parser.parse_args()
     from ciphermill_overlay.explore import chart
 
     if options.synthesise:
-        points.record_synthesis()
+        points.record_synthesis([profiles[name] for name in options.profile])
     if options.simulate:
         points.record_cycles()
     for path, text in pages().items():

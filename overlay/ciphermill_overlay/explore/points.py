@@ -84,12 +84,11 @@ def recorded_figures(profile: Profile) -> Figures:
     return Figures(Resources(**entry["resources"]), entry["path_ns"])
 
 
-def record_synthesis() -> None:
-    found = {
-        name: {"hdl": _fingerprint(profile), **asdict(synthesis.synthesise(profile))}
-        for name, profile in {**PROFILES, **DESIGNS}.items()
-    }
-    _rewrite(profiles=found)
+def record_synthesis(profiles: Iterable[Profile] = ()) -> None:
+    """Those given, or else all."""
+    for profile in profiles or {**PROFILES, **DESIGNS}.values():
+        entry = {"hdl": _fingerprint(profile), **asdict(synthesis.synthesise(profile))}
+        _rewrite(profiles={**_record()["profiles"], profile.name: entry})
 
 
 def record_cycles() -> None:
