@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ciphermill_core.buffers import Words
-from ciphermill_core.fv import slots
-from ciphermill_core.fv.named import find_primes, named_params
-from ciphermill_core.fv.params import FvParams, seal_params
 from ciphermill_core.fv.secret import SecretKey
+from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe.named import find_primes, named_params
+from ciphermill_core.rlwe.params import RlweParams, seal_params
 
 WIDE = "wide-8192"
 
@@ -20,7 +20,7 @@ class Encrypted(NamedTuple):
 
 
 class FvInputs:
-    def __init__(self, params: FvParams) -> None:
+    def __init__(self, params: RlweParams) -> None:
         self.params = params
         self.secret = SecretKey.generate(params)
         self._rng = np.random.default_rng(0)

@@ -11,8 +11,8 @@ from ciphermill_bench.contenders import Reading, Sample
 from ciphermill_bench.fv_inputs import FvInputs
 from ciphermill_bench.stack import Stack
 from ciphermill_core.buffers import Words
-from ciphermill_core.fv import formats
 from ciphermill_core.ring import linear
+from ciphermill_core.rlwe import formats
 
 _UPLOAD_FILES = 64
 _CHECKED = 8

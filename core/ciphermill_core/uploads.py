@@ -5,8 +5,8 @@ from dataclasses import replace
 from ciphermill_core import bristol, tensors
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import seal_objects
 from ciphermill_core.poly import arrays
+from ciphermill_core.rlwe import seal_objects
 from ciphermill_core.seal import wrappers
 from ciphermill_core.secrecy import refuse_secrets
 from ciphermill_core.summary import KINDS, Summary

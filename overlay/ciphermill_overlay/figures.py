@@ -21,11 +21,11 @@ from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.backends.integer_engine import SeededIntegers
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError
-from ciphermill_core.fv.named import named_params
 from ciphermill_core.fv.secret import SecretKey
 from ciphermill_core.integer import cnt, keygen
 from ciphermill_core.integer.params import CNT
 from ciphermill_core.ring import limbs, samples
+from ciphermill_core.rlwe.named import named_params
 from ciphermill_overlay import polynomials
 from ciphermill_overlay.backend import SimulatedBackend
 from ciphermill_overlay.fv_engine import OverlayFvEngine

@@ -17,7 +17,7 @@ from ciphermill_bench.options import Options
 from ciphermill_bench.published import PUBLISHED
 from ciphermill_bench.release import find_release
 from ciphermill_bench.stack import Stack
-from ciphermill_core.fv.named import named_params
+from ciphermill_core.rlwe.named import named_params
 
 CASES = {one.blank().title: one.case for one in runner.choose(Options(all=True))}
 QUICK = (

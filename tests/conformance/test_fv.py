@@ -9,12 +9,12 @@ import seal
 
 from ciphermill_core.control import Control
 from ciphermill_core.errors import CancelledError
-from ciphermill_core.fv import formats
-from ciphermill_core.fv.circuit.plan import plan_products
-from ciphermill_core.fv.circuit.run import LoadedOperands, run_plan
-from ciphermill_core.fv.circuit.steps import Input
 from ciphermill_core.fv.known_answers import check_fv
 from ciphermill_core.fv.scheme import FvScheme
+from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.circuit.plan import plan_products
+from ciphermill_core.rlwe.circuit.run import LoadedOperands, run_plan
+from ciphermill_core.rlwe.circuit.steps import Input
 from tests.support.backends import ALL, CPU, backend
 from tests.support.seal import session
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from ciphermill_core.control import Control
-from ciphermill_core.fv import slots
-from ciphermill_core.fv.named import named_params
 from ciphermill_core.fv.secret import SecretKey
+from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe.named import named_params
 from tests.support.backends import ALL, backend
 
 PARAMS = named_params("hepcloud-toy")

@@ -10,14 +10,14 @@ import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.bigint import limbs, stream
-from ciphermill_core.fv import formats
-from ciphermill_core.fv import seal_objects as objects
-from ciphermill_core.fv.named import find_primes
-from ciphermill_core.fv.params import odd_ring_params, seal_params
 from ciphermill_core.integer import formats as integer_formats
 from ciphermill_core.integer.keys import Ciphertext, PublicKey, SecretKey
 from ciphermill_core.integer.params import CHECK_PRIME_BITS, CMNT, CNT
 from ciphermill_core.ring import samples
+from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe import seal_objects as objects
+from ciphermill_core.rlwe.named import find_primes
+from ciphermill_core.rlwe.params import odd_ring_params, seal_params
 from ciphermill_core.seal import container, layout, seeds, wrappers
 from ciphermill_core.seal.container import Flavour
 

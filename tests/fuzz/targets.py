@@ -26,11 +26,11 @@ from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.outputs import InMemoryOutputs
 from ciphermill_core.evaluator.run import Run
-from ciphermill_core.fv import formats
-from ciphermill_core.fv.circuit.steps import StepName
 from ciphermill_core.integer import formats as integer_formats
 from ciphermill_core.poly import arrays
 from ciphermill_core.ring import limbs
+from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.circuit.steps import StepName
 from ciphermill_core.seal import text, wrappers
 from ciphermill_service.jobs import admission, parsing
 from ciphermill_service.objects.intake import FramedIntake

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ciphermill_core.fv import formats, plaintexts, sampling, slots
-from ciphermill_core.fv.named import NAMES, find_primes, named_params
-from ciphermill_core.fv.security import security_bits, security_warning
+from ciphermill_core.fv import plaintexts
 from ciphermill_core.ring import cyclotomic, linear, modular, ntt
+from ciphermill_core.rlwe import formats, sampling, slots
+from ciphermill_core.rlwe.named import NAMES, find_primes, named_params
+from ciphermill_core.rlwe.security import security_bits, security_warning
 from tests.support.seal import session
 
 

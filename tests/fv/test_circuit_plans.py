@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError, CancelledError
-from ciphermill_core.fv import rotations
-from ciphermill_core.fv.circuit import order, schedule
-from ciphermill_core.fv.circuit.plan import plan_circuit
-from ciphermill_core.fv.circuit.steps import Constant, Input, Step
-from ciphermill_core.fv.named import named_params
+from ciphermill_core.rlwe import rotations
+from ciphermill_core.rlwe.circuit import order, schedule
+from ciphermill_core.rlwe.circuit.plan import plan_circuit
+from ciphermill_core.rlwe.circuit.steps import Constant, Input, Step
+from ciphermill_core.rlwe.named import named_params
 
 PARAMS = named_params("seal-8192")
 INPUTS = {name: Input(4, 2) for name in "abcd"} | {"p": Input(None)}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from ciphermill_core import bristol
 from ciphermill_core.control import Control
 from ciphermill_core.errors import CancelledError
-from ciphermill_core.fv.circuit import boolean
-from ciphermill_core.fv.circuit.steps import Constant, Step
+from ciphermill_core.rlwe.circuit import boolean
+from ciphermill_core.rlwe.circuit.steps import Constant, Step
 from tests.support.backends import CPU
 from tests.support.circuits import bench, in_the_clear
 

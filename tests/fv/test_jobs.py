@@ -12,7 +12,7 @@ from ciphermill_core.evaluator.evaluator import Evaluator
 from ciphermill_core.evaluator.inputs import InMemory, Inputs
 from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.outputs import InMemoryOutputs
-from ciphermill_core.fv.seal_objects import summarize
+from ciphermill_core.rlwe.seal_objects import summarize
 from tests.support.seal import session
 
 EVALUATOR = Evaluator(Backends(["native"], [], threads=1), Cache(1 << 28), Control())

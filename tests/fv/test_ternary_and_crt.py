@@ -6,10 +6,10 @@ import flint
 import numpy as np
 import pytest
 
-from ciphermill_core.fv.named import find_primes
-from ciphermill_core.fv.params import ODD_RINGS, FvParams
-from ciphermill_core.fv.ternary import Ternary
 from ciphermill_core.ring import crt
+from ciphermill_core.rlwe.named import find_primes
+from ciphermill_core.rlwe.params import ODD_RINGS, RlweParams
+from ciphermill_core.rlwe.ternary import Ternary
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def test_ternary_products_of_the_largest_limbs(m, n, bits, aligned):
     rng = np.random.default_rng(0)
     a = rng.choice([q // 2] if aligned else [q // 2, q // 2 + 1, 2**29, 0, q - 1], n)
     s = rng.choice([1] if aligned else [-1, 0, 1], n)
-    [product] = Ternary(FvParams(n, m, 2, (q,)), s).times(a[None].astype(np.uint64))
+    [product] = Ternary(RlweParams(n, m, 2, (q,)), s).times(a[None].astype(np.uint64))
     phi = flint.nmod_poly(flint.fmpz_poly.cyclotomic(m), q)
     expected = flint.nmod_poly(a.tolist(), q) * flint.nmod_poly(s.tolist(), q) % phi
     assert flint.nmod_poly(product.tolist(), q) == expected

@@ -8,8 +8,8 @@ import pytest
 from ciphermill_core.backends.native import NativeBackend, _kernels
 from ciphermill_core.control import Control
 from ciphermill_core.errors import CancelledError, UnavailableError, UnsupportedError
-from ciphermill_core.fv.named import find_primes, named_params
-from ciphermill_core.fv.params import seal_params
+from ciphermill_core.rlwe.named import find_primes, named_params
+from ciphermill_core.rlwe.params import seal_params
 
 PARAMS = seal_params(64, find_primes(30, 128, 3), 257)
 ENGINE = NativeBackend().fv(PARAMS)

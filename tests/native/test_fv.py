@@ -15,10 +15,10 @@ from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.backends.native import _kernels
 from ciphermill_core.backends.native.ring import NativeRingEngine
 from ciphermill_core.control import Control
-from ciphermill_core.fv import slots
-from ciphermill_core.fv.named import find_primes, named_params
-from ciphermill_core.fv.params import odd_ring_params, seal_params
 from ciphermill_core.fv.secret import SecretKey
+from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe.named import find_primes, named_params
+from ciphermill_core.rlwe.params import odd_ring_params, seal_params
 
 PATHS = _kernels.instruction_sets()
 

@@ -18,9 +18,9 @@ from ciphermill_core.errors import (
     UnavailableError,
     UnsupportedError,
 )
-from ciphermill_core.fv.named import find_primes
-from ciphermill_core.fv.params import seal_params
 from ciphermill_core.ring import samples
+from ciphermill_core.rlwe.named import find_primes
+from ciphermill_core.rlwe.params import seal_params
 from ciphermill_overlay import isa, registers, routine_cache, selftest
 from ciphermill_overlay.backend import FpgaBackend, SimulatedBackend
 from ciphermill_overlay.driver import Driver

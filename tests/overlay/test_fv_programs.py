@@ -8,11 +8,11 @@ import pytest
 from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.fv import formats
-from ciphermill_core.fv.named import find_primes, named_params
-from ciphermill_core.fv.params import odd_ring_params, seal_params
 from ciphermill_core.fv.secret import SecretKey
 from ciphermill_core.ring import modular, samples
+from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.named import find_primes, named_params
+from ciphermill_core.rlwe.params import odd_ring_params, seal_params
 from ciphermill_overlay.fv_engine import OverlayFvEngine
 from ciphermill_overlay.model import Model
 from ciphermill_overlay.profiles import PROFILES

@@ -6,10 +6,10 @@ from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import SeededIntegers
 from ciphermill_core.control import Control
-from ciphermill_core.fv import formats
-from ciphermill_core.fv.named import find_primes, named_params
-from ciphermill_core.fv.params import seal_params
 from ciphermill_core.ring import limbs, samples
+from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.named import find_primes, named_params
+from ciphermill_core.rlwe.params import seal_params
 from ciphermill_overlay import figures
 from ciphermill_overlay.backend import SimulatedBackend
 from ciphermill_overlay.driver import Driver

@@ -8,7 +8,7 @@ from ciphermill._cli.integers import plain
 from ciphermill._executor import run_on
 from ciphermill_core.evaluator.backends import Backends
 from ciphermill_core.evaluator.operations import OPERATIONS
-from ciphermill_core.fv.named import named_params
+from ciphermill_core.rlwe.named import named_params
 from ciphermill_overlay.backend import SimulatedBackend
 from ciphermill_service.jobs.admission import fingerprint
 

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 
 from ciphermill_core import tensors
 from ciphermill_core.errors import BadInputError, TooLargeError
-from ciphermill_core.fv import checks, formats
-from ciphermill_core.fv.named import named_params
-from ciphermill_core.fv.params import seal_params
+from ciphermill_core.rlwe import checks, formats
+from ciphermill_core.rlwe.named import named_params
+from ciphermill_core.rlwe.params import seal_params
 from ciphermill_core.uploads import summarize
 from tests.support.seal import session
 

@@ -6,8 +6,8 @@ import tenseal.sealapi as sealapi
 import zstandard
 
 from ciphermill_core.backends.native import _kernels
-from ciphermill_core.fv import formats
-from ciphermill_core.fv.named import find_primes
+from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.named import find_primes
 from ciphermill_core.seal import blake2xb
 from ciphermill_core.seal.seeds import BLAKE2XB, SHAKE256, Seed
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ciphermill_core.fv import formats, seal_objects
-from ciphermill_core.fv.named import named_params
+from ciphermill_core.rlwe import formats, seal_objects
+from ciphermill_core.rlwe.named import named_params
 from ciphermill_core.seal import container, layout, uncompressed
 from tests.support.seal import session
 

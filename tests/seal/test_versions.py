@@ -10,8 +10,8 @@ import pytest
 from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import formats, slots
-from ciphermill_core.fv.named import named_params
+from ciphermill_core.rlwe import formats, slots
+from ciphermill_core.rlwe.named import named_params
 from ciphermill_core.seal.container import COMPRESSIONS, Flavour
 from ciphermill_core.uploads import summarize
 

@@ -17,16 +17,16 @@ PADDING = " " * (65 << 10)
 # Notes which kind of process plans each circuit, and never finishes one of 777 steps.
 HOOKS = """
 import os, sys, time
-from ciphermill_core.evaluator.operations import fv_evaluate
+from ciphermill_core.evaluator.operations import circuit_evaluate
 
-def plan_circuit(params, inputs, steps, *rest, real=fv_evaluate.plan_circuit, **options):
+def plan_circuit(params, inputs, steps, *rest, real=circuit_evaluate.plan_circuit, **options):
     with open(os.environ["PLANS"], "a") as file:
         print("child" if sys.argv[0] == "-c" else "api", file=file)
     while len(steps) == 777:
         time.sleep(0.02)
     return real(params, inputs, steps, *rest, **options)
 
-fv_evaluate.plan_circuit = plan_circuit
+circuit_evaluate.plan_circuit = plan_circuit
 """
 
 

@@ -5,11 +5,11 @@ import functools
 import numpy as np
 
 from ciphermill_core.control import Control
-from ciphermill_core.fv import formats
-from ciphermill_core.fv.circuit.plan import plan_circuit
-from ciphermill_core.fv.circuit.run import LoadedOperands, run_plan
-from ciphermill_core.fv.circuit.steps import Constant, Input
 from ciphermill_core.fv.scheme import FvScheme
+from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.circuit.plan import plan_circuit
+from ciphermill_core.rlwe.circuit.run import LoadedOperands, run_plan
+from ciphermill_core.rlwe.circuit.steps import Constant, Input
 from tests.support.backends import backend
 from tests.support.seal import SealSession
 

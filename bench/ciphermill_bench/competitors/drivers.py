@@ -11,13 +11,13 @@ from ciphermill_bench.competitors import install
 from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
 from ciphermill_bench.driver import Driver
-from ciphermill_core.fv.params import FvParams
 from ciphermill_core.ring.params import MAX_PRIME_BITS
+from ciphermill_core.rlwe.params import RlweParams
 
 _ONE_THREAD = {"GOMAXPROCS": "1", "OMP_NUM_THREADS": "1"}
 
 
-def multiply(bench: Bench, params: FvParams) -> list[Contender]:
+def multiply(bench: Bench, params: RlweParams) -> list[Contender]:
     return [
         contender
         for name in install.LIBRARIES
@@ -25,14 +25,14 @@ def multiply(bench: Bench, params: FvParams) -> list[Contender]:
     ]
 
 
-def prime_sizes(params: FvParams) -> list[int]:
+def prime_sizes(params: RlweParams) -> list[int]:
     """The bits of q in as few primes as hold them, since each library's time goes by the prime."""
     bits = params.modulus(params.top_level).bit_length()
     count = -(-bits // MAX_PRIME_BITS)
     return [(bits + index) // count for index in range(count)]
 
 
-def _start(bench: Bench, name: str, params: FvParams) -> Contender:
+def _start(bench: Bench, name: str, params: RlweParams) -> Contender:
     sizes = prime_sizes(params)
     numbers = (params.n, params.t, params.key_primes[-1].bit_length(), *sizes)
     driver = Driver(bench, name, [*install.command(name), *numbers], os.environ | _ONE_THREAD)

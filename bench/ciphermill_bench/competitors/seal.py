@@ -13,7 +13,7 @@ from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import FvInputs
 from ciphermill_core.buffers import Words
-from ciphermill_core.fv import formats
+from ciphermill_core.rlwe import formats
 
 _IN_MEMORY = "seal-python's arithmetic alone, with operands and keys in memory"
 

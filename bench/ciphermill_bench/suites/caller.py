@@ -17,7 +17,7 @@ from ciphermill_bench.release import OTHER
 from ciphermill_bench.stack import Stack
 from ciphermill_bench.suites import fleet, fv, service
 from ciphermill_bench.targets import Of, Target, faster
-from ciphermill_core.fv.named import named_params
+from ciphermill_core.rlwe.named import named_params
 
 _DRIVER = Path(__file__).parents[1] / "caller_driver.py"
 _KERNEL, _COPY = "kernel", "saving and loading"

@@ -14,11 +14,11 @@ from ciphermill_bench.targets import faster
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
-from ciphermill_core.fv import rotations
-from ciphermill_core.fv.circuit.plan import plan_circuit
-from ciphermill_core.fv.circuit.run import LoadedOperands, run_plan
-from ciphermill_core.fv.circuit.steps import Input, Step
 from ciphermill_core.fv.scheme import FvScheme
+from ciphermill_core.rlwe import rotations
+from ciphermill_core.rlwe.circuit.plan import plan_circuit
+from ciphermill_core.rlwe.circuit.run import LoadedOperands, run_plan
+from ciphermill_core.rlwe.circuit.steps import Input, Step
 
 _SIZE = "seal-8192"
 _SIDE = 32

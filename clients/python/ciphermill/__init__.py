@@ -16,13 +16,13 @@ from ciphermill._errors import (
     UnreachableError,
     WaitTimeoutError,
 )
-from ciphermill._fv.keys import Ciphertext, FvKeys
-from ciphermill._fv.self_check import check_keys
-from ciphermill._fv.session import AsyncFvSession, FvSession
-from ciphermill._fv.vectors import Encrypted, Plaintext
 from ciphermill._integer_keys import IntegerKeys
 from ciphermill._local.local import Local
 from ciphermill._models import BackendStatus, Job, Metrics, Problem, StoredObject
+from ciphermill._rlwe.keys import Ciphertext, FvKeys
+from ciphermill._rlwe.self_check import check_keys
+from ciphermill._rlwe.session import AsyncFvSession, FvSession
+from ciphermill._rlwe.vectors import Encrypted, Plaintext
 
 __version__ = _version("ciphermill")
 

@@ -6,9 +6,9 @@ from typing import SupportsIndex, TypeAlias
 from ciphermill._errors import InvalidInputError
 from ciphermill._executor import Executor, Key, Operands, run_on
 from ciphermill._flows import Flow
-from ciphermill._fv.values import whole_number
 from ciphermill._integer_keys import IntegerKeys, as_text
 from ciphermill._models import StoredObject
+from ciphermill._rlwe.values import whole_number
 from ciphermill._sources import Source
 
 PublicKey: TypeAlias = IntegerKeys | Source | StoredObject

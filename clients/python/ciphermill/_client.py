@@ -5,8 +5,8 @@ from typing import Any
 
 from ciphermill import _bits, _jobs, _objects, _polynomials
 from ciphermill._flows import awaitable, blocking, publish
-from ciphermill._fv.session import AsyncFvSession, FvSession
 from ciphermill._remote import Remote
+from ciphermill._rlwe.session import AsyncFvSession, FvSession
 from ciphermill._transport import AwaitingLink, BlockingLink
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ciphermill._errors import InvalidInputError
 from ciphermill._executor import Executor, Operands, run_on
 from ciphermill._flows import Flow
-from ciphermill._fv.values import whole_number
+from ciphermill._rlwe.values import whole_number
 
 
 def multiply_polynomials(

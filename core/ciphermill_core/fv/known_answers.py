@@ -5,11 +5,11 @@ import numpy as np
 from ciphermill_core.backends.interface import Backend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError
-from ciphermill_core.fv import slots
-from ciphermill_core.fv.named import find_primes
-from ciphermill_core.fv.params import seal_params
 from ciphermill_core.fv.scheme import FvScheme
 from ciphermill_core.fv.secret import SecretKey
+from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe.named import find_primes
+from ciphermill_core.rlwe.params import seal_params
 
 
 def check_fv(backend: Backend) -> None:

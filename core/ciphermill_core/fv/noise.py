@@ -6,15 +6,15 @@ each operation and the worst case across a sum, so it errs low on the budget.
 """
 
 import math
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from ciphermill_core.buffers import Words
-from ciphermill_core.fv import sampling
-from ciphermill_core.fv.params import FvParams
 from ciphermill_core.ring import modular
+from ciphermill_core.rlwe import sampling
+from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.rlwe.scheme import Noise
 
 # The largest of n coefficients is about 4.5 deviations, and SEAL rounds the budget down.
 _MARGIN_BITS = 1 + math.log2(4.5) + 1
@@ -26,8 +26,8 @@ _SECRET_PEAK_BITS = 1.6
 _BASIS_BITS = {255: 4.0, 65535: 10.0}
 
 
-class NoiseModel:
-    def __init__(self, params: FvParams) -> None:
+class NoiseModel(Noise):
+    def __init__(self, params: RlweParams) -> None:
         self._params = params
         self._secret_bits = math.log2(1 + 2 * params.n / 3) / 2
         self._margin_bits = _MARGIN_BITS + _BASIS_BITS.get(params.m, 0)
@@ -50,21 +50,21 @@ class NoiseModel:
             return self.product(self.fresh(level), self.fresh(level))
         params, top = self._params, self._params.top_level
         error = math.log2(sampling.noise_deviation(params) / (params.special_prime or 1))
-        return total([self._unit(top) + error + self._secret_bits + 0.5, self.rounding(level)])
+        return self.total([self._unit(top) + error + self._secret_bits + 0.5, self.rounding(level)])
 
     def rounding(self, level: int, parts: int = 2) -> float:
         """What rounding a ciphertext's parts to integers adds."""
         return self._unit(level) + (parts - 1) * self._secret_bits - math.log2(12) / 2
 
     def product(self, a: float, b: float) -> float:
-        return total([a, b]) + self._product_bits
+        return self.total([a, b]) + self._product_bits
 
     def _key_switch(self, level: int) -> float:
         params = self._params
         digits = [math.prod(params.primes[digit]) for digit in params.digits(level)]
         spread = math.hypot(*digits) * math.sqrt(params.n / 3) * sampling.noise_deviation(params)
         error = math.log2(spread / (params.special_prime or 1))
-        return total([self._unit(level) + error, self.rounding(level)])
+        return self.total([self._unit(level) + error, self.rounding(level)])
 
     def plain_growth(self, plain: Words) -> float:
         """The bits that a product with this plaintext adds. One in NTT form counts as dense."""
@@ -77,9 +77,3 @@ class NoiseModel:
     def _unit_at(self, level: int) -> float:
         """The invariant noise of an error of one."""
         return math.log2(self._params.t) - math.log2(self._params.modulus(level))
-
-
-def total(noises: Sequence[float]) -> float:
-    """The noise of a sum whose terms all line up."""
-    peak = max(noises)
-    return peak + math.log2(sum([2 ** (noise - peak) for noise in noises]))

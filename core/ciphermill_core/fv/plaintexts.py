@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from ciphermill_core.buffers import Words
-from ciphermill_core.fv.params import FvParams
 from ciphermill_core.ring import crt, modular, ntt
+from ciphermill_core.rlwe.params import RlweParams
 
 
-def coefficients(plain: Words, params: FvParams) -> Words:
+def coefficients(plain: Words, params: RlweParams) -> Words:
     """The n coefficients modulo t of a plaintext that may be in NTT form."""
     if plain.ndim == 1:
         return plain
@@ -18,7 +18,7 @@ def coefficients(plain: Words, params: FvParams) -> Words:
     return np.array([(c - q * (2 * c > q)) % params.t for c in map(int, lifted)], np.uint64)
 
 
-def scale(plain: Words, level: int, params: FvParams) -> Words:
+def scale(plain: Words, level: int, params: RlweParams) -> Words:
     """q·plain / t, rounded as SEAL rounds it: a one-part ciphertext to add to others."""
     q, t = params.modulus(level), params.t
     scaled = np.zeros((1, level, params.n), np.uint64)

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from ciphermill_core.buffers import Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.fv import plaintexts, sampling
-from ciphermill_core.fv.params import FvParams
-from ciphermill_core.fv.ternary import Ternary
+from ciphermill_core.fv import plaintexts
 from ciphermill_core.ring import crt, linear, modular, ntt
+from ciphermill_core.rlwe import sampling
+from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.rlwe.ternary import Ternary
 
 _MAX_NOISE_DEVIATIONS = 16
 
@@ -22,7 +23,7 @@ _MAX_NOISE_DEVIATIONS = 16
 class SecretKey:
     """A ternary secret s. The keys that it makes are in the form that `RingEngine` takes."""
 
-    def __init__(self, params: FvParams, coefficients: NDArray[np.int64]) -> None:
+    def __init__(self, params: RlweParams, coefficients: NDArray[np.int64]) -> None:
         self.params = params
         self._ternary = Ternary(params, coefficients)
         self._q = modular.column(params.key_primes)
@@ -30,11 +31,11 @@ class SecretKey:
         self.words = _to_key_form(self._residues, params)
 
     @classmethod
-    def generate(cls, params: FvParams) -> "SecretKey":
+    def generate(cls, params: RlweParams) -> "SecretKey":
         return cls(params, sampling.ternary(params.n))
 
     @classmethod
-    def from_words(cls, params: FvParams, words: Words) -> "SecretKey":
+    def from_words(cls, params: RlweParams, words: Words) -> "SecretKey":
         """The key whose stored form is `words`."""
         coefficients = modular.centre(_from_key_form(words[:1], params)[0], params.primes[0])
         if np.abs(coefficients).max() > 1:
@@ -127,7 +128,7 @@ class SecretKey:
 
 
 class PublicKey:
-    def __init__(self, params: FvParams, words: Words) -> None:
+    def __init__(self, params: RlweParams, words: Words) -> None:
         self.params = params
         self.words = words
         self._residues = _from_key_form(words, params)
@@ -142,13 +143,13 @@ class PublicKey:
         return _with_message(zero, plain, params)
 
 
-def _with_message(zero: Words, plain: Words, params: FvParams) -> Words:
+def _with_message(zero: Words, plain: Words, params: RlweParams) -> Words:
     return linear.add(zero, plaintexts.scale(plain, params.top_level, params), params)
 
 
-def _to_key_form(residues: Words, params: FvParams) -> Words:
+def _to_key_form(residues: Words, params: RlweParams) -> Words:
     return ntt.forward(residues, params.key_primes) if params.negacyclic else residues
 
 
-def _from_key_form(words: Words, params: FvParams) -> Words:
+def _from_key_form(words: Words, params: RlweParams) -> Words:
     return ntt.inverse(words, params.key_primes) if params.negacyclic else words

@@ -11,7 +11,7 @@ from ciphermill._cli.text import is_json, read_json_objects, read_text
 from ciphermill._errors import InvalidInputError
 from ciphermill._executor import Executor, Operands
 from ciphermill._flows import Flow
-from ciphermill._fv.keys import FILES
+from ciphermill._rlwe.keys import FILES
 
 app = typer.Typer(help="FV (BFV) ciphertexts, as SEAL saves them.", no_args_is_help=True)
 

@@ -11,10 +11,10 @@ from ciphermill._cli.options import AsJson, KeysFolder, flag
 from ciphermill._cli.output import show
 from ciphermill._cli.text import parse_integers, read_text
 from ciphermill._errors import InvalidInputError
-from ciphermill._fv import self_check
-from ciphermill._fv.keys import FILES, FvKeys
 from ciphermill._integer_keys import IntegerKeys
-from ciphermill_core.fv.named import NAMES
+from ciphermill._rlwe import self_check
+from ciphermill._rlwe.keys import FILES, FvKeys
+from ciphermill_core.rlwe.named import NAMES
 
 
 class Scheme(str, Enum):

@@ -1,1 +1,1 @@
-"""FV on the client: keys, the libraries that users bring, and circuits from Python."""
+"""Where earlier releases had `_rlwe`."""

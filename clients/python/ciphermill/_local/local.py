@@ -5,8 +5,8 @@ from typing import Any
 
 from ciphermill import _bits, _polynomials
 from ciphermill._flows import blocking, publish
-from ciphermill._fv.session import FvSession
 from ciphermill._local.executor import InProcess
+from ciphermill._rlwe.session import FvSession
 
 
 @publish

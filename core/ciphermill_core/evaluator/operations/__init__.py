@@ -1,10 +1,10 @@
 """What a job can ask for. Each operation is a module here and a line in `OPERATIONS`."""
 
 from ciphermill_core.evaluator.operation import AnyOperation
+from ciphermill_core.evaluator.operations.circuit_evaluate import FvEvaluate
 from ciphermill_core.evaluator.operations.cmnt_encrypt import CmntEncrypt
 from ciphermill_core.evaluator.operations.cnt_encrypt import CntEncrypt
 from ciphermill_core.evaluator.operations.cnt_evaluate import CntEvaluate
-from ciphermill_core.evaluator.operations.fv_evaluate import FvEvaluate
 from ciphermill_core.evaluator.operations.fv_multiply import FvMultiply
 from ciphermill_core.evaluator.operations.int_multiply import IntMultiply
 from ciphermill_core.evaluator.operations.poly_multiply import PolyMultiply

@@ -10,17 +10,17 @@ from pydantic import Field
 
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operation import Estimate, Operation, Prepared, Reference, Unit
-from ciphermill_core.evaluator.operations import fv_common
-from ciphermill_core.evaluator.operations.fv_common import OutputFormat
-from ciphermill_core.evaluator.operations.fv_execution import Execution
-from ciphermill_core.evaluator.operations.fv_prepared import PreparedProduct
+from ciphermill_core.evaluator.operations import rlwe_common
+from ciphermill_core.evaluator.operations.circuit_execution import Execution
+from ciphermill_core.evaluator.operations.prepared_product import PreparedProduct
+from ciphermill_core.evaluator.operations.rlwe_common import OutputFormat
 from ciphermill_core.evaluator.requests import JobRequest, ObjectId
 from ciphermill_core.evaluator.run import Run
 from ciphermill_core.evaluator.splitting import split_field
-from ciphermill_core.fv.circuit.plan import plan_products
-from ciphermill_core.fv.circuit.steps import Input
-from ciphermill_core.fv.params import FvParams
 from ciphermill_core.ring import samples
+from ciphermill_core.rlwe.circuit.plan import plan_products
+from ciphermill_core.rlwe.circuit.steps import Input
+from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.seal import uncompressed
 
 # The operands of one chunk of a batch, if the threads need no more than that.
@@ -63,22 +63,22 @@ class FvMultiply(Operation[FvMultiplyRequest]):
         for kind, count in kinds.items():
             [product] = plan_products(params, (kind,), request.relin_keys is not None).outputs
             output_bytes += count * product.nbytes(params.n)
-            own_s += count * fv_common.multiply_seconds(params, product.level)
+            own_s += count * rlwe_common.multiply_seconds(params, product.level)
             units.append(_unit(params, product.level, kind[1] is None, count))
         noise = _noise_class(request.pairs, shapes, inputs)
         return Estimate(
             outputs=len(request.pairs),
             output_bytes=output_bytes,
-            memory_bytes=3 * fv_common.key_bytes(params)
-            + 32 * fv_common.ciphertext_bytes(params, params.top_level),
+            memory_bytes=3 * rlwe_common.key_bytes(params)
+            + 32 * rlwe_common.ciphertext_bytes(params, params.top_level),
             own_s=own_s,
             units=units,
             batch_key=f"{request.params} {request.relin_keys} {request.format} {noise}",
-            warnings=fv_common.security_warnings(params),
+            warnings=rlwe_common.security_warnings(params),
         )
 
-    def ring(self, request: FvMultiplyRequest, inputs: Inputs) -> FvParams:
-        return fv_common.load_params(inputs, request.params)
+    def ring(self, request: FvMultiplyRequest, inputs: Inputs) -> RlweParams:
+        return rlwe_common.load_params(inputs, request.params)
 
     def is_small(self, request: FvMultiplyRequest) -> bool:
         return len(request.pairs) <= 8
@@ -112,16 +112,16 @@ class FvMultiply(Operation[FvMultiplyRequest]):
         header, second = (run.inputs.load(each, uncompressed.read_header) for each in pair)
         if header is None or header != second or header.shape[0] != 2:
             return None
-        params = fv_common.load_params(run.inputs, request.params)
+        params = rlwe_common.load_params(run.inputs, request.params)
         execution = Execution(run, params, output)
         execution.load_relin_key(request.relin_keys)
         assert execution.relin_key is not None
-        scheme = fv_common.scheme_for(run, params)
+        scheme = rlwe_common.scheme_for(run, params)
         return PreparedProduct(scheme, execution.relin_key, pair, header, output.version)
 
     def time_unit(self, unit: Unit, run: Run) -> float:
-        params = fv_common.params_from_json(unit.args["params"])
-        scheme, level = fv_common.scheme_for(run, params), unit.args["level"]
+        params = rlwe_common.params_from_json(unit.args["params"])
+        scheme, level = rlwe_common.scheme_for(run, params), unit.args["level"]
         rng, key = np.random.default_rng(0), None
         if params.switches_keys:
             key = scheme.engine.load_key(samples.random_key(params, rng))
@@ -130,13 +130,13 @@ class FvMultiply(Operation[FvMultiplyRequest]):
         return run.least_time(lambda: scheme.multiply([[pair]], key, run.control))
 
 
-def _check(request: FvMultiplyRequest, inputs: Inputs) -> tuple[FvParams, dict[str, Input]]:
+def _check(request: FvMultiplyRequest, inputs: Inputs) -> tuple[RlweParams, dict[str, Input]]:
     """The parameters, and the shape of each operand."""
-    params = fv_common.load_params(inputs, request.params)
+    params = rlwe_common.load_params(inputs, request.params)
     if request.relin_keys:
-        fv_common.check_object(inputs, request.relin_keys, "relin_keys", params)
+        rlwe_common.check_object(inputs, request.relin_keys, "relin_keys", params)
     operands = dict.fromkeys(_operands(request.pairs))
-    return params, {operand: fv_common.shape_of(inputs, operand, params) for operand in operands}
+    return params, {operand: rlwe_common.shape_of(inputs, operand, params) for operand in operands}
 
 
 def _operands(pairs: _Pairs) -> list[str]:
@@ -154,12 +154,12 @@ def _noise_class(pairs: _Pairs, shapes: Mapping[str, Input], inputs: Inputs) -> 
     return hashlib.blake2b(" ".join(distinct).encode(), digest_size=8).hexdigest()
 
 
-def _unit(params: FvParams, level: int, square: bool, count: int) -> Unit:
-    args = {"params": fv_common.params_to_json(params), "level": level, "square": square}
+def _unit(params: RlweParams, level: int, square: bool, count: int) -> Unit:
+    args = {"params": rlwe_common.params_to_json(params), "level": level, "square": square}
     return Unit(args=args, count=count)
 
 
-def _chunk_pairs(params: FvParams, threads: int) -> int:
+def _chunk_pairs(params: RlweParams, threads: int) -> int:
     """Pairs to hold at once: a multiple of the threads, unless one pair alone is large."""
-    fitting = _CHUNK_BYTES // (2 * fv_common.ciphertext_bytes(params, params.top_level))
+    fitting = _CHUNK_BYTES // (2 * rlwe_common.ciphertext_bytes(params, params.top_level))
     return threads * max(1, min(fitting, _MAX_CHUNK_PAIRS) // threads) if fitting else 1

@@ -1,0 +1,156 @@
+"""What an FV session does with handles: make them from what callers give, and check them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ciphermill._errors import InvalidInputError
+from ciphermill._models import StoredObject
+from ciphermill._rlwe import libraries, values
+from ciphermill._rlwe.tensors import EncryptedTensor
+from ciphermill._rlwe.vectors import (
+    Encrypted,
+    Leaf,
+    Plaintext,
+    Term,
+    check_together,
+    plain_leaf,
+    split_length,
+    walk,
+)
+from ciphermill_core.buffers import Buffer
+from ciphermill_core.rlwe import checks, formats, slots
+from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.uploads import summarize
+
+MOVES_SLOTS = ("rotate_rows", "rotate_columns", "sum_slots")
+
+
+def encrypted(value: Any, length: int | None, params: RlweParams, params_bytes: bytes) -> Encrypted:
+    """A handle on a ciphertext of any library. One that is a handle already stays as it is."""
+    if isinstance(value, Encrypted) and length is None:
+        return value
+    operand, size = libraries.operand(value, params_bytes), _slot_count(params)
+    budgets = libraries.budgets(value) or ()
+    if len(budgets) == len(operand.chunks):
+        leaves = tuple(map(Leaf, ["ciphertext"] * len(budgets), operand.chunks, budgets))
+    else:
+        leaves = tuple([Leaf("ciphertext", chunk) for chunk in operand.chunks])
+    if operand.shape is not None:
+        return _tensor(operand, operand.shape, leaves, length, params)
+    if length is not None:
+        length = values.whole_number(length, "`length`")
+        if operand.origin.library == "tenseal" and length > (operand.length or 0):
+            raise _cannot_hold(f"a TenSEAL vector of {operand.length}", length)
+    else:
+        length = size if operand.length is None else operand.length
+    if not size * (len(leaves) - 1) < length <= size * len(leaves):
+        raise _cannot_hold(f"{len(leaves)} ciphertexts of {size} slots", length)
+    lengths = (length,) if len(leaves) == 1 else split_length(length, size)
+    return Encrypted(params, leaves, lengths, operand.origin)
+
+
+def plaintext(value: Any, params: RlweParams) -> Plaintext:
+    """A handle on a list of integers, or on a plaintext of any library."""
+    if isinstance(value, Plaintext):
+        return value
+    value = values.unwrapped(value)
+    if values.is_list(value) and not isinstance(value, Buffer | str | StoredObject):
+        plain = values.integers(value, params.t)
+        leaf = plain_leaf(params, plain)
+        if len(plain) < slots.count(params):
+            return Plaintext(leaf, params, len(plain))
+        return Plaintext(leaf, params, None, len(set(plain)) == 1, not any(plain[1:]))
+    leaf = Leaf("plaintext", libraries.blob(value))
+    if isinstance(leaf.data, Buffer):
+        # Only the parameters tell a secret key from a plaintext in NTT form.
+        checks.check_summary(summarize(leaf.data, "plaintext"), "plaintext", params)
+        if (words := formats.load_plaintext(leaf.data, params)).ndim == 1:
+            first_only = bool(slots.count(params)) and not slots.decode(params, words)[1:].any()
+            return Plaintext(leaf, params, None, not words[1:].any(), first_only)
+    return Plaintext(leaf, params)
+
+
+def check(vectors: Sequence[object], params: RlweParams, key: int | None) -> None:
+    """Refuse what a session with these parameters, and keys with this tag, cannot compute."""
+    for vector in vectors:
+        if not isinstance(vector, Encrypted):
+            raise InvalidInputError(
+                "wrong-type",
+                f"expected a handle, from the session's `input`, not {type(vector).__name__}",
+            )
+        if vector._params is not params and vector._params != params:
+            raise InvalidInputError("params-mismatch", "this vector has other parameters")
+        if _is_foreign(vector, key) and any(map(_needs_keys, walk([vector]))):
+            raise _foreign()
+
+
+def bristol_output(wires: Sequence[Encrypted], key: int | None) -> Encrypted:
+    """A handle with the layout of a Bristol circuit's outputs, once its inputs are seen to agree.
+
+    A full ciphertext goes with any other, since SEAL records no length.
+    """
+    if not wires or any(len(w._chunks) > 1 or not isinstance(w._chunks[0], Leaf) for w in wires):
+        raise InvalidInputError("invalid-request", "each input wire takes one ciphertext")
+    first, size = wires[0], _slot_count(wires[0]._params)
+    for wire in wires:
+        check_together(first, wire)
+        # Our own keys notice the garbage when they decrypt it, but TenSEAL does not.
+        if wire._origin.library == "tenseal" and _is_foreign(wire, key):
+            raise _foreign()
+    lengths = sorted({len(wire) for wire in wires})
+    any_length = not any(wire._origin.library == "tenseal" for wire in wires) and size in lengths
+    if len(lengths) > 1 and not any_length:
+        raise InvalidInputError(
+            "length-mismatch",
+            f"input wires of {lengths[0]} and {lengths[-1]} values do not line up",
+        )
+    return replace(first, _lengths=(lengths[-1],))
+
+
+def _tensor(
+    operand: libraries.Operand,
+    shape: tuple[int, ...],
+    leaves: tuple[Leaf, ...],
+    length: int | None,
+    params: RlweParams,
+) -> Encrypted:
+    batch_size = operand.batch_size
+    if math.prod(shape) != len(leaves) or batch_size > params.n:
+        raise InvalidInputError("malformed-object", "this TenSEAL tensor does not match its shape")
+    lengths = (batch_size or 1,) * len(leaves)
+    tensor = EncryptedTensor(params, leaves, lengths, operand.origin, shape, batch_size)
+    if length not in (None, len(tensor)):
+        raise _cannot_hold(f"a tensor of shape {tensor.shape}", length)
+    return tensor
+
+
+def _slot_count(params: RlweParams) -> int:
+    """Without batching, a ciphertext counts as its n coefficients."""
+    return slots.count(params) or params.n
+
+
+def _is_foreign(vector: Encrypted, key: int | None) -> bool:
+    return key is not None and vector._origin.key not in (key, None)
+
+
+def _foreign() -> InvalidInputError:
+    return InvalidInputError("wrong-key", "this vector was not encrypted under the session's keys")
+
+
+def _needs_keys(node: Term | Leaf) -> bool:
+    if isinstance(node, Leaf):
+        return False
+    ciphertexts = [
+        arg
+        for arg in node.args
+        if isinstance(arg, Term) or (isinstance(arg, Leaf) and arg.kind == "ciphertext")
+    ]
+    if node.op == "sum_slots" and node.options.get("length") == 1:
+        return False
+    return node.op in MOVES_SLOTS or (node.op == "multiply" and len(ciphertexts) == 2)
+
+
+def _cannot_hold(holder: str, length: int | None) -> InvalidInputError:
+    return InvalidInputError("length-mismatch", f"{holder} cannot hold {length} values")

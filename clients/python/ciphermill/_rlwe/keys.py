@@ -1,0 +1,228 @@
+"""FV keys that the SDK makes, and encryption and decryption under them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, SupportsIndex
+from warnings import warn
+
+from ciphermill import _sources
+from ciphermill._errors import CiphermillWarning, InvalidInputError, translated
+from ciphermill._progress import progress_bar
+from ciphermill._rlwe.values import integers, whole_number
+from ciphermill._sources import FilePath, Source
+from ciphermill_core.buffers import Words
+from ciphermill_core.fv.secret import PublicKey, SecretKey
+from ciphermill_core.rlwe import formats, slots
+from ciphermill_core.rlwe import rotations as galois
+from ciphermill_core.rlwe.named import named_params
+from ciphermill_core.rlwe.params import RlweParams, seal_params
+from ciphermill_core.rlwe.security import security_bits, security_warning
+
+FILES = {
+    "params": "params.bin",
+    "public_key": "public.key",
+    "relin_keys": "relin.key",
+    "galois_keys": "galois.key",
+}
+
+
+@dataclass(frozen=True)
+class Ciphertext:
+    """An encrypted vector of `length` values, in as many FV ciphertexts as that takes."""
+
+    chunks: tuple[bytes, ...] = field(repr=False)
+    length: int
+    # The tag of its key set, and for a result the noise estimate of each chunk.
+    _key: int | None = field(default=None, repr=False, compare=False)
+    _budgets: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
+
+    def __bytes__(self) -> bytes:
+        """The one ciphertext, as a file holds it."""
+        if len(self.chunks) != 1:
+            raise InvalidInputError("many-chunks", "this vector takes several `chunks`")
+        return self.chunks[0]
+
+
+class FvKeys:
+    """An FV key set. Make one with `generate` or `load`.
+
+    `params`, `public_key`, `relin_keys` and `galois_keys` are bytes in SEAL's format, or in
+    Ciphermill's own for HEPCloud's ring. A set without its secret key can still encrypt.
+    """
+
+    def __init__(
+        self,
+        secret: SecretKey | None,
+        params: bytes,
+        public_key: bytes | None = None,
+        relin_keys: bytes | None = None,
+        galois_keys: bytes | None = None,
+    ) -> None:
+        self._secret, self._params = secret, formats.load_params(params)
+        self.params, self.public_key = params, public_key
+        self.relin_keys, self.galois_keys = relin_keys, galois_keys
+
+    @classmethod
+    @translated()
+    def generate(
+        cls,
+        params: str | bytes = "seal-8192",
+        *,
+        t: int | None = None,
+        rotations: Iterable[int] | Literal["all"] = (),
+    ) -> "FvKeys":
+        """New keys for a named set or saved parameters, with another plaintext modulus if `t`.
+
+        `rotations` is as for `add_rotations`. Warns if the set has less than 128-bit security.
+        """
+        chosen = named_params(params) if isinstance(params, str) else formats.load_params(params)
+        if t not in (None, chosen.t):
+            _require_seal_ring(chosen, "t is always 2")
+            chosen = seal_params(chosen.n, chosen.key_primes, whole_number(t, "`t`"))
+        if weakness := security_warning(chosen):
+            warn(weakness, CiphermillWarning, stacklevel=3)
+        secret = SecretKey.generate(chosen)
+        keys = cls(secret, b"".join(formats.save_params(chosen)))
+        keys.public_key = b"".join(formats.save_public_key(secret.public_key(), chosen))
+        if chosen.switches_keys:
+            with progress_bar("making keys") as show:
+                keys.relin_keys = b"".join(formats.save_relin_key(secret.relin_key(show), chosen))
+        keys.add_rotations(rotations)
+        return keys
+
+    @classmethod
+    @translated()
+    def load(cls, directory: FilePath) -> "FvKeys":
+        """Read `params.bin`, and whichever of the files that `save` writes are beside it."""
+        folder = Path(directory)
+        params = bytes(_sources.read(folder / FILES["params"]))
+        keys = cls(None, params)
+        for name, file in FILES.items():
+            if (folder / file).exists():
+                setattr(keys, name, bytes(_sources.read(folder / file)))
+        if (folder / "secret.key").exists():
+            words = formats.load_secret_key(_sources.read(folder / "secret.key"), keys._params)
+            keys._secret = SecretKey.from_words(keys._params, words)
+        return keys
+
+    @translated()
+    def save(self, directory: FilePath) -> list[Path]:
+        """Write `secret.key`, `public.key`, `relin.key`, `galois.key` and `params.bin`.
+
+        Returns their paths. Never overwrites.
+        """
+        files = [(file, getattr(self, name)) for name, file in FILES.items()]
+        if self._secret is not None:
+            secret = b"".join(formats.save_secret_key(self._secret.words, self._params))
+            files.insert(0, ("secret.key", secret))
+        return _sources.write_keys(directory, [(name, data) for name, data in files if data])
+
+    @property
+    def slots(self) -> int:
+        """How many values one ciphertext holds."""
+        return slots.count(self._params)
+
+    @property
+    def t(self) -> int:
+        """The modulus of the values."""
+        return self._params.t
+
+    @property
+    def top_level(self) -> int:
+        """How many primes a fresh ciphertext has."""
+        return self._params.top_level
+
+    @property
+    def security_bits(self) -> int:
+        """128 for sets within the Homomorphic Encryption Standard, and a rough estimate below."""
+        return security_bits(self._params)
+
+    @translated()
+    def add_rotations(self, rotations: Iterable[int] | Literal["all"]) -> None:
+        """Add Galois keys for these left rotations, where 0 swaps the rows, as in SEAL.
+
+        "all" is SEAL's default set, from which the service composes any rotation.
+        """
+        params, n = self._params, self._params.n
+        if isinstance(rotations, str) and rotations != "all":
+            raise InvalidInputError(
+                "not-integers", f'rotations are a list of integers or "all", not {rotations!r}'
+            )
+        steps = galois.default_rotations(n) if isinstance(rotations, str) else rotations
+        wanted = [whole_number(step, "a rotation") for step in steps]
+        if not wanted:
+            return
+        _require_seal_ring(params, "slots do not rotate")
+        keys = formats.load_galois_keys(self.galois_keys, params) if self.galois_keys else {}
+        elements = sorted({galois.key_element(n, rotation) for rotation in wanted} - {1, *keys})
+        with progress_bar("making Galois keys") as show:
+            for done, element in enumerate(elements, 1):
+                keys[element] = self._require_secret().galois_key(element)
+                show(done / len(elements))
+        self.galois_keys = b"".join(formats.save_galois_keys(keys, params, formats.DEFAULT))
+
+    @translated()
+    def encrypt(self, values: Iterable[SupportsIndex]) -> Ciphertext:
+        """Encrypt integers modulo t, one a slot. Unused slots hold zero.
+
+        Warns of a value outside −t/2 to t − 1, which would decrypt as another.
+        """
+        vector, size = integers(values, self.t), slots.require(self._params)
+        key = self._secret or self._public
+        starts = range(0, max(len(vector), 1), size)
+        plains = (slots.encode(self._params, vector[i : i + size]) for i in starts)
+        chunks = (b"".join(formats.save_ciphertext(key.encrypt(p), self._params)) for p in plains)
+        return Ciphertext(tuple(chunks), len(vector), self._tag)
+
+    @translated()
+    def decrypt(self, ciphertext: Ciphertext | Source, *, signed: bool = False) -> list[int]:
+        """The values, from 0 to t − 1, or around zero if `signed`.
+
+        Raises `InvalidInputError` if no noise budget is left, since the values would be garbage.
+        """
+        values: list[int] = []
+        for plain, budget in self._open(ciphertext):
+            if budget == 0:
+                raise InvalidInputError(
+                    "no-noise-budget",
+                    "this ciphertext has no noise budget left: the circuit was too deep for the "
+                    "parameters, or it or its keys were made under another secret key",
+                )
+            values += slots.decode(self._params, plain).tolist()
+        values = values[: ciphertext.length] if isinstance(ciphertext, Ciphertext) else values
+        return [v - self.t if 2 * v > self.t else v for v in values] if signed else values
+
+    @translated()
+    def noise_budget(self, ciphertext: Ciphertext | Source) -> int:
+        """The bits of noise budget left, as SEAL counts them."""
+        return min(budget for _, budget in self._open(ciphertext))
+
+    def _open(self, ciphertext: Ciphertext | Source) -> list[tuple[Words, int]]:
+        chunks = ciphertext.chunks if isinstance(ciphertext, Ciphertext) else [ciphertext]
+        loaded = (formats.load_ciphertext(_sources.read(chunk), self._params) for chunk in chunks)
+        return [self._require_secret().open(words) for words in loaded]
+
+    @cached_property
+    def _tag(self) -> int | None:
+        """The public key's first coefficient, which tells this key set from others."""
+        if self.public_key is None:
+            return None
+        return int(formats.load_public_key(self.public_key, self._params).flat[0])
+
+    @cached_property
+    def _public(self) -> PublicKey:
+        if self.public_key is None:
+            raise InvalidInputError("missing-key", "encryption needs public.key or secret.key")
+        return PublicKey(self._params, formats.load_public_key(self.public_key, self._params))
+
+    def _require_secret(self) -> SecretKey:
+        if self._secret is None:
+            raise InvalidInputError("missing-key", "this key set has no secret.key")
+        return self._secret
+
+
+def _require_seal_ring(params: RlweParams, fact: str) -> None:
+    if not params.negacyclic:
+        raise InvalidInputError("invalid-params", f"in the ring of Φ_{params.m}, {fact}")

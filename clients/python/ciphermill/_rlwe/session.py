@@ -1,0 +1,248 @@
+"""FV jobs under one key set."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+from ciphermill._errors import InvalidInputError, translated
+from ciphermill._executor import Executor, Operands, Results, run_on
+from ciphermill._flows import Awaiting, Blocking, Flow, T, awaitable, blocking, publish
+from ciphermill._rlwe import handles, libraries
+from ciphermill._rlwe.keys import FvKeys
+from ciphermill._rlwe.libraries import Blob
+from ciphermill._rlwe.vectors import Encrypted, Leaf, Plaintext, Term, walk
+from ciphermill._sources import Source
+from ciphermill_core import allocator
+from ciphermill_core.buffers import Buffer
+from ciphermill_core.rlwe import formats
+
+
+class _Session:
+    """Keys go up when a job first needs them, and not at all if the service holds them."""
+
+    @translated()
+    def __init__(
+        self,
+        where: Executor,
+        context: Any,
+        relin_keys: Any,
+        galois_keys: Any,
+        backend: str,
+        profile: str | None = None,
+    ) -> None:
+        allocator.expect_large_buffers()
+        self._where, self._run_on = where, run_on(backend, profile)
+        self._context = context
+        given = {"relin_keys": relin_keys, "galois_keys": galois_keys}
+        self._given = {name: libraries.blob(key) for name, key in given.items() if key is not None}
+        self._keys = libraries.key_set(context)
+        if not isinstance(self._keys.params, Buffer):
+            raise InvalidInputError("wrong-type", "give the parameters themselves, not their id")
+        self._params = formats.load_params(self._keys.params)
+        self._params_bytes = b"".join(formats.save_params(self._params))
+        # Keys that were given apart may belong to another secret than the context's own.
+        self._key_tag = None if self._given else self._keys.tag
+        self._ids: dict[str, tuple[Blob, str]] = {}
+
+    @translated()
+    def input(self, ciphertext: Any, length: int | None = None) -> Encrypted:
+        """A handle on a ciphertext, which goes up with the job that uses it.
+
+        It may be an object of seal-python, TenSEAL, Pyfhel or `FvKeys`, bytes, a path, or a
+        stored object. `length` says how many slots hold values, where the library does not.
+        """
+        return handles.encrypted(ciphertext, length, self._params, self._params_bytes)
+
+    @translated()
+    def plain(self, plaintext: Any) -> Plaintext:
+        """A handle on a list of integers, or on a plaintext in any form that `input` takes."""
+        return handles.plaintext(plaintext, self._params)
+
+    def _request(self, op: str, *keys: str) -> Flow[dict[str, Any]]:
+        """The start of a job, with the ids of the parameters and of those keys that exist."""
+        request = {"op": op, **self._run_on}
+        if isinstance(self._context, FvKeys):
+            self._keys = libraries.key_set(self._context)  # It may have gained rotations.
+        for name in ("params", *keys):
+            key = self._given.get(name) or getattr(self._keys, name)
+            if key is None:
+                continue
+            if name not in self._ids or self._ids[name][0] is not key:
+                self._ids[name] = key, (yield from self._where._store_key(key, name)).id
+            request[name] = self._ids[name][1]
+        return request
+
+
+def _store(session: _Session, ciphertexts: Iterable[Any]) -> Flow[list[Encrypted]]:
+    """Keep ciphertexts, or compute handles and keep the results, until `delete`."""
+    vectors = list(map(session.input, ciphertexts))
+    chunks = [chunk for vector in vectors for chunk in vector._chunks]
+    at_hand = [chunk for chunk in chunks if isinstance(chunk, Leaf)]
+    if len(at_hand) == len(chunks):
+        stored = yield from _keep(session, at_hand)
+    else:
+        _, stored = yield from session._where._compute_stored(*(yield from _job(session, vectors)))
+    ids = iter(stored)
+    return [
+        replace(vector, _chunks=tuple(Leaf("ciphertext", next(ids)) for _ in vector._chunks))
+        for vector in vectors
+    ]
+
+
+def _store_plain(session: _Session, plaintexts: Iterable[Any]) -> Flow[list[Plaintext]]:
+    """Keep plaintexts until `delete`. Each is transformed once, for all later jobs."""
+    plains = [session.plain(plaintext) for plaintext in plaintexts]
+    ids = yield from _keep(session, [plain._leaf for plain in plains])
+    return [replace(p, _leaf=Leaf("plaintext", i)) for p, i in zip(plains, ids, strict=True)]
+
+
+def _keep(session: _Session, leaves: Sequence[Leaf]) -> Flow[list[str]]:
+    operands = Operands()
+    ids = [operands.add(leaf.data, leaf.kind, leaf.budget) for leaf in leaves]
+    stored = yield from session._where._store(operands)
+    return [stored.get(object_id, object_id) for object_id in ids]
+
+
+def _delete(session: _Session, handles: Iterable[Encrypted | Plaintext]) -> Flow[None]:
+    """Remove what `store` and `store_plain` have kept."""
+    parts = [c for h in handles for c in (h._chunks if isinstance(h, Encrypted) else [h._leaf])]
+    ids = [part.data for part in parts if isinstance(part, Leaf) and isinstance(part.data, str)]
+    yield from session._where._delete(ids)
+
+
+def _multiply(session: _Session, a: Any, b: Any) -> Flow[Any]:
+    """The relinearised product, as the same kind of object as `a`."""
+    if not (libraries.is_seal_ciphertext(a) and libraries.is_seal_ciphertext(b)):
+        return (yield from _multiply_many(session, [(a, b)]))[0]
+    # These record no length, shape or key, so handles would have nothing to check.
+    request, operands = (yield from session._request("fv.multiply", "relin_keys")), Operands()
+    ids = [
+        operands.add_bytes(each.to_string(), "ciphertext", *libraries.budgets(each) or ())
+        for each in ([a] if a is b else [a, b])
+    ]
+    request["pairs"] = [[ids[0], ids[-1]]]
+    contents, budgets = yield from session._where._compute(request, operands)
+    return libraries.seal_origin(session._params_bytes).result(contents, (), 0, budgets)
+
+
+def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[list[Any]]:
+    """Each pair's product, from one job."""
+    made: dict[int, tuple[Any, Encrypted]] = {}
+
+    def handle(value: Any) -> Encrypted:
+        if id(value) not in made:
+            made[id(value)] = (
+                value,
+                handles.encrypted(value, None, session._params, session._params_bytes),
+            )
+        return made[id(value)][1]
+
+    return (yield from _evaluate_many(session, [handle(a) * handle(b) for a, b in pairs]))
+
+
+def _evaluate(session: _Session, vector: Encrypted) -> Flow[Any]:
+    """Compute a vector in one job. It comes back as the kind of object that its first input was."""
+    return (yield from _evaluate_many(session, [vector]))[0]
+
+
+def _evaluate_many(session: _Session, vectors: Iterable[Encrypted]) -> Flow[list[Any]]:
+    """Compute several vectors in one job, sharing their common steps."""
+    if not (wanted := list(vectors)):
+        return []
+    return _restore(
+        wanted, (yield from session._where._compute(*(yield from _job(session, wanted))))
+    )
+
+
+def _restore(vectors: Sequence[Encrypted], results: Results) -> list[Any]:
+    """Each vector's share of the outputs, as an object of the library that it came from."""
+    contents, budgets = results
+    restored, start = [], 0
+    for vector in vectors:
+        own = slice(start, start := start + len(vector._chunks))
+        restored.append(vector._restore(contents[own], budgets and budgets[own]))
+    return restored
+
+
+def _evaluate_bristol(session: _Session, circuit: Source, inputs: Sequence[Any]) -> Flow[list[Any]]:
+    """Run a Bristol Fashion circuit on every slot, with one ciphertext for each input wire."""
+    wires = list(map(session.input, inputs))
+    leaves = [chunk for wire in wires for chunk in wire._chunks if isinstance(chunk, Leaf)]
+    output = handles.bristol_output(wires, session._key_tag)
+    request, operands = (yield from session._request("fv.evaluate", "relin_keys")), Operands()
+    request["circuit"] = operands.add(circuit, "circuit")
+    request["inputs"] = [operands.add(leaf.data, "ciphertext", leaf.budget) for leaf in leaves]
+    results = yield from session._where._compute(request, operands)
+    return _restore([output] * len(results.contents), results)
+
+
+def _job(session: _Session, vectors: Sequence[Encrypted]) -> Flow[tuple[dict[str, Any], Operands]]:
+    """The request that computes the vectors, with an output for each of their chunks."""
+    handles.check(vectors, session._params, session._key_tag)
+    nodes = walk(vectors)
+    terms = [node for node in nodes if isinstance(node, Term)]
+    outputs = [chunk for vector in vectors for chunk in vector._chunks]
+    pairs = _as_pairs(outputs)
+    keys = ["relin_keys", *["galois_keys"] * any(term.op in handles.MOVES_SLOTS for term in terms)]
+    request = yield from session._request("fv.multiply" if pairs else "fv.evaluate", *keys)
+    operands = Operands()
+    leaves = [node for node in nodes if isinstance(node, Leaf)]
+    ids = {leaf: operands.add(leaf.data, leaf.kind, leaf.budget) for leaf in leaves}
+    if pairs:
+        request["pairs"] = [[ids[a], ids[b]] for a, b in pairs]
+    else:
+        names = {node: f"v{index}" for index, node in enumerate(nodes)}
+        request["inputs"] = {names[leaf]: object_id for leaf, object_id in ids.items()}
+        request["circuit"] = [
+            {"out": names[term], "op": term.op, **term.options}
+            | {"args": [arg if isinstance(arg, int) else names[arg] for arg in term.args]}
+            for term in terms
+        ]
+        request["outputs"] = [names[chunk] for chunk in outputs]
+    return request, operands
+
+
+def _as_pairs(outputs: Sequence[Term | Leaf]) -> list[tuple[Leaf, Leaf]] | None:
+    """The operands, if every output is the product of two ciphertexts that are at hand."""
+    pairs = []
+    for output in outputs:
+        match output:
+            case Term("multiply", (Leaf("ciphertext") as a, Leaf("ciphertext") as b)):
+                pairs.append((a, b))
+            case _:
+                return None
+    return pairs
+
+
+@publish
+class FvSession(_Session):
+    """FV jobs under one key set. Get one from `Client.fv` or `Local.fv`."""
+
+    multiply = blocking(_multiply)
+    multiply_many = blocking(_multiply_many)
+    evaluate = blocking(_evaluate)
+    evaluate_many = blocking(_evaluate_many)
+    evaluate_bristol = blocking(_evaluate_bristol)
+    store = blocking(_store)
+    store_plain = blocking(_store_plain)
+    delete = blocking(_delete)
+
+    def _run(self, flow: Flow[T]) -> T:
+        return cast(Blocking, self._where)._run(flow)
+
+
+@publish
+class AsyncFvSession(_Session):
+    """FV jobs under one key set. Get one from `AsyncClient.fv`."""
+
+    multiply = awaitable(_multiply)
+    multiply_many = awaitable(_multiply_many)
+    evaluate = awaitable(_evaluate)
+    evaluate_many = awaitable(_evaluate_many)
+    evaluate_bristol = awaitable(_evaluate_bristol)
+    store = awaitable(_store)
+    store_plain = awaitable(_store_plain)
+    delete = awaitable(_delete)
+
+    async def _run(self, flow: Flow[T]) -> T:
+        return await cast(Awaiting, self._where)._run(flow)

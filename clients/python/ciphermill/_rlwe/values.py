@@ -1,0 +1,93 @@
+"""The plain integers that callers give, to encrypt or to compute with."""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ciphermill._errors import InvalidInputError, InvalidTypeError, warn_caller
+from ciphermill._models import StoredObject
+from ciphermill_core.buffers import Buffer
+from ciphermill_core.rlwe.plain_range import range_warning
+from ciphermill_core.seal.container import MAGIC
+
+_CIPHERTEXTS = ("Ciphertext", "PyCtxt", "BFVVector", "BFVTensor", "StoredObject")
+_PLAINTEXTS = ("Plaintext", "PyPtxt")
+_NOT_LISTS = (str, set, frozenset, Mapping, StoredObject)
+
+
+def is_list(value: object) -> bool:
+    """Whether this is meant as several values, not as one."""
+    return isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+
+
+def unwrapped(value: Any) -> Any:
+    """TenSEAL's plain tensor as nested lists, and anything else as it is."""
+    return value.tolist() if type(value).__name__ == "PlainTensor" else value
+
+
+def integers(values: Any, t: int) -> list[int]:
+    """A flat list of integers, modulo t. Warns of one that would not decrypt as it was given."""
+    values = unwrapped(values)
+    _check_list(values)
+    found = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    if set(map(type, found)) - {int}:
+        found = list(map(_integer, found))
+    return _reduced(found, t)
+
+
+def integer(value: object, t: int) -> int:
+    return _reduced([_integer(value)], t)[0]
+
+
+def whole_number(value: Any, name: str) -> int:
+    """An argument that counts something, such as a length or a power."""
+    try:
+        return operator.index(value)
+    except TypeError as error:
+        raise InvalidTypeError(
+            "not-integers", f"{name} must be an integer, not {type(value).__name__}"
+        ) from error
+
+
+def _check_list(values: Any) -> None:
+    """Refuse what would iterate, but not over its values in order."""
+    if isinstance(values, Buffer) and MAGIC in bytes(values[:16]):
+        found = "the bytes of a saved object: pass them through the session's `input` or `plain`"
+    elif getattr(values, "ndim", 1) != 1:
+        found = f"an array of shape {tuple(values.shape)}"
+    elif isinstance(values, _NOT_LISTS) or not np.iterable(values):
+        found = _described(values)
+    else:
+        return
+    raise InvalidInputError("not-integers", f"FV takes a flat list of integers, not {found}")
+
+
+def _integer(value: Any) -> int:
+    try:
+        is_bool = isinstance(value, np.generic | np.ndarray) and value.dtype == bool
+        return int(value) if is_bool and value.ndim == 0 else operator.index(value)
+    except TypeError as error:
+        raise InvalidInputError(
+            "not-integers", f"FV takes integers, or a flat list of them, not {_described(value)}"
+        ) from error
+
+
+def _described(value: object) -> str:
+    name = type(value).__name__
+    if name in _CIPHERTEXTS:
+        return f"a {name} as it is: make a handle of it with the session's `input`"
+    if name in _PLAINTEXTS:
+        return f"a {name} as it is: make a handle of it with the session's `plain`"
+    if isinstance(value, list | tuple):
+        return "lists within a list"
+    if isinstance(value, float | np.floating):
+        return f"the float {value}: scale and round it first"
+    return f"a value of type {name}"
+
+
+def _reduced(values: Sequence[int], t: int) -> list[int]:
+    if warning := range_warning(values, t):
+        warn_caller(warning)
+    return [value % t for value in values]

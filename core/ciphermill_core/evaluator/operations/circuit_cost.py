@@ -1,0 +1,120 @@
+"""What a circuit costs, as counts of a few pieces of work that can each be timed alone."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Container
+
+import numpy as np
+
+from ciphermill_core.control import Control
+from ciphermill_core.evaluator.operation import Unit
+from ciphermill_core.evaluator.operations import rlwe_common
+from ciphermill_core.evaluator.run import Run
+from ciphermill_core.fv import plaintexts
+from ciphermill_core.ring import samples
+from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe.circuit.nodes import CircuitPlan
+from ciphermill_core.rlwe.params import RlweParams
+
+# Each piece's rough time, as a share of a relinearised product's. A sum of products is one
+# `product` and a `term` for each further pair; `dot` and `dot-term` divide a plain sum likewise.
+# An `addend` is a plaintext scaled for an addition, and a `factor` one transformed for a product.
+_SHARES = {
+    "product": 0.7,
+    "term": 0.4,
+    "key-switch": 0.3,
+    "dot": 0.15,
+    "dot-term": 0.01,
+    "add": 0.03,
+    "drop-prime": 0.2,
+    "addend": 0.25,
+    "factor": 0.3,
+}
+# Pieces that take as long at any level, in seconds for each of n·log2(n): putting a constant's
+# values in slots, and finding the coefficients of a plaintext in NTT form.
+_TRANSFORM_SECONDS = {"encode": 6e-9, "from-ntt": 8e-8}
+
+
+def units(
+    plan: CircuitPlan, params: RlweParams, in_ntt_form: Container[str], control: Control
+) -> list[Unit]:
+    pieces = Counter[tuple[str, int]]()
+    dotted = set()
+    for node in control.checking(plan.nodes):
+        # Inline constants are prepared each time that they are used. Stored factors are cached.
+        for plain in node.plains:
+            if isinstance(plain, str):
+                pieces["from-ntt", params.top_level] += node.op == "plain" and plain in in_ntt_form
+            else:
+                pieces["encode", params.top_level] += plain.in_slots
+                pieces["factor", node.level] += node.op == "dot"
+        match node.op:
+            case "products":
+                pieces["product", node.level] += 1
+                pieces["term", node.level] += len(node.args) // 2 - 1
+                pieces["key-switch", node.level] += node.parts == 2
+            case "relinearize" | "galois":
+                pieces["key-switch", node.level] += 1
+            case "dot":
+                # Rows over the same ciphertexts share the work of preparing them.
+                pieces["dot", node.level] += 1 if node.args in dotted else len(node.args)
+                pieces["dot-term", node.level] += (len(node.args) - 1) * (node.args in dotted)
+                dotted.add(node.args)
+            case "switch":
+                pieces.update(("drop-prime", k + 1) for k in range(node.level, node.args[0].level))
+            case "plain":
+                pieces["addend", node.level] += 1
+            case "add" | "sub" | "negate":
+                pieces["add", node.level] += 1
+    described = rlwe_common.params_to_json(params)
+    return [
+        Unit(args={"params": described, "piece": piece, "level": level}, count=count)
+        for (piece, level), count in pieces.items()
+        if count
+    ]
+
+
+def rough_seconds(unit: Unit, params: RlweParams) -> float:
+    if seconds := _TRANSFORM_SECONDS.get(unit.args["piece"]):
+        return unit.count * seconds * params.n * math.log2(params.n)
+    product = rlwe_common.multiply_seconds(params, unit.args["level"])
+    return unit.count * _SHARES[unit.args["piece"]] * product
+
+
+def time_unit(unit: Unit, run: Run) -> float:
+    params, level = rlwe_common.params_from_json(unit.args["params"]), unit.args["level"]
+    scheme, control = rlwe_common.scheme_for(run, params), run.control
+    rng = np.random.default_rng(0)
+    words = [samples.random_ciphertext(params, level, rng) for _ in range(4)]
+    a, b, c, d = (scheme.load(each, None) for each in words)
+    plain = rng.integers(0, params.t, params.n, np.uint64)
+
+    def added(work: Callable[[int], object]) -> float:
+        """What a second of something takes beyond the first."""
+        return max(0.0, run.least_time(lambda: work(2)) - run.least_time(lambda: work(1)))
+
+    match unit.args["piece"]:
+        case "product":
+            return run.least_time(lambda: scheme.multiply([[(a, b)]], None, control))
+        case "term":
+            return added(lambda count: scheme.multiply([[(a, b), (c, d)][:count]], None, control))
+        case "key-switch":
+            key = scheme.engine.load_key(samples.random_key(params, rng))
+            three = scheme.load(np.concatenate([words[0], words[1][:1]]), None)
+            return run.least_time(lambda: scheme.relinearize([three], key, control))
+        case "dot" | "dot-term":
+            factor = scheme.load_factor(plain, level)
+            if unit.args["piece"] == "dot":
+                return run.least_time(lambda: scheme.dot([a], [[factor]], control))
+            return added(lambda rows: scheme.dot([a, b], [[factor] * 2] * rows, control)) / 2
+        case "drop-prime":
+            return run.least_time(lambda: scheme.switch_down(a, level - 1))
+        case "addend":
+            return run.least_time(lambda: scheme.load_addend(plain, level))
+        case "factor":
+            return run.least_time(lambda: scheme.load_factor(plain, level))
+        case "encode":
+            return run.least_time(lambda: slots.encode(params, [1]))
+        case "from-ntt":
+            return run.least_time(lambda: plaintexts.coefficients(words[0][0], params))
+    return run.least_time(lambda: scheme.add(a, b))

@@ -1,0 +1,1 @@
+"""What FV, BGV and CKKS share: parameters, objects, keys, slots and circuits."""
