@@ -39,7 +39,8 @@ module mill_dispatch
       OpLoad1: target = 1 << UnitLoad1;
       OpExpand: target = Units'(Multiplier == MulMontgomery) << UnitExpand;
       OpStore: target = 1 << UnitStore;
-      OpNtt, OpDot, OpPermute: target = Units'(block_bits(Multiplier) == 0) << UnitVector;
+      OpNtt, OpDot, OpPermute, OpJoin, OpWiden:
+      target = Units'(block_bits(Multiplier) == 0) << UnitVector;
       OpShiftAdd: target = Units'(block_bits(Multiplier) != 0) << UnitVector;
       default: target = '0;
     endcase

@@ -5,8 +5,8 @@
 // and y = (v − u)·w / R.
 //
 // Counting from u and v at cycle 0, with P = product_cycles: w comes at 2, `sum_o` shows at P + 4,
-// `carried_i` replaces u at P + 7, t is ready at T = P + 4 + 2·Steps, and x and y at T + 2. Each
-// control's comment is its cycle.
+// `carried_i` replaces u at P + 7, t is ready at T = P + 4 + reduction_cycles, and x and y at T + 2.
+// Each control's comment is its cycle.
 module mill_lane
   import mill_pkg::*;
   import mill_step_pkg::*;
@@ -36,7 +36,7 @@ module mill_lane
     output logic [  Bits-1:0]              y_o
 );
   localparam int Early = product_cycles(Bits) + 5;
-  localparam int Late = 2 * Steps - 3;
+  localparam int Late = reduction_cycles(Multiplier, WordBits) - 3;
   typedef logic [Bits-1:0] word_t;
   typedef logic [Bits:0] wide_t;
 

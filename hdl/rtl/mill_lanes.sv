@@ -27,6 +27,7 @@ module mill_lanes
   localparam int Bits = value_bits(Multiplier, WordBits);
   localparam int HighBits = high_bits(WordBits);
   localparam int Steps = reduction_steps(Multiplier, WordBits);
+  localparam int DigitBits = digit_bits(WordBits);
   localparam int LaneBits = $clog2(Lanes);
   localparam int In = 4;  // the cycle at which the lanes take u and v
   localparam int Sum = In + product_cycles(Bits) + 3;  // the one at which their reductions start
@@ -69,7 +70,7 @@ module mill_lanes
   logic [Steps-1:0][HighBits-1:0] step_moduli;
   logic round_q, pass;
 
-  assign pass = step_q[Out-2].inverse || step_q[Out-2].carry;
+  assign pass = step_q[Out-2].pass;
   for (genvar step = 0; step < Steps; step++) begin : gen_moduli
     assign step_moduli[step] = modulus_high_q[Sum+2*step];
   end
@@ -108,8 +109,8 @@ module mill_lanes
   logic [2*Bits-1:0] sums[Lanes];
   word_t carried[Lanes], operands[2*Lanes], results[2*Lanes];
   logic unshuffle, shuffle;
-  assign unshuffle = step_q[In-1].shuffle && step_q[In-1].inverse;
-  assign shuffle = step_q[Out].shuffle && !step_q[Out].inverse;
+  assign unshuffle = step_q[In-1].unshuffle;
+  assign shuffle = step_q[Out].shuffle;
 
   for (genvar i = 0; i < 2 * Lanes; i++) begin : gen_rows
     assign operands[i] = read_data_i[i/Lanes][i%Lanes*WordBits+:Bits];
@@ -149,22 +150,30 @@ module mill_lanes
   end
 
   if (Multiplier == MulMontgomery) begin : gen_carry
+    logic [2*DigitBits-1:0] pairs[Lanes];
+    logic [DigitBits-1:0] digits[Lanes];
+    for (genvar i = 0; i < Lanes; i++) begin : gen_digits
+      assign pairs[i]   = sums[i][2*DigitBits-1:0];
+      assign carried[i] = word_t'(digits[i]);
+    end
+
     mill_carry #(
-        .WordBits(WordBits),
+        .WordBits(DigitBits),
         .Lanes(Lanes)
     ) u_carry (
         .clk_i,
         .valid_i(step_q[Sum+1].carry && step_q[Sum+1].write[0]),
         .first_i(step_q[Sum+1].first_row),
-        .sums_i (sums),
-        .words_o(carried)
+        .sums_i (pairs),
+        .words_o(digits)
     );
   end else begin : gen_no_carry
-    logic unused;
     assign carried = '{default: '0};
-    always_comb begin
-      unused = 1'b0;
-      for (int i = 0; i < Lanes; i++) unused ^= ^sums[i];
-    end
+  end
+
+  logic unused;
+  always_comb begin
+    unused = 1'b0;
+    for (int i = 0; i < Lanes; i++) unused ^= ^sums[i];
   end
 endmodule

@@ -1,6 +1,6 @@
 // Written by `python -m ciphermill_overlay.generate` from isa.py and registers.py.
 package mill_pkg;
-  localparam int Version = 1;
+  localparam int Version = 2;
   localparam int Magic = 49651;
   localparam int InstructionBits = 256;
   localparam int PayloadBits = 172;
@@ -35,7 +35,9 @@ package mill_pkg;
     OpNtt = 4'd5,
     OpDot = 4'd6,
     OpPermute = 4'd7,
-    OpShiftAdd = 4'd8
+    OpShiftAdd = 4'd8,
+    OpJoin = 4'd9,
+    OpWiden = 4'd10
   } opcode_e;
 
   typedef struct packed {
@@ -118,6 +120,24 @@ package mill_pkg;
     logic [13:0] dst;
   } shift_add_t;
 
+  typedef struct packed {
+    logic [60:0] unused;
+    logic [17:0] factors;
+    logic [13:0] rows;
+    logic [13:0] src;
+    logic [13:0] dst;
+    logic [50:0] modulus_high;
+  } join_words_t;
+
+  typedef struct packed {
+    logic [60:0] unused;
+    logic [17:0] factors;
+    logic [13:0] rows;
+    logic [13:0] src;
+    logic [13:0] dst;
+    logic [50:0] modulus_high;
+  } widen_t;
+
   // Registers, by word address.
   localparam int RegIdentity = 0;
   localparam int RegShape = 1;
@@ -150,10 +170,10 @@ package mill_pkg;
   } shape_t;
 
   typedef struct packed {
-    logic [3:0] unused;
     logic [3:0] multiplier;
     logic [7:0] address_bits;
-    logic [15:0] clock_mhz;
+    logic [7:0] dropped_bits;
+    logic [11:0] clock_mhz;
   } build_t;
 
   typedef struct packed {

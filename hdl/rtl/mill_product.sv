@@ -14,7 +14,9 @@ module mill_product
 );
   localparam int Levels = product_cycles(Bits) - 2;
   localparam int Limbs = 1 << Levels;
-  localparam int LimbBits = (Bits + Limbs - 1) / Limbs;
+  // As few as will do. The rest of the tree's limbs are zero, and cost nothing.
+  localparam int UsedLimbs = (Bits + 16) / 17;
+  localparam int LimbBits = (Bits + UsedLimbs - 1) / UsedLimbs;
   localparam int Tiles = (Bits + 23) / 24;
 
   logic [Limbs-1:0][LimbBits-1:0] a;

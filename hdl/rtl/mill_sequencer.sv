@@ -1,4 +1,4 @@
-// Turns NTT, DOT and PERMUTE into steps of the lanes, one a cycle, with no gap between them.
+// Turns the lanes' instructions into steps, one a cycle, with no gap between them.
 //
 // Three stages (counters, offsets, addresses) move together unless `hold_i`. Stages of a short
 // transform are spaced so that none reads a row that is still in the lanes; between instructions
@@ -32,7 +32,7 @@ module mill_sequencer
   typedef logic [RowBits+LaneBits-2:0] word_t;  // words within a half
 
   // Counters.
-  logic is_ntt_q, is_permute_q, opening_q;
+  logic is_ntt_q, is_permute_q, is_join_q, is_widen_q, opening_q;
   logic [PayloadBits-1:0] payload_q;
   ntt_t ntt, next_ntt;
   dot_t dot, next_dot;
@@ -58,17 +58,19 @@ module mill_sequencer
       payload_q <= payload_i;
       is_ntt_q <= opcode_i == OpNtt;
       is_permute_q <= opcode_i == OpPermute;
+      is_join_q <= opcode_i == OpJoin;
+      is_widen_q <= opcode_i == OpWiden;
       opening_q <= 1'b1;
       {index_q, source_q, term_q, gap_q} <= '0;
       stage_q <= next_ntt.first_stage;
       row_stages_left_q <= 6'(next_ntt.size) - 1'b1 - 6'(next_ntt.first_stage);
       stages_left_q <= 5'(next_ntt.size) + 5'(LaneBits - 1) - next_ntt.first_stage;
-      last_index_q <= offset_t'(opcode_i == OpNtt ? next_ntt.rows >> 1 : next_dot.rows) - 1'b1;
+      last_index_q <= offset_t'(next_dot.rows >> (opcode_i == OpNtt || opcode_i == OpWiden)) - 1'b1;
       // A stage reads no row sooner than a quarter of `rows` steps after the last stage did.
       stage_gap_q <= next_ntt.rows < 14'(4 * Latency) ? 6'(Latency) - next_ntt.rows[7:2] : '0;
       factor_q <= opcode_i == OpPermute ? $bits(factor_q)'(next_permute.start) : '0;
       unique case (opcode_i)
-        OpNtt: last_term_q <= '0;
+        OpNtt, OpJoin, OpWiden: last_term_q <= '0;
         OpPermute: last_term_q <= 8'(Lanes - 1);
         default: last_term_q <= next_dot.terms - 8'(!next_dot.add);
       endcase
@@ -94,7 +96,7 @@ module mill_sequencer
     else if (ready_o) busy_o <= valid_i;
   end
 
-  // Offsets. A butterfly's rows differ in the bit `apart`, which is zero for other steps.
+  // Offsets. Where a step reads or writes two rows, they differ in the bit `apart`.
   typedef struct packed {
     logic [2:0] read;
     row_t read_base;
@@ -120,6 +122,7 @@ module mill_sequencer
 
   always_comb begin
     automatic word_t group = {index_q & pair_mask, LaneBits'(0)} >> stages_left_q;
+    automatic logic within_rows = ntt.in_rows && stages_left_q <= 5'(LaneBits);
     automatic logic adding = !is_permute_q && dot.add && row_ends;
 
     step_d = '{retire: ends, restart: term_q == '0, first_row: index_q == '0, default: '0};
@@ -139,8 +142,25 @@ module mill_sequencer
       offsets_d.factor_offset = groups | (ntt.inverse ? group ^ ~({$bits(word_t) {1'b1}} << stage_q) : group);
       step_d.write = 2'b11;
       step_d.inverse = ntt.inverse;
-      step_d.shuffle = ntt.in_rows && stages_left_q <= 5'(LaneBits);
+      step_d.pass = ntt.inverse;
+      step_d.unshuffle = within_rows && ntt.inverse;
+      step_d.shuffle = within_rows && !ntt.inverse;
       step_d.keep = 6'(Lanes - 1) >> stages_left_q;
+    end else if (is_join_q) begin
+      offsets_d.read = 3'b111;
+      offsets_d.apart = offset_t'(1);
+      offsets_d.read_offset = index_q << 1;
+      step_d.write = 2'b01;
+      step_d.unshuffle = 1'b1;
+    end else if (is_widen_q) begin
+      // The ports that do not read give zeros, so the product is zero.
+      offsets_d.read = 3'b001;
+      offsets_d.apart = offset_t'(1);
+      offsets_d.read_offset = index_q;
+      offsets_d.write_offset = index_q << 1;
+      step_d.write = 2'b11;
+      step_d.pass = 1'b1;
+      step_d.shuffle = 1'b1;
     end else begin
       offsets_d.read = adding ? 3'b001 : 3'b110;
       step_d.write = {1'b0, row_ends};
@@ -156,6 +176,7 @@ module mill_sequencer
         end
         step_d.keep  = dot.by_rows ? 6'(Lanes - 1) : '0;
         step_d.carry = dot.carry;
+        step_d.pass  = dot.carry;
       end
     end
     if (!stepping) {step_d, offsets_d.read} = '0;

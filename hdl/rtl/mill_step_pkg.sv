@@ -8,7 +8,9 @@ package mill_step_pkg;
     logic [1:0] write;      // which results go to the scratchpad
     logic       restart;    // start a new sum of products
     logic       inverse;    // subtract before the product rather than after
-    logic       shuffle;    // the stage pairs words within two rows
+    logic       unshuffle;  // u is the even words of the two rows read, and v the odd ones
+    logic       shuffle;    // x is the even words of the two rows written, and y the odd ones
+    logic       pass;       // x is u and y is the product, with no sum or difference
     logic       carry;      // carry between words instead of reducing
     logic       first_row;  // no carry comes in
     // Lane i multiplies by word (i & keep) ^ flip of row w.
@@ -44,6 +46,11 @@ package mill_step_pkg;
     return multiplier == MulFermat32 || multiplier == MulFermat64 ? word_bits / 2 + 1 : word_bits;
   endfunction
 
+  // The bits of a long integer that a word holds: the largest power of two that fits.
+  function automatic int digit_bits(int word_bits);
+    return 1 << $clog2(word_bits + 1) - 1;
+  endfunction
+
   // The bits of an instruction's modulus_high that the lanes use.
   function automatic int high_bits(int word_bits);
     return (word_bits < 64 ? word_bits : 64) - StepBits;
@@ -65,20 +72,29 @@ package mill_step_pkg;
     return (value_bits(multiplier, word_bits) + 6) / step_bits(multiplier) + 1;
   endfunction
 
+  // Whether a step's product takes two DSPs, whose results are subtracted one after the other.
+  function automatic bit splits_steps(int multiplier, int word_bits);
+    return multiplier == MulMontgomery && high_bits(word_bits) > 24 && high_bits(word_bits) <= 48;
+  endfunction
+
+  function automatic int reduction_cycles(int multiplier, int word_bits);
+    return 2 * reduction_steps(multiplier, word_bits) + int'(splits_steps(multiplier, word_bits));
+  endfunction
+
   // A cycle in the DSPs, one to join a limb's tiles, and a tree over the limbs of up to 17 bits.
   function automatic int product_cycles(int bits);
     return 2 + $clog2((bits + 16) / 17);
   endfunction
 
   // The rounds of AES that are built. Narrow rows use key stream slowly enough for two to do.
-  function automatic int cipher_stages(int row_width);
-    return row_width > 256 ? 10 : 2;
+  function automatic int cipher_stages(int digits_width);
+    return digits_width > 256 ? 10 : 2;
   endfunction
 
   // Cycles from a step's reads until another step can read its results.
   function automatic int latency(int multiplier, int word_bits);
     if (block_bits(multiplier) != 0) return ShifterLatency;
     return 11 + product_cycles(value_bits(multiplier, word_bits))
-        + 2 * reduction_steps(multiplier, word_bits);
+        + reduction_cycles(multiplier, word_bits);
   endfunction
 endpackage

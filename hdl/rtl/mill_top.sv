@@ -10,6 +10,7 @@ module mill_top
 #(
     parameter int Multiplier = MulMontgomery,
     parameter int WordBits = 32,  // 32 or 64, or the one that the multiplier needs
+    parameter int DroppedBits = 0,  // the top bits of a 64-bit word that the chip does not hold
     parameter int Lanes = 16,  // a power of two, 8 to 64
     parameter int Rows = 8192,  // a power of two, 1024 to 16384
     parameter int PortBits = 64,  // 64 or 128
@@ -55,15 +56,22 @@ module mill_top
     input  logic                   m_b_valid_i,
     output logic                   m_b_ready_o
 );
-  localparam int RowWidth = Lanes * WordBits;
+  localparam int KeptBits = WordBits - DroppedBits;
+  localparam int DigitBits = digit_bits(KeptBits);
+  localparam int RowWidth = Lanes * KeptBits;
+  localparam int MemoryRowWidth = Lanes * WordBits;
   localparam int RowBits = $clog2(Rows);
-  localparam int Latency = latency(Multiplier, WordBits);
+  localparam int Latency = latency(Multiplier, KeptBits);
   localparam int Sources = UnitExpand + 1;  // the units that feed the inbox come first
 
   if (Multiplier > MulShift256 || (Multiplier == MulMontgomery ?
       WordBits != 32 && WordBits != 64 : WordBits != fixed_word_bits(Multiplier)))
   begin : gen_bad_word
     $error("WordBits must be 32 or 64, or the one that the multiplier needs");
+  end
+  if (DroppedBits != 0 && (Multiplier != MulMontgomery || WordBits != 64 || KeptBits < 37))
+  begin : gen_bad_drop
+    $error("DroppedBits must leave at least 37 bits of a 64-bit word, in lanes for any modulus");
   end
   if (!(PortBits inside {64, 128}) || RowWidth < 256) begin : gen_bad_widths
     $error("PortBits must be 64 or 128, and a row at least 256 bits");
@@ -115,7 +123,8 @@ module mill_top
           default: '0
       }),
       .build_i('{
-          clock_mhz: 16'(ClockMhz),
+          clock_mhz: 12'(ClockMhz),
+          dropped_bits: 8'(DroppedBits),
           address_bits: 8'(AddressBits),
           multiplier: 4'(Multiplier),
           default: '0
@@ -189,8 +198,15 @@ module mill_top
 
   for (genvar unit = UnitLoad0; unit <= UnitLoad1; unit++) begin : gen_loads
     localparam int Port = unit - UnitLoad0 + 1;
+    logic [Lanes-1:0][WordBits-1:0] words;
+    logic unused;
+    assign unused = ^words;
+    for (genvar i = 0; i < Lanes; i++) begin : gen_words
+      assign source_data[unit][i*KeptBits+:KeptBits] = words[i][KeptBits-1:0];
+    end
+
     mill_load #(
-        .RowWidth(RowWidth),
+        .RowWidth(MemoryRowWidth),
         .RowBits(RowBits),
         .PortBits(PortBits),
         .MaxBurst(MaxBurst),
@@ -213,16 +229,21 @@ module mill_top
         .row_valid_o(source_valid[unit]),
         .row_ready_i(source_ready[unit]),
         .row_o(source_row[unit]),
-        .row_data_o(source_data[unit]),
+        .row_data_o(words),
         .row_last_o(source_last[unit])
     );
   end
 
   if (Multiplier == MulMontgomery) begin : gen_expand
+    logic [Lanes-1:0][DigitBits-1:0] digits;
+    for (genvar i = 0; i < Lanes; i++) begin : gen_words
+      assign source_data[UnitExpand][i*KeptBits+:KeptBits] = KeptBits'(digits[i]);
+    end
+
     mill_expand #(
-        .RowWidth(RowWidth),
+        .RowWidth(Lanes * DigitBits),
         .RowBits (RowBits),
-        .Stages  (cipher_stages(RowWidth))
+        .Stages  (cipher_stages(Lanes * DigitBits))
     ) u_expand (
         .clk_i,
         .rst_i,
@@ -236,7 +257,7 @@ module mill_top
         .row_valid_o(source_valid[UnitExpand]),
         .row_ready_i(source_ready[UnitExpand]),
         .row_o(source_row[UnitExpand]),
-        .row_data_o(source_data[UnitExpand]),
+        .row_data_o(digits),
         .row_last_o(source_last[UnitExpand])
     );
   end else begin : gen_no_expand
@@ -273,9 +294,13 @@ module mill_top
   logic store_valid, store_ready;
   logic [ RowBits-1:0] store_row;
   logic [RowWidth-1:0] store_data;
+  logic [Lanes-1:0][WordBits-1:0] store_words;
+  for (genvar i = 0; i < Lanes; i++) begin : gen_store_words
+    assign store_words[i] = WordBits'(store_data[i*KeptBits+:KeptBits]);
+  end
 
   mill_store #(
-      .RowWidth(RowWidth),
+      .RowWidth(MemoryRowWidth),
       .RowBits(RowBits),
       .PortBits(PortBits),
       .MaxBurst(MaxBurst),
@@ -291,7 +316,7 @@ module mill_top
       .read_valid_o(store_valid),
       .read_ready_i(store_ready),
       .read_row_o(store_row),
-      .read_data_i(store_data),
+      .read_data_i(store_words),
       .aw_addr_o(m_aw_addr_o),
       .aw_len_o(m_aw_len_o),
       .aw_valid_o(m_aw_valid_o),
@@ -312,11 +337,11 @@ module mill_top
 
   if (block_bits(Multiplier) == 0) begin : gen_lanes
     step_t step;
-    logic [high_bits(WordBits)-1:0] modulus_high;
+    logic [high_bits(KeptBits)-1:0] modulus_high;
     logic [RowBits-1:0] step_write_row[2];
 
     mill_sequencer #(
-        .WordBits(high_bits(WordBits) + StepBits),
+        .WordBits(high_bits(KeptBits) + StepBits),
         .Latency(Latency),
         .Lanes(Lanes),
         .RowBits(RowBits)
@@ -338,7 +363,7 @@ module mill_top
 
     mill_lanes #(
         .Multiplier(Multiplier),
-        .WordBits(WordBits),
+        .WordBits(KeptBits),
         .Lanes(Lanes),
         .RowBits(RowBits)
     ) u_lanes (

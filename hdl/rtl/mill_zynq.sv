@@ -10,6 +10,7 @@ module mill_zynq
 #(
     parameter int Multiplier = MulMontgomery,
     parameter int WordBits = 32,
+    parameter int DroppedBits = 0,
     parameter int Lanes = 8,
     parameter int Rows = 1024,
     parameter int PortBits = 64,
@@ -181,6 +182,7 @@ module mill_zynq
   mill_top #(
       .Multiplier(Multiplier),
       .WordBits(WordBits),
+      .DroppedBits(DroppedBits),
       .Lanes(Lanes),
       .Rows(Rows),
       .PortBits(PortBits),

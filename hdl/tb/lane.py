@@ -28,7 +28,7 @@ class Step:
 async def run(dut, steps):
     """Each step's x and y. Controls come at the cycles that the module's header gives."""
     product, reductions = PROFILE.product_cycles, PROFILE.reduction_steps
-    t = product + 4 + 2 * reductions
+    t = product + 4 + PROFILE.reduction_cycles
     high_bits = len(dut.modulus_high_i) // reductions
     dut.carry_i.value = 0
     Clock(dut.clk_i, 10, "ns", impl="gpi").start()

@@ -21,7 +21,7 @@ def run_lane(profile: Profile, *, edit=None, only=None):
 
     `edit` is (file, old text, new text), to plant a fault. `only` picks tests by a pattern.
     """
-    parameters = {name: profile.parameters[name] for name in ("Multiplier", "WordBits")}
+    parameters = {"Multiplier": int(profile.multiplier), "WordBits": profile.kept_bits}
     return run_module("lane", profile, parameters, edit=edit, only=only)
 
 

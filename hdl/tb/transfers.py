@@ -13,7 +13,7 @@ from hdl.tb.bench import HALF, PROFILE, ROW, Bench
 
 
 def random_rows(count):
-    return [common.edgy(1 << PROFILE.word_bits) for _ in range(count * PROFILE.lanes)]
+    return [common.edgy(1 << PROFILE.kept_bits) for _ in range(count * PROFILE.lanes)]
 
 
 @cocotb.test()
@@ -35,7 +35,9 @@ async def registers_describe_the_profile(dut):
 async def strided_transfers_touch_only_their_own_bytes(dut):
     bench = await Bench(dut).start()
     source, target = (bench.memory.buffers[space] for space in (Space.KEY, Space.WORK))
-    source[:] = random.randbytes(len(source))
+    size = PROFILE.word_bits // 8
+    words = (random.getrandbits(PROFILE.kept_bits) for _ in range(len(source) // size))
+    source[:] = b"".join(word.to_bytes(size, "little") for word in words)
     expected = bytearray(target)
     for i, (rows, segments) in enumerate([(1, 1), (1, 11), (37, 1), (5, 4), (3, 2)]):
         walk = {"row": HALF - 40 + 45 * i, "rows": rows, "segments": segments}
@@ -65,6 +67,16 @@ async def a_long_program_passes_a_row_through_memory_in_order(dut):
     assert result() == words
 
 
+@cocotb.test(skip=not PROFILE.dropped_bits)
+async def loads_ignore_the_dropped_bits_and_stores_clear_them(dut):
+    bench = await Bench(dut).start()
+    words = [common.edgy(1 << PROFILE.word_bits) for _ in range(4 * PROFILE.lanes)]
+    bench.load(0, words)
+    result = bench.store(0, 4)
+    await bench.run()
+    assert result() == [word % (1 << PROFILE.kept_bits) for word in words]
+
+
 @cocotb.test(skip=not PROFILE.serves_jobs)
 async def expand_gives_the_key_stream_then_zeros(dut):
     bench = await Bench(dut).start()
@@ -72,7 +84,7 @@ async def expand_gives_the_key_stream_then_zeros(dut):
     await bench.write(registers.ROUND_KEYS, int.from_bytes(aes.round_keys(key), "little"))
     await bench.write(registers.STREAM_TERM, term)
     await bench.write(registers.STREAM_BLOCK, block)
-    for bits in (0, 128, 8 * ROW + 77, 8 * ROW * rows):
+    for bits in (0, 128, PROFILE.row_bits + 77, PROFILE.row_bits * rows):
         await bench.write(registers.STREAM_BITS, bits)
         bench.load(100, random_rows(6))
         for i in range(2):
@@ -83,7 +95,7 @@ async def expand_gives_the_key_stream_then_zeros(dut):
             counter = (term + i << 64 | block).to_bytes(16, "big")
             cipher = Cipher(algorithms.AES(key), modes.CTR(counter)).encryptor()
             stream = int.from_bytes(cipher.update(bytes(rows * ROW)), "little")
-            assert common.join(result(), PROFILE.word_bits) == stream % (1 << bits)
+            assert common.join(result(), PROFILE.digit_bits) == stream % (1 << bits)
 
 
 @cocotb.test()

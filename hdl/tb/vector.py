@@ -1,4 +1,4 @@
-"""NTT, DOT and PERMUTE, through the sequencer, the lanes and the scratchpad, against integers."""
+"""The lanes' instructions, through the sequencer and the scratchpad, against integers."""
 
 import cocotb
 
@@ -7,9 +7,10 @@ from hdl.tb import common
 from hdl.tb.bench import HALF, PROFILE, Bench
 from hdl.tb.common import edgy
 
-LANES, BITS, RADIX = PROFILE.lanes, PROFILE.word_bits, PROFILE.radix
+LANES, BITS, RADIX = PROFILE.lanes, PROFILE.kept_bits, PROFILE.radix
+DIGIT_BITS = PROFILE.digit_bits
 # Primes that are 1 modulo 2^13 and fill a word.
-Q = {32: 2**32 - 17 * 8192 + 1, 64: 2**64 - 2**32 + 1}[BITS]
+Q = {32: 2**32 - 17 * 8192 + 1, 49: 0x1FFFFFFF68001, 64: 2**64 - 2**32 + 1}[BITS]
 VECTOR = {"modulus_high": Q >> 13, "factors": HALF * LANES}
 
 
@@ -99,11 +100,12 @@ async def sums_of_products(dut, kind):
 @cocotb.test()
 async def carries_cross_words_and_rows(dut):
     bench = await Bench(dut).start()
-    ones, rows = (1 << BITS) - 1, 4
+    ones, rows = (1 << DIGIT_BITS) - 1, 4
     cases = [
         ([ones] * (rows * LANES), [1] + [0] * (rows * LANES - 1), [1, 1]),
         ([ones] * (rows * LANES), [ones] * (rows * LANES), [ones - 1, 1]),
         (residues(rows, ones + 1), residues(rows, ones + 1), [ones // 2, ones // 3]),
+        (residues(rows, 1 << BITS), residues(rows, 1 << BITS), [1, 77]),
     ]
     results = []
     for first, second, factors in cases:
@@ -114,8 +116,24 @@ async def carries_cross_words_and_rows(dut):
         results.append(bench.store(20, rows))
     await bench.run()
     for (first, second, factors), result in zip(cases, results, strict=True):
-        total = common.join(first, BITS) * factors[0] + common.join(second, BITS) * factors[1]
-        assert result() == common.split(total, BITS, rows * LANES)
+        x, y = (common.join(words, DIGIT_BITS) for words in (first, second))
+        assert result() == common.split(x * factors[0] + y * factors[1], DIGIT_BITS, rows * LANES)
+
+
+@cocotb.test()
+async def join_weighs_neighbours_and_widen_parts_them(dut):
+    bench = await Bench(dut).start()
+    words, factor = residues(6, 1 << BITS), Q - 5
+    bench.load(2, words)
+    bench.load(HALF, [0, 0, 0, factor])
+    bench.add(Opcode.JOIN, src=2, dst=21, rows=3, **{**VECTOR, "factors": HALF * LANES + 3})
+    bench.add(Opcode.WIDEN, src=3, dst=HALF + 6, rows=10)
+    joined, widened = bench.store(21, 3), bench.store(HALF + 6, 10)
+    await bench.run()
+    for word, low, high in zip(joined(), words[::2], words[1::2], strict=True):
+        assert (word - low - high * factor * pow(RADIX, -1, Q)) % Q == 0
+        assert word < Q or low >= Q
+    assert widened() == [half for word in words[LANES:] for half in (word, 0)]
 
 
 @cocotb.test()

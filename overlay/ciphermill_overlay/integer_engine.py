@@ -40,7 +40,7 @@ class OverlayIntegerEngine(IntegerEngine):
             control.advance(terms.count)
             return [mpz(0) for _ in rows]
         # Whole words, so that random multipliers do not each need a routine of their own.
-        word = self._profile.word_bits
+        word = self._profile.digit_bits
         longest = ceil_div(longest, word) * word if longest > 8 else 8
         batches = ceil_div(len(rows), seeded.MAX_BATCH)
         cuts = [index * len(rows) // batches for index in range(batches + 1)]
@@ -75,7 +75,7 @@ class OverlayIntegerEngine(IntegerEngine):
         b, a = sorted((a, b))
         a_rows, b_rows = self._rows(a), self._rows(b)
         if a_rows + b_rows > self._max_product_rows:
-            shift = ceil_power(a_rows) // 2 * 8 * self._profile.row_bytes
+            shift = ceil_power(a_rows) // 2 * self._profile.row_bits
             high, low = (self.product(x, b, control) for x in f_divmod_2exp(a, shift))
             return (high << shift) + low
         routine = written(integers.product, self._profile, a_rows, b_rows)
@@ -83,32 +83,34 @@ class OverlayIntegerEngine(IntegerEngine):
             routine, [self._words(a, a_rows), self._words(b, b_rows)], control
         )
         piece = integers.piece_rows(self._profile)
-        return _join(output.reshape(-1, piece + 1, self._profile.lanes), piece)
+        return _join(
+            output.astype(self._profile.digit).reshape(-1, piece + 1, self._profile.lanes), piece
+        )
 
     def _seeded_run(
         self, plan: seeded.Plan, stream: Stream, rows: Sequence[Sequence[int]], control: Control
     ) -> list[mpz]:
-        width, lanes = plan.short * self._profile.row_bytes, self._profile.lanes
+        width, lanes = plan.short * self._profile.row_bits // 8, self._profile.lanes
         shorts = np.zeros((plan.batch, plan.terms, width), np.uint8)
         for packed, row in zip(shorts, rows, strict=True):
             packed[: len(row)] = limbs.to_rows(list(row), width)
-        inputs = [shorts.view(self._profile.word)]
+        inputs = [shorts.view(self._profile.digit)]
         output = self._runner.run(written(seeded.routine, plan), inputs, control, stream=stream)
         ends = np.cumsum(plan.chunks[:-1], dtype=np.intp) * plan.batch
-        chunks = np.split(output.reshape(-1, plan.size, lanes), ends)
+        chunks = np.split(output.astype(self._profile.digit).reshape(-1, plan.size, lanes), ends)
         blocks = np.hstack([chunk.reshape(plan.batch, -1, plan.size, lanes) for chunk in chunks])
         return [_join(row, plan.step) for row in blocks]
 
     def _rows(self, value: mpz) -> int:
         """Rounded up to four leading bits, so that operands of like length share a routine."""
-        rows = ceil_div(value.bit_length(), 8 * self._profile.row_bytes)
+        rows = ceil_div(value.bit_length(), self._profile.row_bits)
         unit = max(1, ceil_power(rows) // 16)
         return ceil_div(rows, unit) * unit
 
     def _words(self, value: mpz, rows: int) -> DeviceWords:
         data = limbs.to_bytes(value)
-        return np.pad(data, (0, rows * self._profile.row_bytes - len(data))).view(
-            self._profile.word
+        return np.pad(data, (0, rows * self._profile.row_bits // 8 - len(data))).view(
+            self._profile.digit
         )
 
 

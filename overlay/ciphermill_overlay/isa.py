@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-VERSION = 1
+VERSION = 2
 INSTRUCTION_BYTES = 32
 OPCODE_BITS = 4
 COUNT_BITS = 16
@@ -42,6 +42,8 @@ class Opcode(IntEnum):
     DOT = 6
     PERMUTE = 7
     SHIFT_ADD = 8
+    JOIN = 9
+    WIDEN = 10
 
 
 class Multiplier(IntEnum):
@@ -130,7 +132,8 @@ TRANSFER = Format(
 )
 EXPAND = Format(
     "expand",
-    "Fill segments of rows with AES-128-CTR key stream, then zeros after STREAM_BITS bits.",
+    "Fill segments of rows with AES-128-CTR key stream, a digit in each word, then zeros after "
+    "STREAM_BITS bits.",
     [*_WALK, Field("term", 32, "Added to STREAM_TERM for the counter's high half")],
 )
 NTT = Format(
@@ -158,7 +161,7 @@ DOT = Format(
         Field("period", 4, "Rows of factors repeat after 2^period"),
         Field("add", 1, "There is an addend"),
         Field("addend", ROW_BITS, "Its first row"),
-        Field("carry", 1, "Instead, sum without reducing and carry from each word to the next"),
+        Field("carry", 1, "Instead, sum without reducing and carry from each digit to the next"),
     ],
 )
 PERMUTE = Format(
@@ -171,6 +174,17 @@ PERMUTE = Format(
         Field("start", 18, "k for the first word"),
         Field("step", 18, "What k gains from each word to the next"),
     ],
+)
+JOIN = Format(
+    "join_words",
+    "dst[j] = src[2j] + src[2j + 1]·factor / R mod q, word by word. `src` is an even row.",
+    _VECTOR,
+)
+WIDEN = Format(
+    "widen",
+    "dst[2j] = src[j] and dst[2j + 1] = 0, word by word. `dst` is an even row, and there is no "
+    "modulus or factor.",
+    _VECTOR,
 )
 SHIFT_ADD = Format(
     "shift_add",
@@ -194,6 +208,8 @@ FORMATS = {
     Opcode.DOT: DOT,
     Opcode.PERMUTE: PERMUTE,
     Opcode.SHIFT_ADD: SHIFT_ADD,
+    Opcode.JOIN: JOIN,
+    Opcode.WIDEN: WIDEN,
 }
 UNITS = {opcode: Unit.__members__.get(opcode.name, Unit.VECTOR) for opcode in FORMATS}
 

@@ -24,6 +24,7 @@ class Model:
     def __init__(self, profile: Profile) -> None:
         self.profile = profile
         self._half = profile.rows // 2
+        self._kept = np.uint64((1 << profile.kept_bits) - 1)
         self._pad = np.zeros((profile.rows, profile.lanes), np.uint64)
 
     def run(
@@ -40,7 +41,13 @@ class Model:
             Space.INPUT: np.concatenate([x.astype(word).ravel() for x in inputs]).view(np.uint8),
             Space.WORK: np.zeros(routine.work_bytes, np.uint8),
         }
-        vector = {Opcode.NTT: self._ntt, Opcode.DOT: self._dot, Opcode.PERMUTE: self._permute}
+        vector = {
+            Opcode.NTT: self._ntt,
+            Opcode.DOT: self._dot,
+            Opcode.PERMUTE: self._permute,
+            Opcode.JOIN: self._join,
+            Opcode.WIDEN: self._widen,
+        }
         for launch in routine.launches:
             memory[Space.CONSTANTS] = launch.image.data[launch.constants_offset :]
             memory[Space.OUTPUT] = output[launch.output_offset :]
@@ -69,15 +76,15 @@ class Model:
         if storing:
             rows[...] = self._pad[self._walk(f)]
         else:
-            self._pad[self._walk(f)] = rows
+            self._pad[self._walk(f)] = rows & self._kept
 
     def _expand(self, f: dict[str, int], launch: Launch, stream: Stream) -> None:
         rows, skipped = self._walk(f), 16 * launch.stream_block
-        data = np.zeros(skipped + rows.size * self.profile.row_bytes, np.uint8)
+        data = np.zeros(skipped + rows.size * self.profile.row_bits // 8, np.uint8)
         key_stream.fill(data, stream.seed, stream.first + f["term"])
         bits = np.unpackbits(data[skipped:], bitorder="little")
         bits[launch.stream_bits :] = 0
-        words = np.packbits(bits, bitorder="little").view(self.profile.word)
+        words = np.packbits(bits, bitorder="little").view(self.profile.digit)
         self._pad[rows] = words.reshape(*rows.shape, -1)
 
     def _factors(self, f: dict[str, int]) -> Words:
@@ -146,14 +153,26 @@ class Model:
     def _round(self, sums: NDArray[np.object_], addend: Words) -> Words:
         radix = self.profile.radix
         rounded = (sums + radix // 2) // radix + addend.astype(object)
-        return np.array(rounded % (1 << self.profile.word_bits), np.uint64)
+        return np.array(rounded % (1 << self.profile.kept_bits), np.uint64)
 
     def _carry(self, sums: NDArray[np.object_]) -> Words:
         words, carry = [], 0
         for value in sums.ravel().tolist():
-            carry, word = divmod(carry + value, 1 << self.profile.word_bits)
+            carry, word = divmod(carry + value, 1 << self.profile.digit_bits)
             words.append(word)
         return np.array(words, np.uint64).reshape(sums.shape)
+
+    def _join(self, f: dict[str, int], q: int) -> None:
+        low, high = (
+            self._rows(f["src"], 0, 2 * f["rows"]).reshape(f["rows"], -1, 2).transpose(2, 0, 1)
+        )
+        weighted = self._times(high, self._factors(f)[:1], q)
+        self._pad[f["dst"] :][: f["rows"]] = _add(low, weighted, np.uint64(q))
+
+    def _widen(self, f: dict[str, int], _: int) -> None:
+        words = self._rows(f["src"], 0, f["rows"] // 2)
+        pairs = np.stack([words, np.zeros_like(words)], axis=-1)
+        self._pad[f["dst"] :][: f["rows"]] = pairs.reshape(f["rows"], -1)
 
     def _permute(self, f: dict[str, int], q: int) -> None:
         lanes, n = self.profile.lanes, 1 << f["size"]

@@ -19,7 +19,7 @@ _MAX_WORDS, _MAX_BYTES = 16, 48 << 20
 
 def ring_product(runner: Runner, a: Words, b: Words, size: int, q: int, control: Control) -> Words:
     profile = runner.profile
-    words = ceil_div((q - 1).bit_length(), profile.word_bits)
+    words = ceil_div((q - 1).bit_length(), profile.digit_bits)
     if words > _MAX_WORDS or size * (words + 3) ** 2 * profile.word.itemsize > _MAX_BYTES:
         return _by_integers(runner, a, b, size, q, control)
 
@@ -28,7 +28,7 @@ def ring_product(runner: Runner, a: Words, b: Words, size: int, q: int, control:
     spacing, rows = n // size, n // profile.lanes
     planes = np.zeros((2, words, n), profile.word)
     for plane, operand in zip(planes, (a, b), strict=True):
-        plane[:, : len(operand) * spacing : spacing] = operand.view(profile.word)[:, :words].T
+        plane[:, : len(operand) * spacing : spacing] = operand.view(profile.digit)[:, :words].T
     digits = runner.run(written(polynomials.product, profile, rows, words, q), [planes], control)
 
     primes = polynomials.bases(profile, n, q).remainder
@@ -37,7 +37,7 @@ def ring_product(runner: Runner, a: Words, b: Words, size: int, q: int, control:
     join = written(polynomials.join, profile, primes, rows)
     whole = runner.run(join, [spaced], control).reshape(n, -1)
     result = np.zeros((size, limbs.count(q)), np.uint64)
-    result.view(profile.word)[:, :words] = whole[::spacing, :words]
+    result.view(profile.digit)[:, :words] = whole[::spacing, :words]
     return result
 
 

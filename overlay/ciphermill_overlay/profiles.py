@@ -35,6 +35,8 @@ class Profile:
     address_bits: int
     clock_mhz: int
     multiplier: Multiplier = Multiplier.MONTGOMERY
+    # The top bits of each word in main memory, which loads ignore and stores clear.
+    dropped_bits: int = 0
 
     @property
     def parameters(self) -> dict[str, int]:
@@ -42,6 +44,7 @@ class Profile:
         return {
             "Multiplier": int(self.multiplier),
             "WordBits": self.word_bits,
+            "DroppedBits": self.dropped_bits,
             "Lanes": self.lanes,
             "Rows": self.rows,
             "PortBits": self.port_bits,
@@ -60,9 +63,28 @@ class Profile:
         return self.lanes * self.word_bits // 8
 
     @property
+    def kept_bits(self) -> int:
+        """Of a word in the scratchpad."""
+        return self.word_bits - self.dropped_bits
+
+    @property
+    def digit_bits(self) -> int:
+        """Those of a long integer that a word holds: the largest power of two that fits."""
+        return 1 << self.kept_bits.bit_length() - 1
+
+    @property
+    def digit(self) -> np.dtype[np.unsignedinteger[Any]]:
+        return np.dtype(f"u{self.digit_bits // 8}")
+
+    @property
+    def row_bits(self) -> int:
+        """Those of a long integer that a row holds."""
+        return self.lanes * self.digit_bits
+
+    @property
     def prime_bits(self) -> int:
         """The widest prime. The lanes take a whole word, but the host's tables stop at 61 bits."""
-        return min(self.word_bits, 61)
+        return min(self.kept_bits, 61)
 
     @property
     def serves_jobs(self) -> bool:
@@ -83,7 +105,7 @@ class Profile:
     @property
     def value_bits(self) -> int:
         """The bits of a word that the lanes use."""
-        return max(self.moduli).bit_length() if self.moduli else self.word_bits
+        return max(self.moduli).bit_length() if self.moduli else self.kept_bits
 
     @property
     def step_bits(self) -> int:
@@ -94,6 +116,13 @@ class Profile:
     def reduction_steps(self) -> int:
         """Enough that R leaves room for a sum of 128 products of words."""
         return -(-(self.value_bits + 7) // self.step_bits)
+
+    @property
+    def reduction_cycles(self) -> int:
+        """Two a step, and one more where a step's product takes exactly two DSPs."""
+        return 2 * self.reduction_steps + (
+            self.serves_jobs and 24 < self.kept_bits - STEP_BITS <= 48
+        )
 
     @property
     def product_cycles(self) -> int:
@@ -110,12 +139,12 @@ class Profile:
         """Cycles from a read of the scratchpad until its result can be read back."""
         if self.block_bits:
             return _SHIFTER_LATENCY
-        return 11 + self.product_cycles + 2 * self.reduction_steps
+        return 11 + self.product_cycles + self.reduction_cycles
 
     @property
     def cipher_cycles(self) -> int:
         """For each block of AES. Rows of 256 bits get only two of its ten rounds in hardware."""
-        return 1 if self.row_bytes > 32 else 5
+        return 1 if self.row_bits > 256 else 5
 
     @property
     def projected_clock(self) -> "Clock":
@@ -123,7 +152,7 @@ class Profile:
         return ROUTED.get(self, Clock(self.clock_mhz, "a target that no router has confirmed"))
 
     def describe(self) -> str:
-        return f"profile {self.name}: {self.lanes} lanes of {self.word_bits} bits"
+        return f"profile {self.name}: {self.lanes} lanes of {self.kept_bits} bits"
 
 
 PROFILES = {
@@ -131,6 +160,7 @@ PROFILES = {
     for profile in (
         Profile("narrow16", 32, 16, 8192, 64, 16, 32, 150),
         Profile("narrow8", 32, 8, 8192, 64, 16, 32, 100),
+        Profile("wide8", 64, 8, 8192, 64, 16, 32, 150, dropped_bits=15),
         Profile("narrow32", 32, 32, 4096, 128, 64, 40, 200),
         Profile("wide16", 64, 16, 8192, 128, 64, 40, 200),
     )
@@ -185,7 +215,7 @@ _ULTRASCALE = ("wide16", "narrow32")
 BOARDS = {
     "pynq-z2": Board(
         "xc7z020clg400-1",
-        ("narrow16", "narrow8"),
+        ("narrow16", "narrow8", "wide8"),
         48,
         1.68,
         128,

@@ -56,7 +56,8 @@ BUILD = _fields(
     0x08,
     "read",
     "The rest of the profile",
-    Field("clock_mhz", 16, "the clock that it was built for"),
+    Field("clock_mhz", 12, "the clock that it was built for"),
+    Field("dropped_bits", 8, "the top bits of a word that the chip does not hold"),
     Field("address_bits", 8, "of the memory ports"),
     Field("multiplier", 4, "0 for any modulus, or one of the published designs"),
 )

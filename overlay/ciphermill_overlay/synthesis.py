@@ -105,7 +105,7 @@ def _parts(profile: Profile, top: str) -> list[Path]:
         name, values = "mill_tap", {"BlockBits": profile.block_bits}
     else:
         name = "mill_lane"
-        values = {"Multiplier": int(profile.multiplier), "WordBits": profile.word_bits}
+        values = {"Multiplier": int(profile.multiplier), "WordBits": profile.kept_bits}
     return [
         _map(top, profile.parameters, family, hdl.sources(top), [name]),
         _map(name, values, family, hdl.sources(name)),

@@ -117,7 +117,7 @@ class _Timeline:
     def _rates(self, tasks: Sequence[_Task]) -> dict[Unit, float]:
         transfers = sum(task.unit in _TRANSFERS for task in tasks)
         share = min(self._port_rate, self._memory_rate / max(1, transfers))
-        stream = 16 / self._profile.cipher_cycles / self._profile.row_bytes
+        stream = 128 / self._profile.cipher_cycles / self._profile.row_bits
         rates = {task.unit: share if task.unit in _TRANSFERS else stream for task in tasks}
         if Unit.VECTOR in rates:
             half = self._current[Unit.VECTOR].half
@@ -135,6 +135,10 @@ class _Timeline:
             stages = abs(f["last_stage"] - f["first_stage"]) + 1
             gap = max(0, self._profile.latency - rows // 4)
             return _Task(unit, waits, stages * (rows // 2 + gap) - gap, f["dst"] // half)
+        if opcode == Opcode.WIDEN:
+            return _Task(unit, waits, rows // 2, f["dst"] // half)
+        if opcode == Opcode.JOIN:
+            return _Task(unit, waits, rows, None)
         if unit == Unit.VECTOR:
             steps = f["terms"] + f["add"] if opcode == Opcode.DOT else self._profile.lanes
             return _Task(unit, waits, rows * steps, None)

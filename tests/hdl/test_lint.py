@@ -13,6 +13,7 @@ from tests.hdl.small import NARROW
     ("change", "message"),
     [
         ({"rows": 512}, "1024 to 16384 rows"),
+        ({"dropped_bits": 4}, "at least 37 bits of a 64-bit word"),
         ({"max_burst": 24}, "MaxBurst must be a power of two"),
         ({"multiplier": Multiplier.SOLINAS_64}, "the one that the multiplier needs"),
     ],

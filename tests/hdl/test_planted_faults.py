@@ -5,7 +5,7 @@ import pytest
 from ciphermill_overlay.profiles import DESIGNS
 from hdl.formal import prover
 from hdl.tb import runner
-from tests.hdl.small import NARROW
+from tests.hdl.small import NARROW, TRIMMED
 
 
 def fault(name, check, file, old, new, *, in_ci=False):
@@ -35,6 +35,12 @@ def fault(name, check, file, old, new, *, in_ci=False):
 )
 def test_the_lanes_bench_catches(test, edit):
     assert list(runner.run_lane(NARROW, edit=edit, only=test).values()) == [False]
+
+
+@pytest.mark.long
+def test_the_lanes_bench_catches_a_borrow_lost_between_two_dsps():
+    edit = ("mill_montgomery.sv", "{borrow_q, late_second_q}", "late_second_q")
+    assert list(runner.run_lane(TRIMMED, edit=edit, only="butterflies").values()) == [False]
 
 
 @pytest.mark.parametrize(
@@ -68,6 +74,13 @@ def test_the_lanes_bench_catches(test, edit):
             "carry",
             "carry_q && !first_q",
             "1'b0",
+        ),
+        fault(
+            "a widened word is doubled",
+            "vector join",
+            "sequencer",
+            "step_d.pass = 1'b1;",
+            "",
         ),
         fault(
             "a stage reads rows that are still in the lanes",

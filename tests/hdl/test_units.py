@@ -4,9 +4,9 @@ import pytest
 
 from ciphermill_overlay.profiles import DESIGNS, PROFILES
 from hdl.tb import runner
-from tests.hdl.small import NARROW, WIDE
+from tests.hdl.small import NARROW, TRIMMED, WIDE
 
-LANES = [NARROW, WIDE, *(profile for profile in DESIGNS.values() if profile.moduli)]
+LANES = [NARROW, TRIMMED, WIDE, *(profile for profile in DESIGNS.values() if profile.moduli)]
 
 
 def check(results):

@@ -17,7 +17,7 @@ from ciphermill_overlay.fv_engine import OverlayFvEngine
 from ciphermill_overlay.model import Model
 from ciphermill_overlay.profiles import PROFILES
 from ciphermill_overlay.programs.fv import FvProgram
-from tests.support.overlay import CRAMPED, NARROW, WIDE
+from tests.support.overlay import CRAMPED, NARROW, WIDE, WIDE8
 from tests.support.seal import session
 
 
@@ -29,7 +29,8 @@ from tests.support.seal import session
         (PROFILES["narrow32"], 8192, (30, 30, 30), 65537, 0),
         (NARROW, 32768, (30, 30, 30), 65537, 0),
         (CRAMPED, 4096, (30, 30, 30), 65537, 0),
-        (WIDE, 4096, None, 65537, 0),
+        (WIDE8, 4096, None, 65537, 0),
+        (WIDE8, 4096, (49, 17, 49, 49), 65537, 0),
         (WIDE, 4096, (60, 17, 60, 60), 576460752303415297, 0),
     ],
     ids=lambda value: getattr(value, "name", None),

@@ -18,7 +18,8 @@ from ciphermill_service.jobs.admission import fingerprint
     [
         ("", "", None, "narrow16"),
         ("", "", "heat", "narrow16"),
-        ("", "", "seal-8192", "wide16"),
+        ("", "", "seal-16384", "wide8"),
+        ("", "", "seal-32768", "wide16"),
         ("", "narrow32", "seal-8192", "narrow32"),
         ("Wide16, narrow16", "", "heat", "wide16"),
         ("narrow32,narrow16", "", "seal-8192", "narrow32"),
@@ -47,8 +48,8 @@ def test_one_key_serves_each_profile_in_turn():
     with ciphermill.Local("fpga-sim") as local:
         for keys, named, ran in (
             (narrow, None, "narrow16"),
-            (narrow, "wide16", "wide16"),
-            (wide, None, "wide16"),
+            (narrow, "wide8", "wide8"),
+            (wide, None, "wide8"),
         ):
             fv = local.fv(keys, profile=named)
             x = fv.input(keys.encrypt([3, 4]))

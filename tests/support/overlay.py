@@ -8,6 +8,7 @@ from pathlib import Path
 from ciphermill_overlay.profiles import PROFILES
 
 NARROW, WIDE = PROFILES["narrow16"], PROFILES["wide16"]
+WIDE8 = PROFILES["wide8"]
 # So small that short transforms take three passes.
 CRAMPED = replace(NARROW, name="cramped", rows=1024)
 

@@ -8,6 +8,7 @@
 module simulated_board #(
     parameter int Multiplier = 0,
     parameter int WordBits = 0,
+    parameter int DroppedBits = 0,
     parameter int Lanes = 0,
     parameter int Rows = 0,
     parameter int PortBits = 0,
@@ -59,6 +60,7 @@ module simulated_board #(
   mill_zynq #(
       .Multiplier(Multiplier),
       .WordBits(WordBits),
+      .DroppedBits(DroppedBits),
       .Lanes(Lanes),
       .Rows(Rows),
       .PortBits(PortBits),

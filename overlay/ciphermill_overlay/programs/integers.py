@@ -23,7 +23,7 @@ def product(profile: Profile, a_rows: int, b_rows: int) -> Routine:
     rows = ceil_power(a_rows + b_rows)
     size = rows * profile.lanes
     # A coefficient is a sum of at most this many products of words.
-    bound = min(a_rows, b_rows) * profile.lanes << 2 * profile.word_bits
+    bound = min(a_rows, b_rows) * profile.lanes << 2 * profile.digit_bits
     primes = tables.basis(profile, size, bound)
     [a], [b] = m.vectors(Space.INPUT, 1, a_rows), m.vectors(Space.INPUT, 1, b_rows)
     residues = m.vectors(Space.WORK, len(primes), rows)
@@ -43,8 +43,10 @@ def recombine(
     m: Machine, primes: Sequence[int], size: int, residues: Sequence[Vector], result: Vector
 ) -> None:
     """Σ c_j·2^(j·word), from the residues of the c_j as transforms of `size` words leave them."""
-    tile = m.data.take(len(primes) * result.rows, 1)
-    planes = [m.load(*pair) for pair in zip(tile.split(len(primes)), residues, strict=True)]
+    tile = m.data.take((len(primes) + 1) * result.rows, 1)
+    planes = tile.split(len(primes) + 1)
+    for plane, residue in zip(planes, residues, strict=False):
+        m.load(plane, residue)
     to_mixed_radix(m, primes, size, planes)
     m.store(from_mixed_radix(m, primes, planes), result)
     m.data.free(tile)
@@ -60,7 +62,17 @@ def to_mixed_radix(m: Machine, primes: Sequence[int], size: int, planes: Sequenc
 
 
 def from_mixed_radix(m: Machine, primes: Sequence[int], planes: Sequence[Tile]) -> Tile:
-    """Horner's rule, which is linear and so may run on long integers whose words are the h_i."""
+    """Horner's rule, which is linear and so may run on long integers whose words are the h_i.
+
+    It needs one more plane after the digits.
+    """
+    excess = max(0, primes[0].bit_length() - m.profile.digit_bits)
+    if excess:
+        m.carry(planes[len(primes) - 1], [planes[len(primes) - 1]], [1])
     for j in reversed(range(len(primes) - 1)):
-        m.carry(planes[j], planes[j : j + 2], [1, primes[j]])
+        if excess:
+            m.carry(planes[j + 2], [planes[j + 1]], [primes[j] >> excess])
+            m.carry(planes[j], planes[j : j + 3], [1, 1, 1 << excess])
+        else:
+            m.carry(planes[j], planes[j : j + 2], [1, primes[j]])
     return planes[0]

@@ -115,7 +115,7 @@ class Machine:
 
     def expand(self, first: Tile, segments: int, row_stride: int, term: int) -> None:
         place = Rows(None, first.row, first.rows, segments, row_stride)
-        cycles = first.rows * segments * self.profile.row_bytes // 16 * self.profile.cipher_cycles
+        cycles = first.rows * segments * self.profile.row_bits // 128 * self.profile.cipher_cycles
         self._assembler.emit(Opcode.EXPAND, [], [place], cycles, **_walk(place), term=term)
 
     def clear(self, tile: Tile) -> Tile:
@@ -140,8 +140,25 @@ class Machine:
         return self._dot(dst, sources, 0, self._scalar_rows(words))
 
     def carry(self, dst: Tile, sources: Sequence[Tile], weights: Sequence[int]) -> Tile:
-        """dst = Σ source·weight, on tiles as long integers. Each lane's sum fits two words."""
+        """dst = Σ source·weight, on tiles as long integers. Each lane's sum fits two digits."""
         return self._dot(dst, sources, 0, self._scalar_rows(weights), carry=1)
+
+    def join(self, dst: Tile, src: Tile, prime: int) -> Tile:
+        """Each word of dst is the value of two digits of src, congruent modulo the prime."""
+        address, reads = self._scalar_rows([(self._radix << self.profile.digit_bits) % prime])
+        reads.append(Rows(None, src.row, 2 * dst.rows))
+        fields = self._vector_fields(dst, src, prime, address)
+        self._assembler.emit(Opcode.JOIN, reads, [Rows(None, *dst)], dst.rows, **fields)
+        return dst
+
+    def widen(self, dst: Tile, src: Tile) -> Tile:
+        """dst is the words of src, with a zero after each."""
+        rows = dst.rows // 2
+        reads, writes = [Rows(None, src.row, rows)], [Rows(None, *dst)]
+        self._assembler.emit(
+            Opcode.WIDEN, reads, writes, rows, dst=dst.row, src=src.row, rows=dst.rows
+        )
+        return dst
 
     def multiply(
         self,

@@ -30,9 +30,10 @@ class Bases(NamedTuple):
 def bases(profile: Profile, size: int, q: int) -> Bases:
     largest = 2 * _offset(size, q)
     fraction = tables.basis(profile, 1, largest * q)
-    return Bases(
-        tables.basis(profile, size, largest), fraction, tables.basis(profile, 1, q, fraction)
-    )
+    # No wider than a digit, so that a remainder has a digit for each of these primes.
+    bits = min(profile.prime_bits, profile.digit_bits)
+    remainder = tables.basis(profile, 1, q, fraction, bits)
+    return Bases(tables.basis(profile, size, largest), fraction, remainder)
 
 
 def product(profile: Profile, rows: int, words: int, q: int) -> Routine:
@@ -42,7 +43,7 @@ def product(profile: Profile, rows: int, words: int, q: int) -> Routine:
     a, b = (m.vectors(Space.INPUT, words, rows) for _ in range(2))
     residues = m.vectors(Space.WORK, len(primes), rows)
     for prime, residue in zip(primes, residues, strict=True):
-        weights = [pow(2, i * profile.word_bits, prime) for i in range(1, words)]
+        weights = [pow(2, i * profile.digit_bits, prime) for i in range(1, words)]
         operands = Mixture(a, weights), Mixture(b, weights)
         _product_modulo(m, prime, *operands, _offset(size, q), residue)
 

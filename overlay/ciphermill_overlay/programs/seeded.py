@@ -52,7 +52,7 @@ class Plan:
 
     @property
     def blocks(self) -> int:
-        return ceil_div(self.bits, self.step * 8 * self.profile.row_bytes)
+        return ceil_div(self.bits, self.step * self.profile.row_bits)
 
     @property
     def chunks(self) -> list[int]:
@@ -73,10 +73,10 @@ class Plan:
 
 def plan(profile: Profile, bits: int, batch: int, terms: int, short_bits: int) -> Plan:
     """The cheapest plan. Its `terms` may be fewer than asked, in which case it runs many times."""
-    words, lanes, half = ceil_div(short_bits, profile.word_bits), profile.lanes, profile.rows // 2
+    words, lanes, half = ceil_div(short_bits, profile.digit_bits), profile.lanes, profile.rows // 2
     gap = ceil_div(words - 1 + _CARRY_WORDS, lanes)
     short = max(2, ceil_power(ceil_div(words, lanes)))
-    bound = terms * words << profile.word_bits + min(short_bits, profile.word_bits)
+    bound = terms * words << profile.digit_bits + min(short_bits, profile.digit_bits)
     plans = []
     for size in (short << shift for shift in range(1, 6)):
         primes = tables.basis(profile, size * lanes, bound)
@@ -107,13 +107,13 @@ def routine(plan: Plan) -> Routine:
         kind = blocks, done == 0
         if kind not in runs:
             runs[kind] = _Chunk(plan, *kind).run()
-        start = done * plan.step * row
+        start = done * plan.step * plan.profile.row_bits
         launches += [
             replace(
                 launch,
                 output_offset=done * plan.batch * plan.size * row,
-                stream_block=start // 16,
-                stream_bits=min(plan.bits - 8 * start, 8 * blocks * plan.step * row),
+                stream_block=start // 128,
+                stream_bits=min(plan.bits - start, blocks * plan.step * plan.profile.row_bits),
             )
             for launch in runs[kind].launches
         ]

@@ -13,17 +13,24 @@ from ciphermill_overlay.profiles import Profile
 
 
 @lru_cache(maxsize=256)
-def basis(profile: Profile, size: int, bound: int, avoid: tuple[int, ...] = ()) -> tuple[int, ...]:
-    """The widest primes with transforms of `size` words, until their product exceeds `bound`."""
-    order = max(2 * size, 1 << STEP_BITS)
+def basis(
+    profile: Profile, size: int, bound: int, avoid: tuple[int, ...] = (), bits: int | None = None
+) -> tuple[int, ...]:
+    """The widest primes with transforms of `size` words, until their product exceeds `bound`.
+
+    A prime that is wider than a digit is one digit times a power of two, plus one, so that long
+    integers can be multiplied by it.
+    """
+    bits = bits or profile.prime_bits
+    order = max(2 * size, 1 << max(STEP_BITS, bits - profile.digit_bits))
     primes, product = [], 1
-    for candidate in range((1 << profile.prime_bits) - order + 1, order, -order):
+    for candidate in range((1 << bits) - order + 1, order, -order):
         if candidate not in avoid and gmpy2.is_prime(candidate):
             primes.append(candidate)
             product *= candidate
             if product > bound:
                 return tuple(primes)
-    raise UnsupportedError(f"too few primes of {profile.prime_bits} bits are 1 modulo {order}")
+    raise UnsupportedError(f"too few primes of {bits} bits are 1 modulo {order}")
 
 
 @lru_cache(maxsize=4)
