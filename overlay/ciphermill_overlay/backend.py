@@ -15,10 +15,10 @@ from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnavailableError
 from ciphermill_core.ring.params import RingParams
-from ciphermill_overlay import fv_engine, polynomials, selftest
-from ciphermill_overlay.fv_engine import OverlayRingEngine
+from ciphermill_overlay import polynomials, routine_files, selftest
 from ciphermill_overlay.integer_engine import OverlayIntegerEngine
 from ciphermill_overlay.profiles import PROFILES, ROUTED, Profile
+from ciphermill_overlay.ring_engine import OverlayRingEngine, unsupported
 from ciphermill_overlay.runner import Sampled
 from ciphermill_overlay.sim import build
 
@@ -45,13 +45,15 @@ class _OverlayBackend(Backend):
 
         if check_every is None:
             check_every = _check_every_setting()
+        # A wrong setting is named now, rather than by the first job.
+        routine_files.max_bytes()
         self.driver = Driver(bitstream, device)
         if not self.driver.profile.serves_jobs:
             raise UnavailableError(
                 f"this overlay is one of the papers' designs, and jobs need one of {list(PROFILES)}"
             )
         self.profile = self.driver.profile.name
-        self._sampled = Sampled(self.driver, check_every)
+        self._sampled = self.driver.queue.sampled = Sampled(self.driver, check_every)
         self.trials = selftest.find_clock(self.driver)
         if self.trials[0].failure:
             log.warning("the overlay runs at a slower clock: %s", "; ".join(map(str, self.trials)))
@@ -70,7 +72,7 @@ class _OverlayBackend(Backend):
         return ", ".join(words)
 
     def ring(self, params: RingParams) -> OverlayRingEngine:
-        return OverlayRingEngine(self._sampled, params)
+        return OverlayRingEngine(self.driver.queue, params)
 
     def integers(self) -> OverlayIntegerEngine:
         """Not sampled, because the schemes check every integer result by its residue."""
@@ -81,6 +83,12 @@ class _OverlayBackend(Backend):
 
     def host_seconds(self) -> float:
         return time.thread_time() - self.driver.waiting_seconds
+
+    def finish(self) -> None:
+        self.driver.queue.finish()
+
+    def abandon(self) -> None:
+        self.driver.queue.cancel()
 
     def reset(self) -> None:
         self.driver.reset()
@@ -155,7 +163,7 @@ class SimulatedBackend(_OverlayBackend):
     def profile_for(cls, ring: RingParams | None) -> str:
         """The configured profile, or else the first that takes the ring, or else the first."""
         names = cls.profiles()
-        fitting = (x for x in names if not (ring and fv_engine.unsupported(PROFILES[x], ring)))
+        fitting = (x for x in names if not (ring and unsupported(PROFILES[x], ring)))
         return _configured_profile() or next(fitting, names[0])
 
     def __init__(

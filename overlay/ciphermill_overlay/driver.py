@@ -12,18 +12,13 @@ import numpy as np
 import pynq
 
 from ciphermill_core.control import Control
-from ciphermill_core.errors import (
-    BackendFaultError,
-    CancelledError,
-    UnavailableError,
-    UnsupportedError,
-)
+from ciphermill_core.errors import BackendFaultError, CancelledError, UnavailableError
 from ciphermill_overlay import aes, isa, processor, registers
-from ciphermill_overlay.isa import Space
-from ciphermill_overlay.memory import IMAGE_BYTES, Memory
+from ciphermill_overlay.device_queue import DeviceQueue
+from ciphermill_overlay.memory import MEMORY_BYTES
 from ciphermill_overlay.profiles import PROFILES, Profile
 from ciphermill_overlay.registers import Register
-from ciphermill_overlay.routine import DeviceWords, Image, Launch, Routine, Stream
+from ciphermill_overlay.routine import Block, DeviceWords, Image, Launch, Routine, Stream
 
 INSTANCE = "mill"
 
@@ -34,6 +29,9 @@ _PATIENCE, _MARGIN_CYCLES, _STILL_LOOKS = 4, 100_000, 20
 _NAP_SECONDS = 0.05
 # The clock is measured over this long. A read of a register takes a thousandth of it on a board.
 _MEASURING_SECONDS, _COUNTER_READS = 0.03, 10
+_START, _STOP, _ACKNOWLEDGE = (
+    registers.CONTROL.pack(**{command: 1}) for command in ("start", "stop", "acknowledge")
+)
 
 
 @dataclass
@@ -47,7 +45,9 @@ class Counters:
 class Driver:
     """Loads a bitstream. After any fault, it has loaded it again before it raises."""
 
-    def __init__(self, bitstream: Path, device: Any = None, image_bytes: int = IMAGE_BYTES) -> None:
+    def __init__(
+        self, bitstream: Path, device: Any = None, memory_bytes: int = MEMORY_BYTES
+    ) -> None:
         # pynq delivers interrupts through asyncio.
         self._loop = asyncio.new_event_loop()
         self._overlay = pynq.Overlay(str(bitstream), download=False, device=device)
@@ -64,8 +64,10 @@ class Driver:
         self.profile = self._read_profile(bitstream)
         self._counters = Counters()
         target = self._overlay.device
-        self._memory = Memory(
-            lambda size: pynq.allocate(size, np.uint8, target=target, cacheable=True), image_bytes
+        self.queue = DeviceQueue(
+            self,
+            lambda size: pynq.allocate(size, np.uint8, target=target, cacheable=True),
+            memory_bytes,
         )
 
     def __del__(self) -> None:
@@ -80,35 +82,10 @@ class Driver:
         stream: Stream | None = None,
     ) -> DeviceWords:
         """OUTPUT, given the arrays that lie end to end in INPUT."""
-        control.check()
         word = self.profile.word
-        buffers = self._memory.spaces(
-            {
-                Space.INPUT: sum(array.size for array in inputs) * word.itemsize,
-                Space.WORK: routine.work_bytes,
-                Space.OUTPUT: routine.output_bytes,
-            }
-        )
-        rest = np.asarray(buffers[Space.INPUT]).view(word)
-        for array in inputs:
-            np.copyto(rest[: array.size].reshape(array.shape), array, casting="unsafe")
-            rest = rest[array.size :]
-        buffers[Space.INPUT].flush()
-        bases = {space: int(buffer.device_address) for space, buffer in buffers.items()}
-        try:
-            if stream:
-                self._write(registers.STREAM_TERM, stream.first)
-                keys = int.from_bytes(aes.round_keys(stream.seed), "little")
-                self._write(registers.ROUND_KEYS, keys)
-            self._run_launches(routine.launches, bases, key, control)
-        except (CancelledError, UnsupportedError):
-            raise
-        except BaseException:
-            # Whatever broke off the wait, the device may still be running.
-            self.reset()
-            raise
-        buffers[Space.OUTPUT].invalidate()
-        return np.array(buffers[Space.OUTPUT][: routine.output_bytes]).view(word)
+        flat = [array.reshape(-1) for array in inputs] or [np.empty(0, word)]
+        source = Block.of(np.concatenate(flat, dtype=word, casting="unsafe"))
+        return self.queue.read(self.queue.run_alone(routine, source, control, key, stream))
 
     def take_counters(self) -> Counters:
         """What has been counted since the last call."""
@@ -123,7 +100,7 @@ class Driver:
     def reset(self) -> None:
         """Load the bitstream again, and trust nothing that was copied to the device."""
         self._load()
-        self._memory.forget_images()
+        self.queue.forget()
 
     @property
     def confirmed_mhz(self) -> float:
@@ -138,15 +115,13 @@ class Driver:
     def measure_clock(self) -> float:
         """MHz, from the cycle counter and the processor's own time, during a long launch."""
         launch = _long_launch()
-        program = self._memory.address(launch.image, [launch.image])
         try:
-            self._start(launch, program, {Space.OUTPUT: 0})
+            self.queue.start_alone(launch)
             first_time, first_count = self._timed_count()
             time.sleep(_MEASURING_SECONDS)
             last_time, last_count = self._timed_count()
             ended = registers.STATUS.unpack(self._read(registers.STATUS))["done"]
-            self._write(registers.CONTROL, registers.CONTROL.pack(stop=1))
-            self._wait(launch, Control())
+            self.queue.cancel()
             if ended:
                 raise BackendFaultError("the launch that measures the clock ended too soon")
         except BaseException:
@@ -163,37 +138,25 @@ class Driver:
         before, count, after = min(reads, key=lambda read: read[2] - read[0])
         return (before + after) / 2, count
 
-    def _run_launches(
-        self,
-        launches: Sequence[Launch],
-        bases: dict[Space, int],
-        key: Sequence[Image],
-        control: Control,
-    ) -> None:
-        images = [[x.image] + ([] if x.key_part is None else [key[x.key_part]]) for x in launches]
-        for launch, own, coming in zip(launches, images, [*images[1:], []], strict=True):
-            control.check()
-            program, *part = (self._memory.address(image, own) for image in own)
-            self._start(launch, program, {**bases, Space.KEY: sum(part)})
-            try:
-                # Short of memory, the next launch is copied only after this one has ended.
-                with suppress(UnsupportedError):
-                    for image in coming:
-                        self._memory.address(image, own + coming)
-            finally:
-                self._wait(launch, control)
+    def set_stream(self, stream: Stream) -> None:
+        self._write(registers.STREAM_TERM, stream.first)
+        self._write(registers.ROUND_KEYS, int.from_bytes(aes.round_keys(stream.seed), "little"))
 
-    def _start(self, launch: Launch, program: int, bases: dict[Space, int]) -> None:
-        bases[Space.CONSTANTS] = program + launch.constants_offset
-        bases[Space.OUTPUT] += launch.output_offset
-        self._write(registers.BASES, sum(base << 64 * space for space, base in bases.items()))
-        self._write(registers.PROGRAM, program)
+    def start(self, launch: Launch, program: int, bases: Sequence[int]) -> None:
+        """With the device at rest, start the code at `program`, with a base for each space."""
+        self._change(registers.BASES, sum(base << 64 * space for space, base in enumerate(bases)))
+        self._change(registers.PROGRAM, program)
+        self._change(registers.STREAM_BLOCK, launch.stream_block)
+        self._change(registers.STREAM_BITS, launch.stream_bits)
         self._write(registers.LENGTH, launch.length)
-        self._write(registers.STREAM_BLOCK, launch.stream_block)
-        self._write(registers.STREAM_BITS, launch.stream_bits)
-        self._write(registers.CONTROL, registers.CONTROL.pack(start=1))
+        self._write(registers.CONTROL, _START)
 
-    def _wait(self, launch: Launch, control: Control) -> None:
+    def stop(self, launch: Launch) -> None:
+        self._write(registers.CONTROL, _STOP)
+        self.wait(launch, Control())
+
+    def wait(self, launch: Launch, control: Control) -> None:
+        """Until the launch has ended or been cancelled. After any other error, it may still run."""
         began, limit = time.thread_time(), _PATIENCE * launch.serial_cycles + _MARGIN_CYCLES
         cycles, still, cancelled = 0, 0, False
         while not (status := registers.STATUS.unpack(self._read(registers.STATUS)))["done"]:
@@ -208,7 +171,7 @@ class Driver:
                 control.check()
             except CancelledError:
                 cancelled = True
-                self._write(registers.CONTROL, registers.CONTROL.pack(stop=1))
+                self._write(registers.CONTROL, _STOP)
             if self._interrupt:
                 with suppress(asyncio.TimeoutError):
                     nap = asyncio.wait_for(self._interrupt.wait(), _NAP_SECONDS)
@@ -216,7 +179,7 @@ class Driver:
         self._counters.cycles += self._read(registers.CYCLES)
         self._counters.wait_cycles += self._read(registers.WAIT_CYCLES)
         self._counters.waiting_seconds += time.thread_time() - began
-        self._write(registers.CONTROL, registers.CONTROL.pack(acknowledge=1))
+        self._write(registers.CONTROL, _ACKNOWLEDGE)
         if status["bus_error"] or status["bad_opcode"]:
             cause = "a bus error" if status["bus_error"] else "an unknown instruction"
             raise BackendFaultError(f"the overlay met {cause}, and was reset")
@@ -231,6 +194,7 @@ class Driver:
             processor.set_port_widths(self._overlay)
         address = self._overlay.ip_dict[INSTANCE]["phys_addr"]
         self._mmio = pynq.MMIO(address, registers.WINDOW_BYTES, device=self._overlay.device)
+        self._written: dict[int, int] = {}
         self._interrupt = None
         pins = [pin for pin in self._overlay.interrupt_pins if pin.startswith(f"{INSTANCE}/")]
         if pins:
@@ -259,6 +223,15 @@ class Driver:
     def _write(self, register: Register, value: int) -> None:
         for word in range(register.words):
             self._mmio.write(register.offset + 4 * word, value >> 32 * word & 0xFFFFFFFF)
+
+    def _change(self, register: Register, value: int) -> None:
+        """Write only the words that differ from what the register holds."""
+        held = self._written.get(register.offset, ~value)
+        if changed := value ^ held:
+            for word in range(register.words):
+                if changed >> 32 * word & 0xFFFFFFFF:
+                    self._mmio.write(register.offset + 4 * word, value >> 32 * word & 0xFFFFFFFF)
+            self._written[register.offset] = value
 
 
 def _long_launch() -> Launch:

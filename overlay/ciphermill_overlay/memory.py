@@ -1,77 +1,170 @@
 """The driver's share of the board's contiguous memory.
 
-pynq flushes and invalidates whole buffers, whatever slice is named. So no buffer here is written
-by both the host and the device.
+pynq flushes and invalidates whole buffers, whatever slice is named, so each value has a buffer of
+its own. Allocating one is slow, so buffers are used again.
+
+Launches are numbered, and a buffer records the last that uses it. The device runs its steps in
+order, so it may be given a buffer as soon as the buffer's value is garbage. The host may write to
+that buffer, or free it, only once the launch has finished.
 """
 
-from collections import OrderedDict
-from collections.abc import Callable, Collection
-from typing import Any
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any, TypeAlias
+from weakref import ref
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_overlay.isa import Space
-from ciphermill_overlay.routine import Image
+from ciphermill_overlay.routine import Block, Image
 
-# What programs and parts of keys may keep. Two launches' worth fit, so one loads as another runs.
-IMAGE_BYTES = 40 << 20
+# A PYNQ-Z2 has 128 MB, of which other drivers may hold a little.
+MEMORY_BYTES = 120 << 20
 # XRT allocates no less.
 _SMALLEST = 8192
 
+Owner: TypeAlias = Block | Image
+
+
+class _Buffer:
+    __slots__ = ("address", "bytes", "launch", "pynq")
+
+    def __init__(self, pynq: Any) -> None:
+        self.pynq, self.address, self.launch = pynq, int(pynq.device_address), 0
+        # pynq's own slices are slow to make.
+        self.bytes: NDArray[np.uint8] = np.asarray(pynq)
+
+    def fill(self, data: NDArray[np.uint8]) -> None:
+        self.bytes[: data.size] = data
+        self.pynq.flush()
+
+    def read(self, nbytes: int) -> NDArray[np.uint8]:
+        self.pynq.invalidate()
+        return self.bytes[:nbytes].copy()
+
 
 class Memory:
-    """`allocate` gives a pynq buffer of so many bytes, or raises `RuntimeError`."""
+    """Keeps what was used lately, up to `limit` bytes, and spills the rest to the host's memory.
 
-    def __init__(self, allocate: Callable[[int], Any], image_bytes: int = IMAGE_BYTES) -> None:
-        self._allocate, self._image_bytes = allocate, image_bytes
-        self._spaces: dict[Space, Any] = {}
-        self._images: OrderedDict[Image, Any] = OrderedDict()
+    `allocate` gives a pynq buffer of so many bytes, or raises `RuntimeError`. `wait` lets the
+    device finish one more launch, and returns False if there is none. A single launch that needs
+    more than `limit` gets it, if the board has it.
+    """
 
-    def spaces(self, sizes: dict[Space, int]) -> dict[Space, Any]:
-        """A buffer for each space. One that is far too large would be slow to flush."""
-        sizes = {space: max(size, _SMALLEST) for space, size in sizes.items()}
-        self._spaces = {
-            space: buffer
-            for space, buffer in self._spaces.items()
-            if sizes[space] <= buffer.size <= 4 * sizes[space]
-        }
-        for space in sizes.keys() - self._spaces.keys():
-            self._spaces[space] = self._new(sizes[space], keep=())
-            # Lines that the kernel dirtied in clearing it must not land on the device's results.
-            self._spaces[space].flush()
-        return self._spaces
+    def __init__(
+        self, allocate: Callable[[int], Any], wait: Callable[[], bool], limit: int = MEMORY_BYTES
+    ) -> None:
+        # The launch that is being put together, and the last one that has ended.
+        self.filling, self.finished = 1, 0
+        self._allocate, self._wait, self._room = allocate, wait, limit
+        # The one that was used longest ago comes first.
+        self._held: OrderedDict[ref[Owner], _Buffer] = OrderedDict()
+        self._spare: defaultdict[int, list[_Buffer]] = defaultdict(list)
+        # Garbage is collected at any time and in any thread, so it is only noted then.
+        self._garbage: list[ref[Owner]] = []
 
-    def address(self, image: Image, keep: Collection[Image]) -> int:
-        """Where the device finds an image. Those in `keep` are in use, and stay where they are."""
-        if image not in self._images:
-            size, buffer = max(image.data.size, _SMALLEST), None
-            while size + sum(held.size for held in self._images.values()) > self._image_bytes:
-                if (evicted := self._evict(keep)) is None:
-                    break
-                # The parts of a key are of one size, so they pass through the same buffers.
-                buffer = evicted if evicted.size == size else buffer
-                del evicted
-            if buffer is None:
-                buffer = self._new(size, keep)
-            buffer[: image.data.size] = image.data
-            buffer.flush()
-            self._images[image] = buffer
-        self._images.move_to_end(image)
-        return int(self._images[image].device_address)
+    def place(self, owners: Sequence[Owner]) -> list[int]:
+        """The addresses at which the launch that is being put together finds these."""
+        buffers = []
+        for owner in owners:
+            if buffer := self._held.get(key := ref(owner)):
+                self._held.move_to_end(key)
+            else:
+                buffer = self._hold(owner, owner.data is not None, keep=owners)
+                if owner.data is not None:
+                    buffer.fill(owner.data)
+            buffers.append(buffer)
+        # Only now, since making room may have started a launch.
+        for buffer in buffers:
+            buffer.launch = self.filling
+        return [buffer.address for buffer in buffers]
 
-    def forget_images(self) -> None:
-        self._images.clear()
+    def reserve(self, block: Block) -> None:
+        """Set a buffer aside for the launch that is being put together, for `write` to fill."""
+        self._hold(block, for_host=True, keep=()).launch = self.filling
 
-    def _evict(self, keep: Collection[Image]) -> Any:
-        oldest = next((image for image in self._images if image not in keep), None)
-        return None if oldest is None else self._images.pop(oldest)
+    def write(self, block: Block, data: NDArray[np.uint8]) -> int:
+        buffer = self._held[ref(block)]
+        buffer.fill(data)
+        return buffer.address
 
-    def _new(self, size: int, keep: Collection[Image]) -> Any:
-        while True:
+    def fetch(self, block: Block) -> NDArray[np.uint8]:
+        """The host's copy of a block whose launch has ended."""
+        if block.data is None:
+            block.data = self._held[ref(block)].read(block.nbytes)
+        return block.data
+
+    def abandon(self, everything: bool) -> None:
+        """With the device at rest, give up the results of unfinished launches, or all it holds."""
+        for key in list(self._held):
+            owner = key()
+            if isinstance(owner, Block) and owner.launch > (0 if everything else self.finished):
+                self.lose(owner)
+            elif everything:
+                self._release(key)
+        self.finished = self.filling
+        self.filling += 1
+
+    def lose(self, result: Block) -> None:
+        self._release(ref(result))
+        result.data, result.lost = None, True
+
+    def _hold(self, owner: Owner, for_host: bool, keep: Sequence[Owner]) -> _Buffer:
+        size = max(owner.nbytes, _SMALLEST)
+        while not (buffer := self._reuse(size, for_host)):
+            if size > self._room and self._make_room(keep):
+                continue
             try:
-                return self._allocate(size)
+                buffer = _Buffer(self._allocate(size))
             except RuntimeError as error:
-                if self._evict(keep) is None:
-                    raise UnsupportedError(
-                        f"the board has no {size >> 20} MB of contiguous memory left for this "
-                        "work: raise `cma=` in the kernel's command line"
-                    ) from error
+                if self._make_room(keep):
+                    continue
+                raise UnsupportedError(
+                    f"the board has no {size / 2**20:.3g} MB of contiguous memory left for this "
+                    "work: raise `cma=` in the kernel's command line"
+                ) from error
+            self._room -= size
+            if not for_host:
+                # Lines that the kernel dirtied in clearing it must not land on the results.
+                buffer.pynq.flush()
+            break
+        self._held[ref(owner, self._garbage.append)] = buffer
+        return buffer
+
+    def _reuse(self, size: int, for_host: bool) -> _Buffer | None:
+        while self._garbage:
+            self._release(self._garbage.pop())
+        spare = self._spare[size]
+        if not for_host:
+            return spare.pop() if spare else None
+        for index, buffer in enumerate(spare):
+            if buffer.launch <= self.finished:
+                return spare.pop(index)
+        return None
+
+    def _release(self, key: ref[Owner]) -> None:
+        if buffer := self._held.pop(key, None):
+            self._spare[buffer.bytes.size].append(buffer)
+
+    def _make_room(self, keep: Sequence[Owner]) -> bool:
+        """Free a spare buffer, or make one spare, or wait. False if none of them can be done."""
+        spares = (buffer for buffers in self._spare.values() for buffer in buffers)
+        spare = min(spares, key=attrgetter("launch"), default=None)
+        if spare and spare.launch > self.finished:
+            spare = None
+        key = next((key for key in self._held if key() not in keep), None)
+        if key and (launch := self._held[key].launch) <= self.finished:
+            owner = key()
+            only_copy = isinstance(owner, Block) and owner.data is None
+            if not spare or (launch < spare.launch and not only_copy):
+                if isinstance(owner, Block):
+                    self.fetch(owner)
+                self._release(key)
+                return True
+        if spare:
+            self._spare[spare.bytes.size].remove(spare)
+            self._room += spare.bytes.size
+            return True
+        return self._wait()

@@ -1,6 +1,6 @@
 """What the driver, the model and the cycle model run: assembled programs and their data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -21,7 +21,30 @@ class Image:
 
     @classmethod
     def of(cls, words: DeviceWords) -> "Image":
-        return cls(np.ascontiguousarray(words).reshape(-1).view(np.uint8))
+        return cls(_as_bytes(words))
+
+    @property
+    def nbytes(self) -> int:
+        return self.data.size
+
+
+class Block:
+    """An operand or a result of routines: in the device's memory, or the host's, or both.
+
+    `data` is the host's copy, and `launch` the number of the launch that makes a result. A result
+    is `lost` if its launch is cancelled or the device is reset. One with a `recipe`, which is its
+    routine and operands, is then made again when it is next needed.
+    """
+
+    __slots__ = ("__weakref__", "data", "launch", "lost", "nbytes", "recipe")
+
+    def __init__(self, nbytes: int, data: NDArray[np.uint8] | None = None) -> None:
+        self.nbytes, self.data, self.launch, self.lost = nbytes, data, 0, False
+        self.recipe: tuple[Routine, Sequence[Block]] | None = None
+
+    @classmethod
+    def of(cls, words: DeviceWords) -> "Block":
+        return cls(words.nbytes, _as_bytes(words))
 
 
 @dataclass(frozen=True)
@@ -62,3 +85,7 @@ class Stream:
 
     seed: bytes
     first: int
+
+
+def _as_bytes(words: DeviceWords) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(words).reshape(-1).view(np.uint8)

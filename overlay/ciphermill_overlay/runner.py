@@ -40,7 +40,7 @@ class Sampled:
     def __init__(self, device: Device, every: int) -> None:
         self.profile = device.profile
         self._device, self._every = device, every
-        self._passed: weakref.WeakSet[Routine] = weakref.WeakSet()
+        self._seen: weakref.WeakSet[Routine] = weakref.WeakSet()
 
     def run(
         self,
@@ -51,15 +51,44 @@ class Sampled:
         stream: Stream | None = None,
     ) -> DeviceWords:
         output = self._device.run(routine, inputs, control, key, stream)
-        first = routine not in self._passed and routine.serial_cycles <= _FIRST_RUN_CYCLES
-        if self._every and (first or random.randrange(self._every) == 0):
-            expected = Model(self.profile).run(routine, inputs, control, key, stream)
-            if wrong := np.count_nonzero(output != expected):
-                self._passed.clear()
-                self._device.reset()
-                raise BackendFaultError(
-                    f"{wrong} of the overlay's {output.size} words differ from those of its "
-                    "instruction-level model, and it was reset"
-                )
-            self._passed.add(routine)
+        if self.picks(routine):
+            try:
+                self.compare(output, routine, inputs, control, key, stream)
+            except BaseException as error:
+                self.forget(routine)
+                if isinstance(error, BackendFaultError):
+                    self._device.reset()
+                raise
         return output
+
+    def picks(self, routine: Routine) -> bool:
+        """Whether this run is to be checked. If it then is not, the caller calls `forget`."""
+        if not self._every:
+            return False
+        if routine not in self._seen:
+            self._seen.add(routine)
+            if routine.serial_cycles <= _FIRST_RUN_CYCLES:
+                return True
+        return random.random() * self._every < 1
+
+    def forget(self, routine: Routine) -> None:
+        """Have the routine's next run count as its first."""
+        self._seen.discard(routine)
+
+    def compare(
+        self,
+        output: DeviceWords,
+        routine: Routine,
+        inputs: Sequence[DeviceWords],
+        control: Control,
+        key: Sequence[Image] = (),
+        stream: Stream | None = None,
+    ) -> None:
+        """Raise `BackendFaultError` unless the model agrees. The caller then resets the device."""
+        expected = Model(self.profile).run(routine, inputs, control, key, stream)
+        if wrong := np.count_nonzero(output != expected):
+            self._seen.clear()
+            raise BackendFaultError(
+                f"{wrong} of the overlay's {output.size} words differ from those of its "
+                "instruction-level model, and it was reset"
+            )

@@ -166,9 +166,9 @@ def test_a_broken_off_wait_leaves_nothing_running(device, rotate):
 def test_a_key_larger_than_memory_streams(device, bound, monkeypatch):
     monkeypatch.setattr(switching, "_KEY_PART_BYTES", 1)
     monkeypatch.setattr(routine_cache, "_routines", OrderedDict())
-    key_bytes, spaces = KEY.size * 4, 3 * CIPHERTEXT.size * 4 + 4096
-    device.contiguous_bytes = spaces + key_bytes // 2
-    options = {"image_bytes": key_bytes // 2} if bound == "the driver's" else {}
+    room = 3 * CIPHERTEXT.size * 4 + 4096 + KEY.size * 4 // 2
+    device.contiguous_bytes = room
+    options = {"memory_bytes": room} if bound == "the driver's" else {}
     rotate = rotation(OverlayFvEngine(Driver(BITSTREAM, device, **options), PARAMS))
     for _ in range(2):
         assert np.array_equal(rotate(), EXPECTED)
@@ -244,6 +244,7 @@ def test_the_papers_designs_are_refused(monkeypatch):
         (FpgaBackend, "CIPHERMILL_BITSTREAM", "absent.bit", "absent.bit does not exist"),
         (SimulatedBackend, "PATH", "", "Verilator is not on the PATH"),
         (SimulatedBackend, "CIPHERMILL_SIM_PROFILE", "huge", "one of narrow16, "),
+        (SimulatedBackend, "CIPHERMILL_ROUTINE_BYTES", "1 GB", "not a whole number"),
         (SimulatedBackend, "CIPHERMILL_OVERLAY_CHECK_EVERY", "often", "not a whole number"),
     ],
 )

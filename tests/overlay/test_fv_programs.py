@@ -110,7 +110,7 @@ def test_sums_of_products_in_odd_rings(params, relinearize):
 
 def test_a_long_plaintext_sum_runs_in_parts(monkeypatch):
     params = seal_params(64, find_primes(30, 8192, 3), 257)
-    monkeypatch.setattr("ciphermill_overlay.fv_engine._DOT_BYTES", 2048)
+    monkeypatch.setattr("ciphermill_overlay.base_engine._SUM_BYTES", 2048)
     rng, control = np.random.default_rng(0), Control()
     ciphertexts = [samples.random_ciphertext(params, 2, rng) for _ in range(5)]
     plains = rng.integers(0, params.t, (2, 5, params.n), np.uint64)

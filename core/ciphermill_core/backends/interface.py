@@ -58,8 +58,14 @@ class Backend(ABC):
         """
         raise UnsupportedError(f"{self.name} does not multiply polynomials")
 
+    def finish(self) -> None:  # noqa: B027
+        """Wait for the work whose results have not been stored. An overlay's engines queue it."""
+
+    def abandon(self) -> None:  # noqa: B027
+        """Give up that work, and its results. What was loaded stays good."""
+
     def reset(self) -> None:  # noqa: B027
-        """Drop any state that a wrong result may have come from. Handles stay good."""
+        """Drop any state that a wrong result may have come from. What was loaded stays good."""
 
     def host_seconds(self) -> float:
         """On an overlay, a clock of this thread's processor time that stands still in a launch."""

@@ -158,7 +158,13 @@ class Evaluator:
             backend.take_usage()
             self.control.begin(0)
             run = Run(backend, self.control, inputs, self.cache, outputs)
-            return run, work(run)
+            try:
+                result = work(run)
+                backend.finish()
+            except BaseException:
+                backend.abandon()
+                raise
+            return run, result
         except _NOT_THE_BACKENDS_FAULT:
             raise
         except UnavailableError as error:

@@ -87,10 +87,12 @@ class Run:
     def least_time(self, work: Callable[[], object]) -> float:
         """The best of a few runs. On the CPU it leaves out time lost to other processes."""
         times: list[float] = []
+        self.backend.finish()
         while len(times) < _MOST_TIMED_RUNS and sum(times) < _ENOUGH_TIMED_S:
             self.control.check()
             wall, processor = time.perf_counter(), time.process_time()
             work()
+            self.backend.finish()
             wall, processor = time.perf_counter() - wall, time.process_time() - processor
             times.append(wall if self.backend.take_usage() else min(wall, processor))
         return min(times)

@@ -66,22 +66,22 @@ class FvProgram:
             Ring(m, self._primes[index], self._wide).transform(sources, spectra)
         return m.finish()
 
-    def dot_plain(self, parts: int, terms: int) -> Routine:
-        """KEY is `terms` ciphertexts. INPUT is a sum so far, then a spectrum for each of them."""
+    def dot_plain(self, parts: int, terms: int, adds: bool) -> Routine:
+        """INPUT is `terms` ciphertexts, a spectrum for each and, if it `adds`, a sum so far."""
         m, level = self._m, len(self._primes)
-        ciphertexts = [self._polynomials(Space.KEY, parts) for _ in range(terms)]
-        addends = self._polynomials(Space.INPUT, parts)
+        ciphertexts = [self._polynomials(Space.INPUT, parts) for _ in range(terms)]
         plains = [m.vectors(Space.INPUT, level, self._wide) for _ in range(terms)]
+        addends = self._polynomials(Space.INPUT, parts * adds)
         outputs = self._polynomials(Space.OUTPUT, parts)
         sums = outputs
         if not self._params.negacyclic:
             sums = [m.vectors(Space.WORK, level, self._wide) for _ in range(parts)]
 
         def add(ring: Ring, i: int, first: int, k: int, tile: Tile, window: Window) -> None:
-            addend = m.load(m.data.take(tile.rows), addends[first + k][i], window)
+            addend = m.load(m.data.take(tile.rows), addends[first + k][i], window) if adds else None
             m.combine(tile, [tile], [ring.scale], self._primes[i], addend)
             m.store(tile, sums[first + k][i], window)
-            m.data.free(addend)
+            m.data.free(*filter(None, [addend]))
 
         for i, prime in enumerate(self._primes):
             ring = Ring(m, prime, self._wide)
