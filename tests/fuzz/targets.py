@@ -248,7 +248,7 @@ def upload_frames(data):
 def batches(data):
     for parse in (parsing.parse_lines, parsing.parse_batch):
         with may_refuse():
-            requests = parse(data, 3)
+            requests = parse(data, 3).requests
             assert 1 <= len(requests) <= 3
             admission.fingerprint(requests, batch=True)
 
@@ -274,13 +274,13 @@ def admit_and_run(body):
     """A job that is admitted runs on both processor backends, and makes what its plan said."""
     request = parsing.parse_job(body)
     inputs = Inputs(operands_of(_stored_objects(), _store()), _CACHE)
-    judge = admission.Admission(_SETTINGS, [], inputs)
+    judge = admission.Admission(_SETTINGS, [], inputs, Cache(0))
     job = judge.admit(request, admission.references(request))
     job.work.model_dump_json()
     for backend in _backends():
         outputs = InMemoryOutputs()
         OPERATIONS[request.op].run(request, Run(backend, Control(), inputs, _CACHE, outputs))
-        assert len(outputs.contents) == job.plan.outputs
+        assert len(outputs.contents) == job.estimate.outputs
 
 
 @target(samples.JOB_TEXTS, *[mutators.json_value(_JOB_WORDS)] * 5, cost=3)

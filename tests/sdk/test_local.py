@@ -165,6 +165,15 @@ def test_threads_share_one(local, keys):
     assert squares == [[i * i] for i in range(8)]
 
 
+@pytest.fixture
+def ctrl_c_works():
+    """A shell starts a background command with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c_works")
 @pytest.mark.parametrize("backend", ["native", "gmpy2"])
 def test_ctrl_c_stops_a_long_job_while_other_threads_run(keys, backend):
     local, x = ciphermill.Local(backend, threads=1), keys.encrypt([2])

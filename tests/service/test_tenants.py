@@ -175,6 +175,7 @@ def test_each_limit_has_its_answer(tmp_path):
         "max_request_values": 1000,
         "max_request_objects": 2,
         "max_batch_jobs": 3,
+        "max_compute_bytes": 1_000_000,
         "max_batch_outputs": 8,
         "max_job_outputs": 20,
         "max_job_seconds": 1,
