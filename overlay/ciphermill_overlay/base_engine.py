@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -49,6 +50,8 @@ class OverlayEngine(BaseEngine[Key]):
             params.n, params.m, params.primes, params.special_prime, params.digit_primes
         )
         self._word = self._profile.word
+        # Quicker than `written`, which hashes the profile and the ring at every step.
+        self._routines: WeakValueDictionary[Hashable, Routine] = WeakValueDictionary()
 
     def load(self, words: Words) -> Value:
         return Value(self._block(words), words.shape[1], len(words), self._form)
@@ -120,4 +123,8 @@ class OverlayEngine(BaseEngine[Key]):
 
     def _routine(self, write: Callable[..., Routine], level: int, *arguments: Any) -> Routine:
         """`write(profile, ring, level, *arguments)`, which is written only once."""
-        return written(write, self._profile, self._ring, level, *arguments)
+        key = write, level, arguments
+        if not (routine := self._routines.get(key)):
+            routine = written(write, self._profile, self._ring, level, *arguments)
+            self._routines[key] = routine
+        return routine

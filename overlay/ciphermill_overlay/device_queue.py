@@ -10,7 +10,7 @@ from ciphermill_core.errors import BackendFaultError, CancelledError, Unsupporte
 from ciphermill_overlay import isa, linker
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.linker import Piece
-from ciphermill_overlay.memory import Memory
+from ciphermill_overlay.memory import Buffer, Memory
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs.places import ceil_power
 from ciphermill_overlay.routine import Block, DeviceWords, Image, Launch, Routine, Stream
@@ -63,7 +63,8 @@ class DeviceQueue:
         self._checks: deque[_Check] = deque()
         self._control = _NEVER_CANCELLED
         self._running: Launch | None = None
-        self._program: Block | None = None
+        self._work: Block
+        self._program: tuple[Block, Buffer] | None = None
         self._begin_launch()
 
     @property
@@ -169,7 +170,9 @@ class DeviceQueue:
         if (pieces := self._linkable.get(routine)) is None:
             sizes, row = [operand.nbytes for operand in operands], self.profile.row_bytes
             pieces = self._linkable[routine] = [Piece(x, sizes, row) for x in routine.launches]
-        work = Block(routine.work_bytes) if routine.work_bytes else result
+        if routine.work_bytes > self._work.nbytes:
+            self._work = Block(routine.work_bytes)
+        work = self._work if routine.work_bytes else result
         # The scratchpad carries a routine from one launch to the next, so none may come between.
         for piece in pieces:
             self._control.check()
@@ -182,8 +185,8 @@ class DeviceQueue:
             if not self._pieces:
                 # Now, because `_submit` is what makes room when there is none.
                 length = ceil_power(max(launch.length, _LAUNCH_INSTRUCTIONS))
-                self._program = Block(length * isa.INSTRUCTION_BYTES)
-                self._memory.reserve(self._program)
+                program = Block(length * isa.INSTRUCTION_BYTES)
+                self._program = program, self._memory.reserve(program)
             self._pieces.append(piece)
             self._addresses += addresses
             self._length += launch.length
@@ -205,12 +208,15 @@ class DeviceQueue:
         self._addresses: list[int] = []
         self._length = self._cycles = 0
         self._program = None
+        # The steps of a launch take turns in one WORK.
+        self._work = Block(0)
 
     def _submit(self) -> None:
         assert self._program
-        launch, base = linker.link(self._pieces, self._addresses)
-        program = self._memory.write(self._program, launch.image.data)
-        self._start(launch, program, [base] * len(Space))
+        _, buffer = self._program
+        launch, base = linker.link(self._pieces, self._addresses, buffer.bytes)
+        buffer.pynq.flush()
+        self._start(launch, buffer.address, [base] * len(Space))
         self._begin_launch()
 
     def _start(self, launch: Launch, program: int, bases: Sequence[int]) -> None:

@@ -38,7 +38,7 @@ _START, _STOP, _ACKNOWLEDGE = (
 class Counters:
     cycles: int = 0
     wait_cycles: int = 0
-    # The processor time spent in waiting for the device, which is all of a simulation's.
+    # The processor time spent in starting launches and waiting for them: a simulation's time.
     waiting_seconds: float = 0.0
 
 
@@ -144,12 +144,14 @@ class Driver:
 
     def start(self, launch: Launch, program: int, bases: Sequence[int]) -> None:
         """With the device at rest, start the code at `program`, with a base for each space."""
+        began = time.thread_time()
         self._change(registers.BASES, sum(base << 64 * space for space, base in enumerate(bases)))
         self._change(registers.PROGRAM, program)
         self._change(registers.STREAM_BLOCK, launch.stream_block)
         self._change(registers.STREAM_BITS, launch.stream_bits)
         self._write(registers.LENGTH, launch.length)
         self._write(registers.CONTROL, _START)
+        self._counters.waiting_seconds += time.thread_time() - began
 
     def stop(self, launch: Launch) -> None:
         self._write(registers.CONTROL, _STOP)
@@ -178,8 +180,8 @@ class Driver:
                     self._loop.run_until_complete(nap)
         self._counters.cycles += self._read(registers.CYCLES)
         self._counters.wait_cycles += self._read(registers.WAIT_CYCLES)
-        self._counters.waiting_seconds += time.thread_time() - began
         self._write(registers.CONTROL, _ACKNOWLEDGE)
+        self._counters.waiting_seconds += time.thread_time() - began
         if status["bus_error"] or status["bad_opcode"]:
             cause = "a bus error" if status["bus_error"] else "an unknown instruction"
             raise BackendFaultError(f"the overlay met {cause}, and was reset")

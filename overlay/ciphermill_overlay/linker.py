@@ -7,7 +7,6 @@ starts only once those before it have finished.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import takewhile
 
@@ -26,24 +25,25 @@ _NO_TRANSFER = -1
 _BASE_BYTES = 1 << 31
 
 
-@dataclass(frozen=True)
 class _Field:
-    """The same bits of every instruction. They start within a byte, and end within eight."""
+    """The same bits of every instruction, reached through 64 bits that hold them."""
 
-    shift: int
-    bits: int
+    def __init__(self, shift: int, bits: int) -> None:
+        # numpy is quicker where those are aligned.
+        self._byte = shift // 64 * 8 if shift % 64 + bits <= 64 else shift // 8
+        self.shift, self._mask = shift - 8 * self._byte, (1 << bits) - 1
 
     def words(self, code: NDArray[np.uint8]) -> NDArray[np.int64]:
         count, step = code.size // isa.INSTRUCTION_BYTES, isa.INSTRUCTION_BYTES
-        return np.ndarray((count,), np.int64, code, self.shift // 8, (step,))
+        return np.ndarray((count,), np.int64, code, self._byte, (step,))
 
     def read(self, code: NDArray[np.uint8]) -> NDArray[np.int64]:
-        return self.words(code) >> self.shift % 8 & (1 << self.bits) - 1
+        return self.words(code) >> self.shift & self._mask
 
     def add(self, code: NDArray[np.uint8], amounts: NDArray[np.int64]) -> None:
         """The sums fit the field."""
         words = self.words(code)
-        words += amounts << self.shift % 8
+        words += amounts << self.shift
 
 
 def _transfer_field(name: str) -> _Field:
@@ -95,8 +95,10 @@ class Piece:
         self.addresses[reads], self.shifts[reads] = _FIRST_OPERAND + operands, -starts[operands]
 
 
-def link(pieces: Sequence[Piece], addresses: Sequence[int]) -> tuple[Launch, int]:
-    """One launch that runs the pieces in order, and the base of all its spaces.
+def link(
+    pieces: Sequence[Piece], addresses: Sequence[int], room: NDArray[np.uint8]
+) -> tuple[Launch, int]:
+    """One launch that runs the pieces in order, written into `room`, and the base of its spaces.
 
     `addresses` are those of each piece in turn. No unit has more instructions than a wait counts.
     """
@@ -104,9 +106,12 @@ def link(pieces: Sequence[Piece], addresses: Sequence[int]) -> tuple[Launch, int
     base = min(addresses) // _BASE_BYTES * _BASE_BYTES
     if max(addresses) - base >= 3 * _BASE_BYTES // 2:
         raise UnsupportedError("the board's contiguous memory spans more than 1 GB")
-    code = joined.copy()
+    code = room[: joined.size]
+    code[:] = joined
     # Instructions that are no transfers take the last, and so gain nothing.
-    _OFFSET.add(code, (np.array([*addresses, base], np.int64) - base).take(which))
+    amounts = np.array([*addresses, base], np.int64) - base << _OFFSET.shift
+    words = _OFFSET.words(code)
+    words += amounts.take(which)
     return Launch(Image(code), len(which), code.size, serial_cycles), base
 
 

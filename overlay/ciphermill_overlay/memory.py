@@ -28,7 +28,7 @@ _SMALLEST = 8192
 Owner: TypeAlias = Block | Image
 
 
-class _Buffer:
+class Buffer:
     __slots__ = ("address", "bytes", "launch", "pynq")
 
     def __init__(self, pynq: Any) -> None:
@@ -60,8 +60,8 @@ class Memory:
         self.filling, self.finished = 1, 0
         self._allocate, self._wait, self._room = allocate, wait, limit
         # The one that was used longest ago comes first.
-        self._held: OrderedDict[ref[Owner], _Buffer] = OrderedDict()
-        self._spare: defaultdict[int, list[_Buffer]] = defaultdict(list)
+        self._held: OrderedDict[ref[Owner], Buffer] = OrderedDict()
+        self._spare: defaultdict[int, list[Buffer]] = defaultdict(list)
         # Garbage is collected at any time and in any thread, so it is only noted then.
         self._garbage: list[ref[Owner]] = []
 
@@ -81,14 +81,11 @@ class Memory:
             buffer.launch = self.filling
         return [buffer.address for buffer in buffers]
 
-    def reserve(self, block: Block) -> None:
-        """Set a buffer aside for the launch that is being put together, for `write` to fill."""
-        self._hold(block, for_host=True, keep=()).launch = self.filling
-
-    def write(self, block: Block, data: NDArray[np.uint8]) -> int:
-        buffer = self._held[ref(block)]
-        buffer.fill(data)
-        return buffer.address
+    def reserve(self, block: Block) -> Buffer:
+        """A buffer for the host to fill, which the launch that is being put together will read."""
+        buffer = self._hold(block, for_host=True, keep=())
+        buffer.launch = self.filling
+        return buffer
 
     def fetch(self, block: Block) -> NDArray[np.uint8]:
         """The host's copy of a block whose launch has ended."""
@@ -111,13 +108,13 @@ class Memory:
         self._release(ref(result))
         result.data, result.lost = None, True
 
-    def _hold(self, owner: Owner, for_host: bool, keep: Sequence[Owner]) -> _Buffer:
+    def _hold(self, owner: Owner, for_host: bool, keep: Sequence[Owner]) -> Buffer:
         size = max(owner.nbytes, _SMALLEST)
         while not (buffer := self._reuse(size, for_host)):
             if size > self._room and self._make_room(keep):
                 continue
             try:
-                buffer = _Buffer(self._allocate(size))
+                buffer = Buffer(self._allocate(size))
             except RuntimeError as error:
                 if self._make_room(keep):
                     continue
@@ -133,7 +130,7 @@ class Memory:
         self._held[ref(owner, self._garbage.append)] = buffer
         return buffer
 
-    def _reuse(self, size: int, for_host: bool) -> _Buffer | None:
+    def _reuse(self, size: int, for_host: bool) -> Buffer | None:
         while self._garbage:
             self._release(self._garbage.pop())
         spare = self._spare[size]
