@@ -1,16 +1,21 @@
 """Turns instructions that are meant to run one after another into launches that overlap them.
 
-The device has no interlocks. The assembler records which instruction last read and wrote each
-row, of the scratchpad and of main memory, and gives each instruction the waits that it needs.
+The device has no interlocks. The assembler notes which rows each instruction reads and writes, in
+the scratchpad and in main memory. At the end of a launch it works out the waits that each needs,
+and encodes them all. That is done on arrays, since a routine may have 300,000 instructions.
 """
 
+from array import array
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill_overlay import isa
+from ciphermill_overlay import hazards, isa
+from ciphermill_overlay.code_fields import OPCODE, PAYLOADS, WAITS
+from ciphermill_overlay.hazards import Accesses, Hazards, Integers
 from ciphermill_overlay.isa import Opcode, Space, Unit
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.routine import Image, Launch
@@ -20,6 +25,9 @@ _MAX_INSTRUCTIONS = 1 << isa.COUNT_BITS - 1
 _MAX_CONSTANT_BYTES = 6 << 20
 # More than any instruction spends in starting and ending.
 _OVERHEAD_CYCLES = 256
+# The unit of each opcode, and where each space starts in one numbering of all rows.
+_UNITS = np.array([isa.UNITS.get(opcode, 0) for opcode in sorted(Opcode)], np.int64)
+_FIRST_ROWS: dict[int | None, int] = {space: i << 32 for i, space in enumerate([None, *Space])}
 
 
 class Rows(NamedTuple):
@@ -32,28 +40,11 @@ class Rows(NamedTuple):
     stride: int = 0
 
 
-class _History:
-    """For each row, how many instructions each unit must finish to be done with it."""
-
-    def __init__(self) -> None:
-        # By (writes alone, all uses), then unit, then row.
-        self._counts = np.zeros((2, len(Unit), 0), np.uint16)
-
-    def at(self, place: Rows) -> NDArray[np.uint16]:
-        end = place.first + (place.segments - 1) * place.stride + place.rows
-        if end > (size := self._counts.shape[2]):
-            self._counts = np.pad(self._counts, ((0, 0), (0, 0), (0, max(end - size, size))))
-        kind, unit, row = self._counts.strides
-        shape = (2, len(Unit), place.segments, place.rows)
-        strides = (kind, unit, row * place.stride, row)
-        return np.ndarray(shape, np.uint16, self._counts, row * place.first, strides)
-
-
 class Assembler:
     """The scratchpad keeps its contents between launches, so a program may span many."""
 
     def __init__(self, profile: Profile) -> None:
-        self._profile, self._latency = profile, profile.latency
+        self._profile = profile
         self._key_part: int | None
         self._launches: list[Launch] = []
         self._all_constants: list[list[bytes | bytearray]] = []
@@ -88,26 +79,18 @@ class Assembler:
         **fields: int,
     ) -> None:
         """Add an instruction that keeps its unit busy for at least `cycles`."""
-        unit = isa.UNITS[opcode]
-        waits = [0] * len(Unit)
-        for kind, places in enumerate((reads, writes)):
-            for place in places:
-                counts = self._history[place.space].at(place)[kind].max(axis=(1, 2)).tolist()
-                # Each unit keeps its own order, but the lanes' results take time to land.
-                if kind or unit != Unit.VECTOR or self._has_landed(counts[unit]):
-                    counts[unit] = 0
-                waits = list(map(max, waits, counts))
-        self._counts[unit] += 1
+        numbers, values = self._alike[(opcode, *fields)]
+        numbers.append(self._length)
+        values += fields.values()
+        self._summaries += (opcode, cycles, len(reads), len(writes))
+        places = self._places
         for place in reads:
-            self._history[place.space].at(place)[1, unit] = self._counts[unit]
+            places += place
         for place in writes:
-            self._history[place.space].at(place)[:, unit] = self._counts[unit]
-        if unit == Unit.VECTOR:
-            self._steps.append(self._steps[-1] + cycles)
-        self._serial_cycles += cycles + _OVERHEAD_CYCLES
-        self._code.append(isa.encode(opcode, waits, isa.FORMATS[opcode].pack(**fields)))
+            places += place
+        self._length += 1
         # Only here, so that the loads of a constant or a key stay in the launch that has it.
-        if unit == Unit.VECTOR and len(self._code) >= _MAX_INSTRUCTIONS:
+        if self._length >= _MAX_INSTRUCTIONS and isa.UNITS[opcode] == Unit.VECTOR:
             self._end()
 
     def finish(self) -> tuple[Launch, ...]:
@@ -118,28 +101,72 @@ class Assembler:
             )
         return tuple(self._launches)
 
-    def _has_landed(self, count: int) -> bool:
-        return self._steps[-1] - self._steps[count] >= self._latency
-
     def _begin(self) -> None:
-        self._code: list[bytes] = []
+        self._length = self._constant_bytes = 0
+        # For an opcode and the names of its fields: which instructions have those, and the values.
+        self._alike: defaultdict[tuple[Any, ...], tuple[list[int], list[int]]]
+        self._alike = defaultdict(lambda: ([], []))
+        # End to end: each instruction's opcode, cycles, reads and writes; and the `Rows` of those.
+        self._summaries: list[int] = []
+        self._places: list[int | None] = []
         self._constants: list[bytes | bytearray] = []
         self._constant_rows: dict[bytes | int, int] = {}
-        self._constant_bytes = self._serial_cycles = 0
         self._key_part = None
-        self._counts = [0] * len(Unit)
-        # The lanes' steps up to the end of each of their instructions.
-        self._steps = [0]
-        self._history = {space: _History() for space in (None, *Space)}
 
     def _end(self) -> None:
-        if not self._code:
+        if not self._length:
             return
-        code = np.frombuffer(b"".join(self._code), np.uint8)
-        length = -(-len(self._code) // isa.FETCH_GROUP) * isa.FETCH_GROUP
+        length = -(-self._length // isa.FETCH_GROUP) * isa.FETCH_GROUP
         row = self._profile.row_bytes
         offset = -(-length * isa.INSTRUCTION_BYTES // row) * row
-        image = Image(np.pad(code, (0, offset + self._constant_bytes - len(code))))
-        self._launches.append(Launch(image, length, offset, self._serial_cycles, self._key_part))
+        image = Image(np.zeros(offset + self._constant_bytes, np.uint8))
+        code = image.data[: self._length * isa.INSTRUCTION_BYTES]
+        opcodes, cycles, reads, writes = _table(self._summaries, 4).T
+        self._encode_fields(code.reshape(-1, isa.INSTRUCTION_BYTES))
+        OPCODE.add(code, opcodes)
+        waits = self._waits(_UNITS[opcodes], cycles, hazards.find(self._accesses(reads, writes)))
+        for field, counts in zip(WAITS, waits.T, strict=True):
+            field.add(code, counts)
+        serial_cycles = int(cycles.sum()) + _OVERHEAD_CYCLES * self._length
+        self._launches.append(Launch(image, length, offset, serial_cycles, self._key_part))
         self._all_constants.append(self._constants)
         self._begin()
+
+    def _encode_fields(self, instructions: NDArray[np.uint8]) -> None:
+        for (opcode, *names), (numbers, values) in self._alike.items():
+            code = np.zeros(len(numbers) * isa.INSTRUCTION_BYTES, np.uint8)
+            for name, column in zip(names, _table(values, len(names)).T, strict=True):
+                field = PAYLOADS[opcode][name]
+                if (wrong := column[(column < 0) | (column > field.largest)]).size:
+                    raise ValueError(
+                        f"{opcode.name}.{name} is {wrong[0]}, outside 0 to {field.largest}"
+                    )
+                field.add(code, column)
+            instructions[numbers] = code.reshape(len(numbers), -1)
+
+    def _accesses(self, reads: Integers, writes: Integers) -> Accesses:
+        width = len(Rows._fields)
+        self._places[::width] = map(_FIRST_ROWS.__getitem__, self._places[::width])
+        origin, first, rows, segments, stride = _table(self._places, width).T
+        # An instruction's reads are group 2i, and its writes group 2i + 1.
+        groups = np.arange(2 * self._length).repeat(np.column_stack([reads, writes]).ravel())
+        return Accesses(groups // 2, groups % 2 == 1, origin + first, rows, segments, stride)
+
+    def _waits(self, units: Integers, cycles: Integers, found: Hazards) -> Integers:
+        """For each instruction and each unit, how many instructions the unit must have finished."""
+        earlier, later, reads = found
+        of_unit = units[:, None] == np.arange(len(Unit))
+        counts = of_unit.cumsum(axis=0)[of_unit]
+        awaited = units[earlier]
+        needed = awaited != units[later]
+        # Each unit keeps its own order, but the lanes' results take time to land.
+        ends = np.cumsum(cycles * (units == Unit.VECTOR))
+        on_the_way = (ends - cycles)[later] - ends[earlier] < self._profile.latency
+        needed |= reads & (awaited == Unit.VECTOR) & on_the_way
+        waits = np.zeros(of_unit.size, np.int64)
+        np.maximum.at(waits, (later * len(Unit) + awaited)[needed], counts[earlier[needed]])
+        return waits.reshape(of_unit.shape)
+
+
+def _table(values: Sequence[Any], columns: int) -> Integers:
+    return np.frombuffer(array("q", values), np.int64).reshape(-1, columns)

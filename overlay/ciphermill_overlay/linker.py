@@ -8,14 +8,14 @@ starts only once those before it have finished.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_overlay import isa
-from ciphermill_overlay.isa import Space, Unit
+from ciphermill_overlay.code_fields import OPCODE, PAYLOADS, WAITS
+from ciphermill_overlay.isa import Opcode, Space, Unit
 from ciphermill_overlay.routine import Image, Launch
 
 # A piece's addresses are those of its image, WORK, OUTPUT, each operand, and its part of the key.
@@ -23,39 +23,8 @@ _IMAGE, _WORK, _OUTPUT, _FIRST_OPERAND = range(4)
 _NO_TRANSFER = -1
 # The base is rounded down to this, so that it seldom changes. Offsets reach twice as far.
 _BASE_BYTES = 1 << 31
-
-
-class _Field:
-    """The same bits of every instruction, reached through 64 bits that hold them."""
-
-    def __init__(self, shift: int, bits: int) -> None:
-        # numpy is quicker where those are aligned.
-        self._byte = shift // 64 * 8 if shift % 64 + bits <= 64 else shift // 8
-        self.shift, self._mask = shift - 8 * self._byte, (1 << bits) - 1
-
-    def words(self, code: NDArray[np.uint8]) -> NDArray[np.int64]:
-        count, step = code.size // isa.INSTRUCTION_BYTES, isa.INSTRUCTION_BYTES
-        return np.ndarray((count,), np.int64, code, self._byte, (step,))
-
-    def read(self, code: NDArray[np.uint8]) -> NDArray[np.int64]:
-        return self.words(code) >> self.shift & self._mask
-
-    def add(self, code: NDArray[np.uint8], amounts: NDArray[np.int64]) -> None:
-        """The sums fit the field."""
-        words = self.words(code)
-        words += amounts << self.shift
-
-
-def _transfer_field(name: str) -> _Field:
-    before = list(takewhile(lambda field: field.name != name, isa.TRANSFER.fields))
-    shift = isa.PAYLOAD_SHIFT + sum(field.bits for field in before)
-    return _Field(shift, isa.TRANSFER.fields[len(before)].bits)
-
-
-_OPCODE = _Field(0, isa.OPCODE_BITS)
-_WAITS = [_Field(isa.OPCODE_BITS + isa.COUNT_BITS * unit, isa.COUNT_BITS) for unit in Unit]
-_SPACE, _OFFSET, _ROWS, _SEGMENTS, _STRIDE = map(
-    _transfer_field, ("space", "offset", "rows", "segments", "stride")
+_SPACE, _OFFSET, _ROWS, _SEGMENTS, _STRIDE = (
+    PAYLOADS[Opcode.STORE][name] for name in ("space", "offset", "rows", "segments", "stride")
 )
 _TRANSFERS = [opcode for opcode, layout in isa.FORMATS.items() if layout is isa.TRANSFER]
 
@@ -67,7 +36,7 @@ class Piece:
         self.launch = launch
         self.code = code = launch.image.data[: launch.length * isa.INSTRUCTION_BYTES]
         self.address_count = _FIRST_OPERAND + len(operand_bytes) + (launch.key_part is not None)
-        opcodes = _OPCODE.read(code)
+        opcodes = OPCODE.read(code)
         self.counts = np.zeros(len(Unit), np.int64)
         for opcode, unit in isa.UNITS.items():
             self.counts[unit] += np.count_nonzero(opcodes == opcode)
@@ -121,7 +90,7 @@ def _join(pieces: tuple[Piece, ...]) -> tuple[NDArray[np.uint8], NDArray[np.intp
     code = np.concatenate([piece.code for piece in pieces])
     lengths = [piece.launch.length for piece in pieces]
     counts = np.array([piece.counts for piece in pieces])
-    for wait, before in zip(_WAITS, (counts.cumsum(axis=0) - counts).T, strict=True):
+    for wait, before in zip(WAITS, (counts.cumsum(axis=0) - counts).T, strict=True):
         wait.add(code, before.repeat(lengths))
     _OFFSET.add(code, np.concatenate([piece.shifts for piece in pieces], dtype=np.int64))
     own = np.concatenate([piece.addresses for piece in pieces])

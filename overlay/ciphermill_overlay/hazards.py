@@ -1,0 +1,70 @@
+"""Which instructions of a launch must wait for which, from the rows that they read and write."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers: TypeAlias = NDArray[np.int64]
+
+
+class Accesses(NamedTuple):
+    """Segments of rows, in the order of their instructions. An instruction's reads come first."""
+
+    instruction: Integers
+    writes: NDArray[np.bool_]
+    first: Integers
+    rows: Integers
+    segments: Integers
+    stride: Integers
+
+
+class Hazards(NamedTuple):
+    """Pairs of instructions. `reads` says that the later one reads what the earlier one wrote."""
+
+    earlier: Integers
+    later: Integers
+    reads: NDArray[np.bool_]
+
+
+def find(accesses: Accesses) -> Hazards:
+    """For every row: a use follows the last write before it, and a read precedes the next write.
+
+    All other orders that matter follow from these. A pair may be given many times.
+    """
+    order, cells = _by_cell(accesses)
+    instruction, writes = accesses.instruction[order], accesses.writes[order]
+    # The uses of a cell are now together, and in order. A cell's first use has no write before it.
+    written = np.flatnonzero(writes)
+    writes_before = np.cumsum(writes) - writes
+    writer = np.concatenate([[-1], instruction[written], [-1]])
+    written_cell = np.concatenate([[-1], cells[written], [-1]])
+    after = written_cell[writes_before] == cells
+    before = (written_cell[1:][writes_before] == cells) & ~writes
+    earlier = np.concatenate([writer[writes_before[after]], instruction[before]])
+    later = np.concatenate([instruction[after], writer[1:][writes_before[before]]])
+    reads = np.concatenate([~writes[after], np.zeros(np.count_nonzero(before), np.bool_)])
+    distinct = earlier != later
+    return Hazards(earlier[distinct], later[distinct], reads[distinct])
+
+
+def _by_cell(accesses: Accesses) -> tuple[Integers, Integers]:
+    """Each use of a cell, as its access and its cell. A cell is rows that no access divides."""
+    _, _, first, rows, segments, stride = accesses
+    joined = stride == rows
+    rows, segments = np.where(joined, rows * segments, rows), np.where(joined, 1, segments)
+    access, segment = _expand(segments)
+    starts = first[access] + segment * stride[access]
+    edges, cell = np.unique(np.stack([starts, starts + rows[access]]), return_inverse=True)
+    low, high = cell.reshape(2, -1)
+    interval, step = _expand(high - low)
+    # numpy sorts 16-bit numbers several times as quickly.
+    cells = (low[interval] + step).astype(np.min_scalar_type(len(edges)))
+    order = np.argsort(cells, kind="stable")
+    return access[interval[order]], cells[order].astype(np.int64)
+
+
+def _expand(counts: Integers) -> tuple[Integers, Integers]:
+    """Every (i, j) with j below counts[i]."""
+    outer = np.arange(len(counts)).repeat(counts)
+    return outer, np.arange(len(outer)) - (np.cumsum(counts) - counts).repeat(counts)
