@@ -50,6 +50,15 @@ def multiply(a: Words, b: Words, q: Words) -> Words:
     return product
 
 
+def multiply_residues(a: Words, b: Words, modulus: int) -> Words:
+    """a·b mod one modulus, with both below it. Up to 2^32 the product fits a word."""
+    if modulus >> 32:
+        return multiply(a, b, column([modulus]))
+    product, q = a * b, np.uint64(modulus)
+    product -= product // q * q
+    return product
+
+
 def multiply_signed(values: NDArray[np.int64], bound: int, factor: int, prime: int) -> Words:
     """values·factor mod prime, for one polynomial within `bound` of zero and a factor below prime.
 

@@ -22,7 +22,7 @@ def forward(polynomials: Words, primes: Sequence[int]) -> Words:
         roots, q = _roots(n, prime, 1), modular.column([prime])
         for groups in _group_counts(n):
             x, y, twiddles = _butterflies(result[index], roots, groups)
-            product = modular.multiply(y, twiddles, q)
+            product = modular.multiply_residues(y, twiddles, prime)
             x[...], y[...] = modular.add(x, product, q), modular.subtract(x, product, q)
     return result
 
@@ -59,16 +59,16 @@ def minimal_root(n: int, prime: int) -> int:
 
 def powers(base: int, count: int, modulus: int) -> Words:
     """base^0 … base^(count − 1), for a count that is a power of two."""
-    q = modular.column([modulus])
     table = np.ones((1, 1), np.uint64)
     while table.size < count:
         step = modular.column([pow(base, table.size, modulus)])
-        table = np.hstack([table, modular.multiply(table, step, q)])
+        table = np.hstack([table, modular.multiply_residues(table, step, modulus)])
     return table.ravel()
 
 
+@lru_cache(maxsize=8)
 def bit_reversal(n: int) -> NDArray[np.intp]:
-    """rev(0) … rev(n − 1)."""
+    """rev(0) … rev(n − 1). Callers share the array."""
     return np.arange(n).reshape([2] * (n.bit_length() - 1)).T.ravel()
 
 
