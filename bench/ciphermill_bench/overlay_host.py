@@ -32,8 +32,8 @@ def dot_product(profile: str, runs: int) -> None:
             x, y = (session.input(keys.encrypt(values)) for values in (a, b))
             if keys.decrypt(session.evaluate((x * y).sum()))[0] != expected:
                 raise SystemExit("the dot product is wrong")
-            assert local.last_job
-            metrics = local.last_job.metrics
+            metrics = local.last_job and local.last_job.metrics
+            assert metrics
             assert metrics.host_s
             assert metrics.cycles
             hosts.append(metrics.host_s)
