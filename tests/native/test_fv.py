@@ -12,24 +12,17 @@ from hypothesis import strategies as st
 
 from ciphermill_core.backends.fv_engine import ArrayEngine
 from ciphermill_core.backends.gmp import GmpBackend
-from ciphermill_core.backends.native import _kernels
 from ciphermill_core.backends.native.ring import NativeRingEngine
 from ciphermill_core.control import Control
 from ciphermill_core.fv.secret import SecretKey
 from ciphermill_core.rlwe import slots
 from ciphermill_core.rlwe.named import find_primes, named_params
-from ciphermill_core.rlwe.params import odd_ring_params, seal_params
-
-PATHS = _kernels.instruction_sets()
+from ciphermill_core.rlwe.params import odd_ring_params
+from tests.support.rings import PATHS, filled, parameters
 
 
 def native(params, threads, path):
     return ArrayEngine(NativeRingEngine(params, threads, path), params.t)
-
-
-def parameters(n, widths, t=257):
-    unused = {bits: list(find_primes(bits, 2 * n, widths.count(bits))) for bits in widths}
-    return seal_params(n, tuple(unused[bits].pop() for bits in widths), t)
 
 
 SETS = {
@@ -44,16 +37,6 @@ SETS = {
     "an odd ring": named_params("hepcloud-toy"),
     "an odd ring, direct": odd_ring_params(255, find_primes(30, 512, 3), 2, digit_primes=1),
 }
-
-
-def filled(kind, shape, primes, n, seed=0):
-    """Polynomials whose residues are all 0, all q − 1, on both sides of q/2, or random."""
-    rng, rows = np.random.default_rng(seed), []
-    for q in primes:
-        choices = {"zero": [0], "largest": [q - 1], "half": [q // 2, q // 2 + 1]}.get(kind)
-        size = (*shape, n)
-        rows.append(rng.choice(choices, size) if choices else rng.integers(0, q, size))
-    return np.ascontiguousarray(np.stack(rows, axis=-2), np.uint64)
 
 
 def exact_results(engine, kind, level):

@@ -6,7 +6,6 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use ciphermill_ring::wide::WideTransform;
 use ciphermill_ring::{
     Conversion, Cyclotomic, Interleaved, Path, Prime, Rows, Transform, Workers, pointwise,
     ring_product,
@@ -75,16 +74,18 @@ fn limit(c: &mut Criterion) {
 }
 
 fn transforms(c: &mut Criterion) {
-    for len in (12..=16).map(|bits| 1usize << bits) {
-        let (prime, count) = (primes(49, 1)[0], Some(2 * len * len.ilog2() as usize));
+    for (bits, len) in
+        [49, 60].into_iter().flat_map(|bits| (12..=16).map(move |k| (bits, 1usize << k)))
+    {
+        let prime = primes(bits, 1)[0];
+        let count = prime.is_narrow().then(|| 2 * len * len.ilog2() as usize);
         let transform = Transform::new(path(), prime, len, prime.root(2 * len)).unwrap();
-        let row = &mut floats(1, len)[0];
-        measure(c, &format!("forward/{len}"), count, |_| transform.forward(row));
-        measure(c, &format!("inverse/{len}"), count, |_| transform.inverse_lazy(row));
+        let row = &mut Rows::new(1, len).unwrap()[0];
+        transform.import(&words(len), 1, row);
+        let size = format!("{len}x{bits} bits");
+        measure(c, &format!("forward/{size}"), count, |_| transform.forward(row));
+        measure(c, &format!("inverse/{size}"), count, |_| transform.inverse_lazy(row));
     }
-    let (prime, mut row) = (primes(60, 1)[0], words(8192));
-    let transform = WideTransform::new(prime, 8192, prime.root(2 * 8192));
-    measure(c, "forward/8192 words", None, |_| transform.forward(&mut row));
 }
 
 /// The shapes of SEAL's defaults at n = 8192, 16384 and 32768, and of HEPCloud.

@@ -80,6 +80,47 @@ class Engine:
     def combine(self, a: Words, b: Words, subtract: bool, out: Words) -> None: ...
     def switch_down(self, input: Words, out: Words) -> None: ...
 
+class NttKey:
+    @property
+    def nbytes(self) -> int: ...
+
+class NttEngine:
+    def __init__(self, engine: Engine, t: int | None) -> None: ...
+    def load_key(self, key: Words, control: Control) -> NttKey: ...
+    def transform_plain(self, plain: Words, t: int, out: Words) -> None: ...
+    def forward(self, input: Words, out: Words) -> None: ...
+    def inverse(self, input: Words, out: Words) -> None: ...
+    def scale_and_add(self, input: Words, constants: list[tuple[int, int]], out: Words) -> None:
+        """For each prime, a factor for all parts and an addend for the first."""
+
+    def multiply(
+        self,
+        sums: Sequence[Sequence[tuple[Words, Words]]],
+        key: NttKey | None,
+        switch_down: bool,
+        outputs: list[Words],
+        control: Control,
+    ) -> None: ...
+    def relinearize(
+        self, inputs: Sequence[Words], key: NttKey, outputs: list[Words], control: Control
+    ) -> None: ...
+    def apply_galois(
+        self,
+        inputs: Sequence[Words],
+        element: int,
+        key: NttKey,
+        outputs: list[Words],
+        control: Control,
+    ) -> None: ...
+    def dot(
+        self,
+        inputs: Sequence[Words],
+        rows: Sequence[Sequence[Words]],
+        outputs: list[Words],
+        control: Control,
+    ) -> None: ...
+    def switch_down(self, input: Words, out: Words) -> None: ...
+
 class IntegerKernels:
     def __init__(self, threads: int, simd: str) -> None: ...
     def sums(

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ciphermill_core.backends.gmp.ntt_form import ReferenceNttEngine
 from ciphermill_core.backends.native._kernels import Engine, Key
+from ciphermill_core.backends.native.ntt_form import NativeNttEngine
 from ciphermill_core.backends.ring_engine import HostRingEngine, ProductSum, Value
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
@@ -27,8 +27,8 @@ class NativeRingEngine(HostRingEngine[Key]):
     def nbytes(self) -> int:
         return self._engine.nbytes
 
-    def ntt_form(self, t: int | None = None) -> ReferenceNttEngine:
-        return ReferenceNttEngine(self.params, t)
+    def ntt_form(self, t: int | None = None) -> NativeNttEngine:
+        return NativeNttEngine(self.params, t, self._engine)
 
     def load_key(self, key: Words, control: Control | None = None) -> Key:
         return self._engine.load_key(key, control or Control())

@@ -3,6 +3,7 @@
 mod blake2xb;
 mod call;
 mod integer;
+mod ntt_form;
 mod product;
 mod rlwe;
 mod slots;
@@ -29,6 +30,7 @@ mod _kernels {
         blake2xb::blake2xb_stream,
         choose_instruction_set, instruction_sets,
         integer::{IntegerKernels, Transform, residue},
+        ntt_form::{NttEngine, NttKey},
         product::ring_product,
         rlwe::{Engine, Key, Plain},
         slots::SlotTransform,

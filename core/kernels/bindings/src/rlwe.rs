@@ -7,18 +7,26 @@ use pyo3::prelude::*;
 
 use crate::call::{self, exception, run, run_brief, words, words_mut};
 
-type Input<'py> = PyReadonlyArray3<'py, u64>;
-type Output<'py> = PyReadwriteArray3<'py, u64>;
+pub type Input<'py> = PyReadonlyArray3<'py, u64>;
+pub type Output<'py> = PyReadwriteArray3<'py, u64>;
 
-fn ciphertext<'a>(array: &'a Input) -> PyResult<Ciphertext<'a>> {
+pub fn ciphertext<'a>(array: &'a Input) -> PyResult<Ciphertext<'a>> {
     Ok(Ciphertext { words: words(array)?, parts: array.shape()[0], level: array.shape()[1] })
 }
 
-fn ciphertexts<'a>(arrays: &'a [Input]) -> PyResult<Vec<Ciphertext<'a>>> {
+pub fn ciphertexts<'a>(arrays: &'a [Input]) -> PyResult<Vec<Ciphertext<'a>>> {
     arrays.iter().map(ciphertext).collect()
 }
 
-fn slices<'a>(arrays: &'a mut [Output]) -> PyResult<Vec<&'a mut [u64]>> {
+pub fn product_sums<'a>(
+    sums: &'a [Vec<(Input, Input)>],
+) -> PyResult<Vec<Vec<[Ciphertext<'a>; 2]>>> {
+    sums.iter()
+        .map(|sum| sum.iter().map(|(a, b)| Ok([ciphertext(a)?, ciphertext(b)?])).collect())
+        .collect()
+}
+
+pub fn slices<'a>(arrays: &'a mut [Output]) -> PyResult<Vec<&'a mut [u64]>> {
     arrays.iter_mut().map(words_mut).collect()
 }
 
@@ -46,8 +54,8 @@ impl Plain {
 
 #[pyclass(frozen)]
 pub struct Engine {
-    engine: ciphermill_rlwe::Engine,
-    pool: Pool,
+    pub engine: ciphermill_rlwe::Engine,
+    pub pool: Pool,
 }
 
 #[pymethods]
@@ -90,10 +98,7 @@ impl Engine {
         mut outputs: Vec<Output>,
         control: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        let sums = sums
-            .iter()
-            .map(|sum| sum.iter().map(|(a, b)| Ok([ciphertext(a)?, ciphertext(b)?])).collect())
-            .collect::<PyResult<Vec<_>>>()?;
+        let sums = product_sums(&sums)?;
         let (key, outputs) = (key.map(|key| &key.0), slices(&mut outputs)?);
         run(&self.pool, control, |workers| {
             self.engine.multiply_scaled(workers, &sums, t, key, outputs)

@@ -18,10 +18,9 @@
 use ciphermill_runtime::simd::{Vector, vectors_mut};
 use num_bigint::BigUint;
 
+use crate::arithmetic::Arithmetic;
 use crate::matrix::{Group, Matrix};
-use crate::modular::{
-    LIMB_BITS, Modulus, Multiplier, SplitSum, from_words, limbs, rounded_product,
-};
+use crate::modular::{LIMB_BITS, Modulus, SplitSum, from_words, limbs, rounded_product};
 use crate::path::kernel;
 use crate::{Path, Prime, Result, Rows, Workers};
 
@@ -190,7 +189,7 @@ fn gather<V: Vector>(
             let bits = V::load_bits(piece);
             if source.prime.is_narrow() {
                 group[i] =
-                    multiplier.times_lazy(if are_words { from_words(bits) } else { bits }, q);
+                    q.times_lazy(if are_words { from_words(bits) } else { bits }, multiplier);
             } else {
                 [group[i], group[i + 1]] = limbs(bits);
             }

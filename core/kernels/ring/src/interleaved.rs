@@ -5,7 +5,7 @@
 
 use ciphermill_runtime::simd::{Pack, Vector, vectors, vectors_mut};
 
-use crate::modular::{Modulus, Scale, SplitSum};
+use crate::arithmetic::Arithmetic;
 use crate::path::kernel;
 use crate::pointwise::fetch;
 use crate::{Path, Prime, Result, Rows, Workers};
@@ -75,7 +75,7 @@ impl Interleaved {
 }
 
 kernel! {
-    fn dot<V>(
+    fn dot<V, W>(
         prime: Prime,
         factors: &[&[f64]],
         streams: &[&[f64]],
@@ -83,22 +83,22 @@ kernel! {
         start: usize,
         out: &mut [&mut [f64]],
     ) {
-        let (p, lanes) = (Modulus::<Piece<V>>::new(prime), Piece::<V>::LANES);
+        let (p, lanes) = (W::Modulus::<Piece<V>>::new(prime), Piece::<V>::LANES);
+        let terms = W::Modulus::<V>::TERMS;
         for (pair, out) in streams.chunks_exact(2).zip(out.chunks_exact_mut(2)) {
             for column in 0..out[0].len() / lanes {
                 let at = start / lanes + column;
                 let even = &vectors::<Piece<V>>(pair[0])[at * depth..][..factors.len()];
                 let odd = &vectors::<Piece<V>>(pair[1])[at * depth..][..factors.len()];
                 let mut totals = [Piece::<V>::splat(0.0); 2];
-                for first in (0..factors.len()).step_by(Scale::LONG.terms) {
-                    let unit = Scale::LONG.unit;
-                    let mut sums = [SplitSum::new(unit, totals[0]), SplitSum::new(unit, totals[1])];
-                    for i in first..factors.len().min(first + Scale::LONG.terms) {
+                for first in (0..factors.len()).step_by(terms) {
+                    let mut sums = [p.start_sum(totals[0]), p.start_sum(totals[1])];
+                    for i in first..factors.len().min(first + terms) {
                         let factor = fetch(&vectors(factors[i])[at], 2 * lanes);
-                        sums[0].add_product(factor, fetch(&even[i], PREFETCH_DISTANCE));
-                        sums[1].add_product(factor, fetch(&odd[i], PREFETCH_DISTANCE));
+                        p.add_product(&mut sums[0], factor, fetch(&even[i], PREFETCH_DISTANCE));
+                        p.add_product(&mut sums[1], factor, fetch(&odd[i], PREFETCH_DISTANCE));
                     }
-                    totals = [sums[0].reduce(Scale::LONG, p), sums[1].reduce(Scale::LONG, p)];
+                    totals = [p.total(sums[0]), p.total(sums[1])];
                 }
                 vectors_mut(out[0])[column] = totals[0];
                 vectors_mut(out[1])[column] = totals[1];

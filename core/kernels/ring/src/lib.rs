@@ -1,9 +1,12 @@
 //! Arithmetic on polynomials in residue form. It knows nothing of any scheme.
 //!
-//! A polynomial modulo one prime is a *row*, of words or of doubles. Each kernel states the ranges
-//! that it takes and returns, and a name that ends in `_lazy` leaves its result unreduced.
+//! A polynomial modulo one prime is a *row*, of words or of doubles. Modulo a wide prime, a row
+//! of doubles holds the bits of words. Each kernel states the ranges that it takes and returns, and
+//! a name that ends in `_lazy` leaves its result unreduced.
 //! `docs/kernels.md` explains the methods.
 
+mod arithmetic;
+mod automorphism;
 mod butterfly;
 mod convert;
 mod cyclotomic;
@@ -18,14 +21,16 @@ mod product;
 mod rows;
 #[cfg(test)]
 mod tests;
-pub mod wide;
+mod wide;
+pub mod words;
 mod workers;
 
+pub use automorphism::Automorphism;
 pub use ciphermill_runtime::{Error, Result, ensure};
 pub use convert::Conversion;
 pub use cyclotomic::Cyclotomic;
 pub use interleaved::Interleaved;
-pub use ntt::Transform;
+pub use ntt::{MixedSum, Transform};
 pub use path::Path;
 pub use prime::{Factor, Prime};
 pub use product::ring_product;

@@ -5,6 +5,7 @@
 use ciphermill_runtime::simd::Vector;
 
 use crate::Prime;
+use crate::arithmetic::{Arithmetic, Prepared};
 
 pub(crate) const fn two_to(exponent: u32) -> f64 {
     f64::from_bits((1023 + exponent as u64) << 52)
@@ -110,29 +111,65 @@ impl<V: Vector> Modulus<V> {
     }
 }
 
-/// A factor in (−p/2, p/2), with the bounds of [`Modulus::mul_lazy`].
-pub(crate) trait Multiplier<V>: Copy {
-    fn times_lazy(self, a: V, p: Modulus<V>) -> V;
-}
+impl<V: Vector> Arithmetic<V> for Modulus<V> {
+    const IS_WIDE: bool = false;
+    const TERMS: usize = Scale::LONG.terms;
+    type Sum = SplitSum<V>;
 
-impl<V: Vector> Multiplier<V> for V {
     #[inline(always)]
-    fn times_lazy(self, a: V, p: Modulus<V>) -> V {
-        p.mul_lazy(a, self)
+    fn new(prime: Prime) -> Self {
+        Self::new(prime)
     }
-}
 
-/// A factor that is used many times. Its quotient does not wait for the product.
-#[derive(Clone, Copy)]
-pub(crate) struct Prepared<V> {
-    value: V,
-    over_p: V,
-}
-
-impl<V: Vector> Multiplier<V> for Prepared<V> {
     #[inline(always)]
-    fn times_lazy(self, a: V, p: Modulus<V>) -> V {
-        p.remainder(a, self.value, rounded_product(a, self.over_p, 0))
+    fn constant(self, prime: Prime, value: u64) -> Prepared<V> {
+        self.prepare(V::splat(prime.centre(value % prime.value()) as f64))
+    }
+
+    #[inline(always)]
+    fn import(self, words: V) -> V {
+        from_words(words)
+    }
+
+    #[inline(always)]
+    fn export(self, a: V) -> V {
+        self.to_words(a)
+    }
+
+    #[inline(always)]
+    fn add_lazy(self, a: V, b: V) -> V {
+        a + b
+    }
+
+    #[inline(always)]
+    fn sub_lazy(self, a: V, b: V) -> V {
+        a - b
+    }
+
+    /// With the bounds of [`Modulus::mul_lazy`]. The quotient does not wait for the product.
+    #[inline(always)]
+    fn times_lazy(self, a: V, factor: Prepared<V>) -> V {
+        self.remainder(a, factor.value, rounded_product(a, factor.over_p, 0))
+    }
+
+    #[inline(always)]
+    fn reduce(self, a: V) -> V {
+        self.reduce(a)
+    }
+
+    #[inline(always)]
+    fn start_sum(self, start: V) -> SplitSum<V> {
+        SplitSum::new(Scale::LONG.unit, start)
+    }
+
+    #[inline(always)]
+    fn add_product(self, sum: &mut SplitSum<V>, a: V, b: V) {
+        sum.add_product(a, b);
+    }
+
+    #[inline(always)]
+    fn total(self, sum: SplitSum<V>) -> V {
+        sum.reduce(Scale::LONG, self)
     }
 }
 

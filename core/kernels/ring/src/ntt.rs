@@ -1,4 +1,4 @@
-//! The negacyclic transform modulo a narrow prime, in doubles.
+//! The negacyclic transform modulo a prime of either width.
 //!
 //! Passes of two stages run depth first, so that most work on a block in the first-level
 //! cache. The last stages pair values within a vector: they transpose each square of vectors, and
@@ -6,9 +6,10 @@
 
 use ciphermill_runtime::simd::{Pack, Register, vectors, vectors_mut};
 
-use crate::butterfly::{forward_lazy, inverse_lazy};
-use crate::modular::Modulus;
+use crate::arithmetic::{Arithmetic, Prepared, Width};
+use crate::butterfly::{Butterflies, forward_lazy, inverse_lazy};
 use crate::path::kernel;
+use crate::prime::shoup_quotient;
 use crate::{Path, Prime, Result, Rows, pointwise};
 
 /// A block of this many values takes all its remaining passes before the next block starts.
@@ -20,23 +21,24 @@ pub struct Transform {
     len: usize,
     /// ψ^rev(i) is the twiddle of node i in a heap of blocks. The first len/lanes stand in that
     /// order; the rest are grouped by the square that uses them, with its vectors across the lanes.
+    /// A wide prime has a second row, of the twiddles' Shoup quotients.
     twiddles: Rows<f64>,
 }
 
 impl Transform {
     /// `root` is ψ, a primitive root of unity of order 2·`len`.
     pub fn new(path: Path, prime: Prime, len: usize, root: u64) -> Result<Self> {
-        Self::in_rows(Rows::new(1, len)?, path, prime, root)
+        Self::in_rows(Rows::new(table_rows(prime), len)?, path, prime, root)
     }
 
     /// The same in scratch memory, for one operation.
     pub(crate) fn temporary(path: Path, prime: Prime, len: usize, root: u64) -> Result<Self> {
-        Self::in_rows(Rows::scratch(1, len)?, path, prime, root)
+        Self::in_rows(Rows::scratch(table_rows(prime), len)?, path, prime, root)
     }
 
     fn in_rows(mut twiddles: Rows<f64>, path: Path, prime: Prime, root: u64) -> Result<Self> {
         let (len, lanes) = (twiddles[0].len(), path.lanes());
-        assert!(prime.is_narrow() && len.is_power_of_two() && len >= lanes * lanes);
+        assert!(len.is_power_of_two() && len >= lanes * lanes);
         let heap = heap_of_powers(path, prime, len, root)?;
         let (heap, (head, tail)) = (&heap[0], twiddles[0].split_at_mut(len / lanes));
         head.copy_from_slice(&heap[..len / lanes]);
@@ -45,6 +47,12 @@ impl Transform {
                 for (node, twiddle) in (len / lanes + square * lanes..).zip(vector) {
                     *twiddle = heap[descendant(node, slot)];
                 }
+            }
+        }
+        if !prime.is_narrow() {
+            for i in 0..len {
+                let quotient = shoup_quotient(twiddles[0][i].to_bits(), prime.value());
+                twiddles[1][i] = f64::from_bits(quotient);
             }
         }
         Ok(Self { path, prime, len, twiddles })
@@ -58,34 +66,80 @@ impl Transform {
         self.twiddles.bytes()
     }
 
-    /// From coefficients within 2^50 of zero to the reduced spectrum.
+    /// From coefficients within 2^50 of zero, or below 2^63 if the prime is wide, to the reduced
+    /// spectrum.
     pub fn forward(&self, row: &mut [f64]) {
         assert_eq!(row.len(), self.len);
-        forward(self.path, self, row);
+        forward(self.path, self.prime, self, None, row);
     }
 
-    /// From a spectrum within p of zero to `len` times its coefficients, within 2^50.
+    /// The reduced spectrum of `words`, which are below `source`, padded with zeros.
+    pub fn forward_words(&self, words: &[u64], source: Prime, row: &mut [f64]) {
+        assert_eq!(row.len(), self.len);
+        if words.len() == self.len && (source.is_narrow() || !self.prime.is_narrow()) {
+            return forward(self.path, self.prime, self, Some(words), row);
+        }
+        pointwise::lift(self.path, self.prime, words, source, row);
+        self.forward(row);
+    }
+
+    /// From a spectrum within p of zero to `len` times its coefficients, within 2^50. With a wide
+    /// prime, both are below 4p.
     pub fn inverse_lazy(&self, row: &mut [f64]) {
         assert_eq!(row.len(), self.len);
-        inverse(self.path, self, row);
+        inverse(self.path, self.prime, self, row);
     }
 
     /// The reduced spectrum of `factor` times the polynomial whose NTT form in SEAL is `words`.
     pub fn import(&self, words: &[u64], factor: u64, row: &mut [f64]) {
-        pointwise::lift(self.path, self.prime, words, self.prime, row);
-        pointwise::scale(self.path, self.prime, factor, row);
-        transpose_squares(self.path, row);
+        assert!(words.len() == self.len && row.len() == self.len);
+        import(self.path, self.prime, words, factor, row);
+    }
+
+    /// Sets `out` to `factor` times the sum, as words in SEAL's NTT form.
+    pub fn export(&self, sum: MixedSum, factor: u64, out: &mut [u64]) {
+        assert_eq!(out.len(), self.len);
+        export(self.path, self.prime, sum, factor, out);
+    }
+
+    /// The twiddles, and their quotients if the prime is wide.
+    #[inline(always)]
+    fn tables(&self) -> Tables<'_> {
+        [&self.twiddles[0], &self.twiddles[table_rows(self.prime) - 1]]
     }
 }
 
-/// ψ^rev(i) for each i below `len`, centred.
+/// `words` + `plus` − `minus`, where what is missing counts as zero.
+#[derive(Clone, Copy)]
+pub struct MixedSum<'a> {
+    /// In SEAL's NTT form, below p.
+    pub words: Option<&'a [u64]>,
+    /// A reduced spectrum, as is `minus`.
+    pub plus: Option<&'a [f64]>,
+    pub minus: Option<&'a [f64]>,
+}
+
+impl<'a> MixedSum<'a> {
+    pub fn of(spectrum: &'a [f64]) -> Self {
+        Self { words: None, plus: Some(spectrum), minus: None }
+    }
+}
+
+type Tables<'a> = [&'a [f64]; 2];
+
+fn table_rows(prime: Prime) -> usize {
+    if prime.is_narrow() { 1 } else { 2 }
+}
+
+/// ψ^rev(i) for each i below `len`, reduced.
 fn heap_of_powers(path: Path, prime: Prime, len: usize, root: u64) -> Result<Rows<f64>> {
     let mut rows = Rows::scratch(1, len)?;
     let heap = &mut rows[0];
-    for (i, power) in heap[..Path::MIN_LEN].iter_mut().enumerate() {
-        let exponent = i.reverse_bits() >> (usize::BITS - len.ilog2());
-        *power = prime.centre(prime.pow(root, exponent as u64)) as f64;
-    }
+    let first: [_; Path::MIN_LEN] = std::array::from_fn(|i| {
+        prime.pow(root, (i.reverse_bits() >> (usize::BITS - len.ilog2())) as u64)
+    });
+    pointwise::lift(path, prime, &first, prime, &mut heap[..first.len()]);
+    pointwise::scale(path, prime, 1, &mut heap[..first.len()]);
     for level in Path::MIN_LEN.ilog2()..len.ilog2() {
         let known = 1 << level;
         heap.copy_within(..known, known);
@@ -109,34 +163,40 @@ fn top_block(vectors: usize) -> usize {
 }
 
 kernel! {
-    fn forward<V>(plan: &Transform, row: &mut [f64]) {
-        let (row, p) = (vectors_mut::<V>(row), Modulus::new(plan.prime));
-        let (heap, top) = (&plan.twiddles[0], top_block(row.len()));
-        if top < row.len() {
-            pass_on_block::<V, true, 2>(heap, 1, row, false, p);
+    /// With `words`, the first pass reads those and not the row.
+    fn forward<V, W>(prime: Prime, plan: &Transform, words: Option<&[u64]>, row: &mut [f64]) {
+        let (row, p) = (vectors_mut::<V>(row), W::Modulus::<V>::new(prime));
+        let (heap, top) = (plan.tables(), top_block(row.len()));
+        match (top < row.len(), words) {
+            (true, None) => pass_on_block::<V, true, 2>(heap, 1, None, row, false, p),
+            (true, Some(_)) => pass_on_block::<V, true, 2>(heap, 1, words, row, false, p),
+            (false, None) => pass_on_block::<V, true, 4>(heap, 1, None, row, false, p),
+            (false, Some(_)) => pass_on_block::<V, true, 4>(heap, 1, words, row, false, p),
         }
         let leaf = row.len().min(LEAF / V::LANES);
         for start in (0..row.len()).step_by(leaf) {
-            // In units of 2^49 the bound grows from 2 by way of 2.7, 4.1 and 5.6. Every third pass
-            // then brings it down to 2.5. So the last three stages multiply less than 7.5.
+            // For a narrow prime, in units of 2^49, the bound grows from 2 by way of 2.7, 4.1 and
+            // 5.6. Every third pass then brings it down to 2.5. So the last three stages multiply
+            // less than 7.5.
             for (index, block) in (1..=top.ilog2() / 2).rev().map(|k| 1 << (2 * k)).enumerate() {
-                if start & (block - 1) == 0 {
+                if start & (block - 1) == 0 && block < row.len() {
                     let span = start..start + block.max(leaf);
-                    pass::<V, true>(heap, row, span, block, index % 3 == 2, p);
+                    let reduces = !W::Modulus::<V>::IS_WIDE && index % 3 == 2;
+                    pass::<V, true>(heap, row, span, block, reduces, p);
                 }
             }
-            pass_within_vectors::<V, true>(plan, row, start..start + leaf);
+            pass_within_vectors::<V, W, true>(plan, row, start..start + leaf);
         }
     }
 }
 
 kernel! {
-    fn inverse<V>(plan: &Transform, row: &mut [f64]) {
-        let (row, p) = (vectors_mut::<V>(row), Modulus::new(plan.prime));
-        let (heap, top) = (&plan.twiddles[0], top_block(row.len()));
+    fn inverse<V, W>(prime: Prime, plan: &Transform, row: &mut [f64]) {
+        let (row, p) = (vectors_mut::<V>(row), W::Modulus::<V>::new(prime));
+        let (heap, top) = (plan.tables(), top_block(row.len()));
         let leaf = row.len().min(LEAF / V::LANES);
         for end in (leaf..=row.len()).step_by(leaf) {
-            pass_within_vectors::<V, false>(plan, row, end - leaf..end);
+            pass_within_vectors::<V, W, false>(plan, row, end - leaf..end);
             for block in (1..=top.ilog2() / 2).map(|k| 1 << (2 * k)) {
                 if end & (block - 1) == 0 {
                     pass::<V, false>(heap, row, end - block.max(leaf)..end, block, false, p);
@@ -144,15 +204,54 @@ kernel! {
             }
         }
         if top < row.len() {
-            pass_on_block::<V, false, 2>(heap, 1, row, false, p);
+            pass_on_block::<V, false, 2>(heap, 1, None, row, false, p);
         }
     }
 }
 
 kernel! {
-    fn transpose_squares<V>(row: &mut [f64]) {
-        for square in vectors_mut::<V>(row).chunks_exact_mut(V::LANES) {
-            V::transpose(square);
+    fn import<V, W>(prime: Prime, words: &[u64], factor: u64, row: &mut [f64]) {
+        let (p, lanes) = (W::Modulus::<V>::new(prime), V::LANES);
+        let prepared = p.constant(prime, factor);
+        let squares = vectors_mut::<V>(row).chunks_exact_mut(lanes);
+        for (square, words) in squares.zip(words.chunks_exact(lanes * lanes)) {
+            let mut x = [V::zeroed(); 8];
+            for i in 0..lanes {
+                x[i] = p.import(V::load_bits(&words[i * lanes..]));
+                x[i] = p.reduce(if factor == 1 { x[i] } else { p.times_lazy(x[i], prepared) });
+            }
+            V::transpose(&mut x);
+            square.copy_from_slice(&x[..lanes]);
+        }
+    }
+}
+
+kernel! {
+    fn export<V, W>(prime: Prime, sum: MixedSum, factor: u64, out: &mut [u64]) {
+        let (p, lanes) = (W::Modulus::<V>::new(prime), V::LANES);
+        let prepared = p.constant(prime, factor);
+        for (index, out) in out.chunks_exact_mut(lanes * lanes).enumerate() {
+            let (mut x, square) = ([V::zeroed(); 8], index * out.len()..(index + 1) * out.len());
+            if let Some(plus) = sum.plus {
+                x[..lanes].copy_from_slice(vectors(&plus[square.clone()]));
+            }
+            if let Some(minus) = sum.minus {
+                let minus = vectors::<V>(&minus[square.clone()]);
+                for i in 0..lanes {
+                    x[i] = p.sub_lazy(x[i], minus[i]);
+                }
+            }
+            V::transpose(&mut x);
+            if let Some(words) = sum.words {
+                let words = &words[square];
+                for i in 0..lanes {
+                    x[i] = p.add_lazy(x[i], p.import(V::load_bits(&words[i * lanes..])));
+                }
+            }
+            for i in 0..lanes {
+                let x = if factor == 1 { x[i] } else { p.times_lazy(x[i], prepared) };
+                p.export(p.reduce(x)).store_bits(&mut out[i * lanes..]);
+            }
         }
     }
 }
@@ -162,12 +261,12 @@ type Span = std::ops::Range<usize>;
 /// Two stages on each block of `block` vectors in `row[span]`.
 #[inline(always)]
 fn pass<V: Register, const FORWARD: bool>(
-    heap: &[f64],
+    heap: Tables,
     row: &mut [V],
     span: Span,
     block: usize,
     reduces: bool,
-    p: Modulus<V>,
+    p: impl Butterflies<V>,
 ) {
     let blocks = row.len() >> block.ilog2();
     let first = blocks + (span.start >> block.ilog2());
@@ -175,41 +274,50 @@ fn pass<V: Register, const FORWARD: bool>(
     if block == 4 {
         // The same as below, but with the length known the inner loop vanishes.
         for (node, block) in (first..).zip(row[span].chunks_exact_mut(4)) {
-            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, block, reduces, p);
+            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, None, block, reduces, p);
         }
     } else {
         for (node, block) in (first..).zip(row[span].chunks_exact_mut(block)) {
-            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, block, reduces, p);
+            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, None, block, reduces, p);
         }
     }
 }
 
 #[inline(always)]
 fn pass_on_block<V: Register, const FORWARD: bool, const R: usize>(
-    heap: &[f64],
+    heap: Tables,
     node: usize,
+    words: Option<&[u64]>,
     block: &mut [V],
     reduces: bool,
-    p: Modulus<V>,
+    p: impl Butterflies<V>,
 ) {
-    let mut w = [p.prepare(V::zeroed()); 8];
+    let mut w = [Prepared::zero(); 8];
     for slot in (1..R).rev() {
-        w[slot] = p.prepare(V::splat(heap[descendant(node, slot)]));
+        w[slot] = p.twiddle(heap, descendant(node, slot));
     }
     let stride = block.len() / R;
+    assert!(words.is_none_or(|words| words.len() == block.len() * V::LANES));
     for column in 0..stride {
         let mut x = [V::zeroed(); 8];
         for (i, x) in x[..R].iter_mut().enumerate() {
-            // SAFETY: column < stride and i < R, so the index is below R·stride ≤ block.len().
-            *x = unsafe { *block.get_unchecked(column + i * stride) };
+            let at = column + i * stride;
+            // SAFETY: column < stride and i < R, so `at` is below R·stride ≤ block.len(), and
+            // `words` holds as many vectors as the block.
+            *x = unsafe {
+                match words {
+                    Some(words) => p.import(words.as_ptr().cast::<V>().add(at).read_unaligned()),
+                    None => *block.get_unchecked(at),
+                }
+            };
         }
         if FORWARD {
             if reduces {
                 x[0] = p.reduce(x[0]);
             }
-            forward_lazy::<V, R>(&mut x, &w, p);
+            forward_lazy::<V, R, true>(&mut x, &w, p);
         } else {
-            inverse_lazy::<V, R>(&mut x, &w, p);
+            inverse_lazy::<V, R, true, _>(&mut x, &w, p);
         }
         for (i, x) in x[..R].iter().enumerate() {
             // SAFETY: as above.
@@ -220,35 +328,41 @@ fn pass_on_block<V: Register, const FORWARD: bool, const R: usize>(
 
 /// The stages that pair values within a vector, on each square in `row[span]`.
 #[inline(always)]
-fn pass_within_vectors<V: Register, const FORWARD: bool>(
+fn pass_within_vectors<V: Register, W: Width, const FORWARD: bool>(
     plan: &Transform,
     row: &mut [V],
     span: Span,
 ) {
     // The chains are long, so squares go in pairs wherever the registers hold two.
-    if V::LANES == 4 && !V::IS_PORTABLE {
-        on_squares::<V, FORWARD, 2>(plan, row, span);
+    if V::LANES == 4 && !V::IS_PORTABLE && !W::Modulus::<V>::IS_WIDE {
+        on_squares::<V, W, FORWARD, 2>(plan, row, span);
     } else {
-        on_squares::<V, FORWARD, 1>(plan, row, span);
+        on_squares::<V, W, FORWARD, 1>(plan, row, span);
     }
 }
 
 #[inline(always)]
-fn on_squares<V: Register, const FORWARD: bool, const N: usize>(
+fn on_squares<V: Register, W: Width, const FORWARD: bool, const N: usize>(
     plan: &Transform,
     row: &mut [V],
     span: Span,
 ) {
-    let (lanes, p) = (V::LANES, Modulus::<Pack<V, N>>::new(plan.prime));
+    let (lanes, p) = (V::LANES, W::Modulus::<Pack<V, N>>::new(plan.prime));
     let mirror = if FORWARD { 0 } else { row.len() / lanes - 1 };
-    let groups = vectors::<V>(&plan.twiddles[0][row.len()..]);
+    let values = vectors::<V>(&plan.tables()[0][row.len()..]);
+    let quotients = vectors::<V>(&plan.tables()[1][row.len()..]);
     let firsts = (span.start / lanes..).step_by(N);
     for (first, squares) in firsts.zip(row[span].chunks_exact_mut(N * lanes)) {
-        let (mut x, mut w) = ([Pack([V::zeroed(); N]); 8], [Pack([V::zeroed(); N]); 8]);
+        let (mut x, mut w) = ([Pack([V::zeroed(); N]); 8], [Prepared::<Pack<V, N>>::zero(); 8]);
         for k in 0..N {
-            let group = &groups[((first + k) ^ mirror) * (lanes - 1)..][..lanes - 1];
+            let at = ((first + k) ^ mirror) * (lanes - 1);
+            let values = &values[at..][..lanes - 1];
+            let quotients =
+                if W::Modulus::<V>::IS_WIDE { &quotients[at..][..lanes - 1] } else { values };
             for slot in 1..lanes {
-                w[slot].0[k] = if FORWARD { group[slot - 1] } else { group[slot - 1].reverse() };
+                let (value, over_p) = (values[slot - 1], quotients[slot - 1]);
+                w[slot].value.0[k] = if FORWARD { value } else { value.reverse() };
+                w[slot].over_p.0[k] = if FORWARD { over_p } else { over_p.reverse() };
             }
             let mut square = [V::zeroed(); 8];
             square[..lanes].copy_from_slice(&squares[k * lanes..][..lanes]);
@@ -260,10 +374,10 @@ fn on_squares<V: Register, const FORWARD: bool, const N: usize>(
             }
         }
         match (FORWARD, lanes) {
-            (true, 4) => forward_lazy::<_, 4>(&mut x, &w, p),
-            (true, _) => forward_lazy::<_, 8>(&mut x, &w, p),
-            (false, 4) => inverse_lazy::<_, 4>(&mut x, &w, p),
-            (false, _) => inverse_lazy::<_, 8>(&mut x, &w, p),
+            (true, 4) => forward_lazy::<_, 4, false>(&mut x, &w, p),
+            (true, _) => forward_lazy::<_, 8, false>(&mut x, &w, p),
+            (false, 4) => inverse_lazy::<_, 4, false, _>(&mut x, &w, p),
+            (false, _) => inverse_lazy::<_, 8, false, _>(&mut x, &w, p),
         }
         if FORWARD {
             for x in &mut x[..lanes] {

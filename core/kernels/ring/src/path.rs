@@ -27,18 +27,50 @@ impl Path {
 }
 
 /// Turns `fn name<V>(arguments)` into `fn name(path, arguments)`, compiled once for each path.
+///
+/// - `fn name<V: Words>` multiplies words, and so is compiled for IFMA too.
+/// - `fn name<V, W>` is compiled for each [`Width`](crate::arithmetic::Width), and takes that of
+///   its first argument, a prime.
 macro_rules! kernel {
     ($(#[$doc:meta])* $vis:vis fn $name:ident<$V:ident>($($arg:ident: $type:ty),* $(,)?)
      $body:block) => {
+        kernel!(call_vectorized: $(#[$doc])* $vis fn $name<$V>($($arg: $type),*) $body);
+    };
+    ($(#[$doc:meta])* $vis:vis fn $name:ident<$V:ident: Words>($($arg:ident: $type:ty),* $(,)?)
+     $body:block) => {
+        kernel!(call_with_ifma: $(#[$doc])* $vis fn $name<$V>($($arg: $type),*) $body);
+    };
+    ($(#[$doc:meta])* $vis:vis fn $name:ident<$V:ident, $W:ident>
+     ($prime:ident: Prime, $($arg:ident: $type:ty),* $(,)?) $body:block) => {
         $(#[$doc])*
-        $vis fn $name(path: $crate::Path, $($arg: $type),*) {
-            use ciphermill_runtime::{call_vectorized, simd::Register};
+        $vis fn $name(path: $crate::Path, $prime: Prime, $($arg: $type),*) {
+            use $crate::arithmetic::{Narrow, Wide, Width};
 
             #[inline(always)]
-            #[allow(clippy::extra_unused_type_parameters, reason = "some leave it to the compiler")]
-            fn generic<$V: Register>($($arg: $type),*) $body
+            fn either<$V: ciphermill_runtime::simd::Register, $W: Width>(
+                $prime: Prime, $($arg: $type),*
+            ) $body
 
-            call_vectorized!(path.isa(), { $crate::path::PORTABLE_LANES }, generic($($arg: $type),*))
+            kernel!(fn narrow<V>($prime: Prime, $($arg: $type),*) {
+                either::<V, Narrow>($prime, $($arg),*)
+            });
+            kernel!(fn wide<V: Words>($prime: Prime, $($arg: $type),*) {
+                either::<V, Wide>($prime, $($arg),*)
+            });
+            (if $prime.is_narrow() { narrow } else { wide })(path, $prime, $($arg),*)
+        }
+    };
+    ($call:ident: $(#[$doc:meta])* $vis:vis fn $name:ident<$V:ident>($($arg:ident: $type:ty),*)
+     $body:block) => {
+        $(#[$doc])*
+        $vis fn $name(path: $crate::Path, $($arg: $type),*) {
+            #[inline(always)]
+            #[allow(clippy::extra_unused_type_parameters, reason = "some leave it to the compiler")]
+            fn generic<$V: ciphermill_runtime::simd::Register>($($arg: $type),*) $body
+
+            ciphermill_runtime::$call!(
+                path.isa(), { $crate::path::PORTABLE_LANES }, generic($($arg: $type),*)
+            )
         }
     };
 }

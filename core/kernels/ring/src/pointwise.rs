@@ -1,18 +1,19 @@
-//! Kernels that treat each column of their rows alike, modulo one narrow prime.
+//! Kernels that treat each column of their rows alike, modulo one prime.
 //!
-//! Rows of doubles are aligned to a cache line. Rows of words need not be.
+//! The prime is narrow unless a kernel says otherwise. Rows of doubles are aligned to a cache
+//! line. Rows of words need not be.
 
 use ciphermill_runtime::simd::{Pack, Vector, vectors, vectors_mut};
 
 use crate::Prime;
-use crate::modular::{LIMB_BITS, Modulus, Multiplier, Scale, SplitSum, from_words, limbs};
+use crate::arithmetic::Arithmetic;
+use crate::modular::{LIMB_BITS, Modulus, from_words, limbs};
 use crate::path::kernel;
 
 /// How many values ahead of its use a row in main memory is asked for.
 const PREFETCH_DISTANCE: usize = 64;
 /// Terms summed in one sweep. More streams than this defeat the processor's prefetcher.
 const STREAMS: usize = 8;
-const _: () = assert!(STREAMS <= Scale::LONG.terms);
 
 #[inline(always)]
 fn constant<V: Vector>(prime: Prime, value: u64) -> V {
@@ -21,12 +22,16 @@ fn constant<V: Vector>(prime: Prime, value: u64) -> V {
 
 kernel! {
     /// Sets `row` to values within 2^50 that are congruent to `words`, which are below `source`.
-    /// The rest of a longer `row` becomes zero.
+    /// The rest of a longer `row` becomes zero. A wide prime takes the words as they are.
     pub fn lift<V>(prime: Prime, words: &[u64], source: Prime, row: &mut [f64]) {
         let (row, padding) = row.split_at_mut(words.len());
         padding.fill(0.0);
         let pairs = vectors_mut::<V>(row).iter_mut().zip(words.chunks_exact(V::LANES));
-        if source.is_narrow() {
+        if !prime.is_narrow() {
+            for (x, words) in pairs {
+                *x = V::load_bits(words);
+            }
+        } else if source.is_narrow() {
             for (x, words) in pairs {
                 *x = from_words(V::load_bits(words));
             }
@@ -53,11 +58,13 @@ kernel! {
 }
 
 kernel! {
-    /// Multiplies values within 2^52 by `factor`, leaving them in (−p/2, p/2).
-    pub fn scale<V>(prime: Prime, factor: u64, row: &mut [f64]) {
-        let (p, factor) = (Modulus::new(prime), constant(prime, factor));
+    /// Multiplies values within 2^52 by `factor`, leaving them in (−p/2, p/2). A wide prime takes
+    /// any words to [0, p).
+    pub fn scale<V, W>(prime: Prime, factor: u64, row: &mut [f64]) {
+        let p = W::Modulus::<V>::new(prime);
+        let factor = p.constant(prime, factor);
         for x in vectors_mut::<V>(row) {
-            *x = p.reduce(p.mul_lazy(*x, factor));
+            *x = p.reduce(p.times_lazy(*x, factor));
         }
     }
 }
@@ -66,19 +73,19 @@ kernel! {
     /// row = (row − other)·factor, from both within 2^50 of zero to within p.
     pub fn subtract_and_scale_lazy<V>(prime: Prime, other: &[f64], factor: u64, row: &mut [f64]) {
         let p = Modulus::new(prime);
-        let factor = p.prepare(constant(prime, factor));
+        let factor = p.constant(prime, factor);
         for (x, &y) in vectors_mut::<V>(row).iter_mut().zip(vectors::<V>(other)) {
-            *x = factor.times_lazy(*x - y, p);
+            *x = p.times_lazy(*x - y, factor);
         }
     }
 }
 
 kernel! {
-    /// Replaces values within 2^53 by the bits of words in [0, p).
-    pub fn to_words<V>(prime: Prime, row: &mut [f64]) {
-        let p = Modulus::new(prime);
+    /// Replaces values within 2^53, or a wide prime's words, by the bits of words in [0, p).
+    pub fn to_words<V, W>(prime: Prime, row: &mut [f64]) {
+        let p = W::Modulus::<V>::new(prime);
         for x in vectors_mut::<V>(row) {
-            *x = p.to_words(p.reduce(*x));
+            *x = p.export(p.reduce(*x));
         }
     }
 }
@@ -157,13 +164,14 @@ kernel! {
 }
 
 /// A row, and the two rows that it multiplies.
-pub type DotTerm<'a, T> = (&'a [T], [&'a [T]; 2]);
+pub type DotTerm<'a, T = f64> = (&'a [T], [&'a [T]; 2]);
 
 kernel! {
     /// out = Σ a·b over the columns from `start` on, all reduced. There is at least one term, and
-    /// its first factor is expected to be in main memory.
-    pub fn dot_pair<V>(prime: Prime, terms: &[DotTerm<f64>], start: usize, out: [&mut [f64]; 2]) {
-        let p = Modulus::<Pack<V, 2>>::new(prime);
+    /// its first factor is expected to be in main memory. The prime may be wide.
+    pub fn dot_pair<V, W>(prime: Prime, terms: &[DotTerm], start: usize, out: [&mut [f64]; 2]) {
+        const { assert!(STREAMS <= W::Modulus::<V>::TERMS) };
+        let p = W::Modulus::<Pack<V, 2>>::new(prime);
         let out = out.map(vectors_mut::<Pack<V, 2>>);
         let columns = start..start + out[0].len() * 2 * V::LANES;
         for (index, chunk) in terms.chunks(STREAMS).enumerate() {
@@ -172,17 +180,17 @@ kernel! {
                 *cut = (vectors(&a[columns.clone()]), b.map(|b| vectors(&b[columns.clone()])));
             }
             for column in 0..out[0].len() {
-                let mut sums = [SplitSum::new(Scale::LONG.unit, Pack::splat(0.0)); 2];
+                let mut sums = [p.start_sum(Pack::splat(0.0)); 2];
                 if index > 0 {
-                    (sums[0].low, sums[1].low) = (out[0][column], out[1][column]);
+                    sums = [p.start_sum(out[0][column]), p.start_sum(out[1][column])];
                 }
                 for (a, b) in &cut[..chunk.len()] {
                     let a = fetch(&a[column], PREFETCH_DISTANCE);
-                    sums[0].add_product(a, b[0][column]);
-                    sums[1].add_product(a, b[1][column]);
+                    p.add_product(&mut sums[0], a, b[0][column]);
+                    p.add_product(&mut sums[1], a, b[1][column]);
                 }
-                out[0][column] = sums[0].reduce(Scale::LONG, p);
-                out[1][column] = sums[1].reduce(Scale::LONG, p);
+                out[0][column] = p.total(sums[0]);
+                out[1][column] = p.total(sums[1]);
             }
         }
     }

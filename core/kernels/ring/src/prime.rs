@@ -3,14 +3,14 @@
 use num_bigint::BigUint;
 use num_traits::ToPrimitive;
 
-/// A prime below 2^61.
+/// A prime below 2^60.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Prime(u64);
 
 impl Prime {
     /// Residues modulo a *narrow* prime, one below 2^49, are multiplied as doubles.
     pub const NARROW_BITS: u32 = 49;
-    pub const MAX_BITS: u32 = 61;
+    pub const MAX_BITS: u32 = 60;
 
     /// `value`, if it is a prime in range with a negacyclic transform of `len` points.
     pub fn for_transform(value: u64, len: usize) -> Option<Self> {
@@ -107,9 +107,14 @@ impl Prime {
 
     pub fn factor(self, value: u64) -> Factor {
         let value = value % self.0;
-        let quotient = ((u128::from(value) << 64) / u128::from(self.0)) as u64;
-        Factor { prime: self, value, quotient }
+        Factor { prime: self, value, quotient: shoup_quotient(value, self.0) }
     }
+}
+
+/// ⌊w·2^64/m⌋, for w < m.
+#[inline(always)]
+pub(crate) fn shoup_quotient(w: u64, m: u64) -> u64 {
+    ((u128::from(w) << 64) / u128::from(m)) as u64
 }
 
 /// A constant w with ⌊w·2^64/p⌋, for Shoup's multiplication.

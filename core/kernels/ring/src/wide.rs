@@ -1,105 +1,156 @@
-//! The negacyclic transform and pointwise sums on words, for primes too wide for doubles.
+//! Exact arithmetic on vectors of words, for moduli too wide for doubles.
 //!
-//! Products of ciphertexts and key switching avoid these by moving to narrow primes. They serve
-//! where values arrive in SEAL's NTT form: loading keys, and products with plaintexts.
+//! All bounds below use a modulus of at most 2^60, so that sixteen times it fits a word.
 
-use crate::pointwise::DotTerm;
-use crate::{Factor, Prime};
+use ciphermill_runtime::simd::Vector;
 
-/// The spectrum is in SEAL's order.
-pub struct WideTransform {
-    prime: Prime,
-    /// ψ^rev(i).
-    twiddles: Vec<Factor>,
+use crate::Prime;
+use crate::arithmetic::{Arithmetic, Prepared};
+use crate::prime::shoup_quotient;
+
+/// Any modulus m from 2 to 2^60 in every lane.
+#[derive(Clone, Copy)]
+pub(crate) struct WordModulus<V> {
+    m: V,
+    minus_m: V,
+    twice: V,
+    pub four_times: V,
 }
 
-impl WideTransform {
-    /// `root` is ψ, a primitive root of unity of order 2·`len`.
-    pub fn new(prime: Prime, len: usize, root: u64) -> Self {
-        let mut powers = vec![1];
-        while powers.len() < len {
-            let step = prime.factor(prime.pow(root, (len / powers.len() / 2) as u64));
-            powers.extend(powers.clone().into_iter().map(|power| step.times(power)));
-        }
-        Self { prime, twiddles: powers.into_iter().map(|power| prime.factor(power)).collect() }
+impl<V: Vector> WordModulus<V> {
+    #[inline(always)]
+    pub fn new(m: u64) -> Self {
+        let (twice, four_times) = (V::splat_bits(2 * m), V::splat_bits(4 * m));
+        Self { m: V::splat_bits(m), minus_m: V::splat_bits(m.wrapping_neg()), twice, four_times }
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of_val(&self.twiddles[..])
+    /// A product in [0, 4m), for any word `a`, by Shoup's method.
+    ///
+    /// Rounding the factor's ratio down takes less than 1 from the quotient, and so does dropping
+    /// the fraction. The estimate of the high half takes up to 2 more.
+    #[inline(always)]
+    pub fn times_lazy(self, a: V, factor: Prepared<V>) -> V {
+        let quotient = a.mul_high_estimate(factor.over_p);
+        a.wrapping_mul(factor.value).wrapping_add(quotient.wrapping_mul(self.minus_m))
     }
 
-    /// From coefficients to the spectrum, both in [0, p). Harvey's butterflies keep to [0, 4p).
-    pub fn forward(&self, row: &mut [u64]) {
-        assert_eq!(row.len(), self.twiddles.len());
-        let twice = 2 * self.prime.value();
-        for blocks in (0..row.len().ilog2()).map(|stage| 1 << stage) {
-            butterflies(row, self.twiddles[blocks..2 * blocks].iter(), |x, y, w| {
-                let (x, product) = (below(twice, x), w.times_lazy(y));
-                (x + product, x + twice - product)
-            });
-        }
-        row.iter_mut().for_each(|x| *x = below(self.prime.value(), below(twice, *x)));
-    }
-
-    /// From a spectrum to `len` times its coefficients, both in [0, p), by way of [0, 2p).
-    pub fn inverse(&self, row: &mut [u64]) {
-        assert_eq!(row.len(), self.twiddles.len());
-        let twice = 2 * self.prime.value();
-        for blocks in (0..row.len().ilog2()).rev().map(|stage| 1 << stage) {
-            // An inverse twiddle is minus the forward one in the mirrored place.
-            butterflies(row, self.twiddles[blocks..2 * blocks].iter().rev(), |x, y, w| {
-                (below(twice, x + y), w.times_lazy(y + twice - x))
-            });
-        }
-        row.iter_mut().for_each(|x| *x = below(self.prime.value(), *x));
+    /// From [0, 4m) to [0, m).
+    #[inline(always)]
+    pub fn settle(self, a: V) -> V {
+        a.reduce_once(self.twice).reduce_once(self.m)
     }
 }
 
-/// Brings `x` from below 2·`bound` to below `bound`.
+/// A wide prime in every lane.
+#[derive(Clone, Copy)]
+pub(crate) struct WideModulus<V> {
+    pub p: WordModulus<V>,
+    /// The largest multiple of p below 2^63, which is at least 8p.
+    pub half_range: V,
+    /// ⌊2^80/p⌋, which is below 2^31.
+    reciprocal: V,
+    /// Sums cut their factors into limbs of s = ⌈log₂(p)/2⌉ bits.
+    limb_bits: V,
+    limb_mask: V,
+    two_limbs_mask: V,
+    /// 2^2s modulo p.
+    wrap: Prepared<V>,
+}
+
+/// low + 2^s·middle + 2^2s·high.
+#[derive(Clone, Copy)]
+pub(crate) struct LimbSum<V> {
+    low: V,
+    middle: V,
+    high: V,
+}
+
 #[inline(always)]
-fn below(bound: u64, x: u64) -> u64 {
-    x.min(x.wrapping_sub(bound))
+fn prepared<V: Vector>(prime: Prime, value: u64) -> Prepared<V> {
+    let value = value % prime.value();
+    let over_p = V::splat_bits(shoup_quotient(value, prime.value()));
+    Prepared { value: V::splat_bits(value), over_p }
 }
 
-/// One stage: a block for each twiddle, whose halves are paired.
-#[inline(always)]
-fn butterflies<'a>(
-    row: &mut [u64],
-    twiddles: impl ExactSizeIterator<Item = &'a Factor>,
-    butterfly: impl Fn(u64, u64, Factor) -> (u64, u64),
-) {
-    let half = row.len() / twiddles.len() / 2;
-    for (block, &twiddle) in row.chunks_exact_mut(2 * half).zip(twiddles) {
-        let (upper, lower) = block.split_at_mut(half);
-        for (x, y) in upper.iter_mut().zip(lower) {
-            (*x, *y) = butterfly(*x, *y, twiddle);
+impl<V: Vector> Arithmetic<V> for WideModulus<V> {
+    const IS_WIDE: bool = true;
+    /// The middle of a sum is then at most 16·(2^30 − 1)², which leaves room for 2^34 of carry.
+    const TERMS: usize = 8;
+    type Sum = LimbSum<V>;
+
+    #[inline(always)]
+    fn new(prime: Prime) -> Self {
+        let (p, s) = (prime.value(), prime.width().div_ceil(2));
+        Self {
+            p: WordModulus::new(p),
+            half_range: V::splat_bits((1 << 63) / p * p),
+            reciprocal: V::splat_bits(shoup_quotient(1 << 16, p)),
+            limb_bits: V::splat_bits(s.into()),
+            limb_mask: V::splat_bits((1 << s) - 1),
+            two_limbs_mask: V::splat_bits((1 << (2 * s)) - 1),
+            wrap: prepared(prime, 1 << (2 * s)),
         }
     }
-}
 
-/// out = Σ a·b over the columns from `start` on, all in [0, p).
-pub fn dot_pair(prime: Prime, terms: &[DotTerm<u64>], start: usize, out: [&mut [u64]; 2]) {
-    out.into_iter().enumerate().for_each(|(part, out)| dot(prime, terms, part, start, out));
-}
+    #[inline(always)]
+    fn constant(self, prime: Prime, value: u64) -> Prepared<V> {
+        prepared(prime, value)
+    }
 
-fn dot(prime: Prime, terms: &[DotTerm<u64>], part: usize, start: usize, out: &mut [u64]) {
-    /// Products are below 2^122, so this many and a residue fit 128 bits.
-    const TERMS: usize = 63;
-    const COLUMNS: usize = 256;
-    let (one, two_to_64) = (prime.factor(1), prime.factor(prime.pow(2, 64)));
-    for (start, out) in (start..).step_by(COLUMNS).zip(out.chunks_mut(COLUMNS)) {
-        let sums = &mut [0u128; COLUMNS][..out.len()];
-        for chunk in terms.chunks(TERMS) {
-            for (a, b) in chunk {
-                for ((sum, &a), &b) in sums.iter_mut().zip(&a[start..]).zip(&b[part][start..]) {
-                    *sum = sum.wrapping_add(u128::from(a) * u128::from(b));
-                }
-            }
-            for sum in sums.iter_mut() {
-                let (high, low) = ((*sum >> 64) as u64, *sum as u64);
-                *sum = prime.add(two_to_64.times(high), one.times(low)).into();
-            }
-        }
-        out.iter_mut().zip(sums).for_each(|(out, sum)| *out = *sum as u64);
+    #[inline(always)]
+    fn import(self, words: V) -> V {
+        words
+    }
+
+    #[inline(always)]
+    fn export(self, a: V) -> V {
+        a
+    }
+
+    #[inline(always)]
+    fn add_lazy(self, a: V, b: V) -> V {
+        a.wrapping_add(b)
+    }
+
+    #[inline(always)]
+    fn sub_lazy(self, a: V, b: V) -> V {
+        a.wrapping_add(self.p.m).wrapping_sub(b)
+    }
+
+    #[inline(always)]
+    fn times_lazy(self, a: V, factor: Prepared<V>) -> V {
+        self.p.times_lazy(a, factor)
+    }
+
+    /// Takes any word. With p above 2^49, the two factors of the quotient lose less than 2^−15 of
+    /// a unit between them, so it is at most 1 too small.
+    #[inline(always)]
+    fn reduce(self, a: V) -> V {
+        let quotient = a.shift_right(32).mul_halves(self.reciprocal).shift_right(48);
+        a.wrapping_add(quotient.wrapping_mul(self.p.minus_m)).reduce_once(self.p.m)
+    }
+
+    #[inline(always)]
+    fn start_sum(self, start: V) -> LimbSum<V> {
+        LimbSum { low: start, middle: V::zeroed(), high: V::zeroed() }
+    }
+
+    #[inline(always)]
+    fn add_product(self, sum: &mut LimbSum<V>, a: V, b: V) {
+        let (a0, a1) = (a.and(self.limb_mask), a.shift_right_each(self.limb_bits));
+        let (b0, b1) = (b.and(self.limb_mask), b.shift_right_each(self.limb_bits));
+        sum.low = sum.low.wrapping_add(a0.mul_halves(b0));
+        sum.middle = sum.middle.wrapping_add(a0.mul_halves(b1).wrapping_add(a1.mul_halves(b0)));
+        sum.high = sum.high.wrapping_add(a1.mul_halves(b1));
+    }
+
+    /// The sum is cut at 2^2s, which is below 4p.
+    #[inline(always)]
+    fn total(self, LimbSum { low, middle, high }: LimbSum<V>) -> V {
+        let s = self.limb_bits;
+        let above = middle.wrapping_add(low.shift_right_each(s)).shift_right_each(s);
+        let below = low.wrapping_add(middle.shift_left_each(s)).and(self.two_limbs_mask);
+        let folded = self.times_lazy(high.wrapping_add(above), self.wrap).wrapping_add(below);
+        self.p.settle(folded.reduce_once(self.p.four_times))
     }
 }

@@ -1,6 +1,6 @@
 //! A polynomial cut into digits, each its residue in [0, D) for a product D of consecutive primes.
 
-use ciphermill_ring::{Path, Prime, Result, Rows, Workers, pointwise};
+use ciphermill_ring::{Path, Prime, Result, Rows, Transform, Workers, pointwise};
 
 /// A digit is held in mixed radix, as x₀ + q₀·x₁ + q₀q₁·x₂ + … with xᵢ in [0, qᵢ).
 pub(crate) struct Digits<'a> {
@@ -40,16 +40,19 @@ impl<'a> Digits<'a> {
         self.primes.len().div_ceil(self.width)
     }
 
-    /// Sets `row` to a digit modulo a narrow prime, within 2^50 of zero and padded with zeros.
-    pub fn lift(&self, path: Path, digit: usize, prime: Prime, row: &mut [f64]) {
-        let first = digit * self.width;
+    /// Sets `row` to a digit's spectrum. Digits of several primes need a narrow transform.
+    pub fn transform(&self, path: Path, digit: usize, transform: &Transform, row: &mut [f64]) {
+        let (first, prime) = (digit * self.width, transform.prime());
+        let Some(places) = &self.places else {
+            return transform.forward_words(self.residues[first], self.primes[first], row);
+        };
         pointwise::lift(path, prime, self.residues[first], self.primes[first], row);
-        let Some(places) = &self.places else { return };
         let mut weight = 1;
         for (i, below) in self.primes[first..].windows(2).take(self.width - 1).enumerate() {
             weight = prime.mul(weight, below[0].value());
             pointwise::add_scaled(path, prime, &places[digit * (self.width - 1) + i], weight, row);
         }
+        transform.forward(row);
     }
 }
 

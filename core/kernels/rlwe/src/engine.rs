@@ -5,25 +5,19 @@
 
 use std::sync::{Arc, Mutex};
 
-use ciphermill_ring::{Path, Result, Rows, Workers, ensure};
+use ciphermill_ring::{Result, Rows, Workers, ensure};
 use ciphermill_runtime::{Isa, lock};
 
 use crate::basis::Auxiliary;
+use crate::checks::batch;
 use crate::multiply::Multiplier;
 use crate::plain::{SUMS_AT_ONCE, Spectra};
 use crate::ring::Ring;
 use crate::switch::Switcher;
-use crate::{Ciphertext, Key, Params, Plain, galois, linear};
-
-/// A key or plaintext, with what fixes its layout. Any engine that agrees on that can use it.
-pub struct Loaded<T> {
-    pub value: T,
-    layout: Arc<(Params, Path)>,
-}
+use crate::{Ciphertext, Key, Loaded, Params, Plain, galois, linear};
 
 pub struct Engine {
-    layout: Arc<(Params, Path)>,
-    ring: Ring,
+    pub(crate) ring: Arc<Ring>,
     auxiliary: Mutex<Auxiliary>,
     /// From level 1 up, each made when first needed and kept for the latest t.
     multipliers: Vec<Mutex<Option<Arc<Multiplier>>>>,
@@ -39,7 +33,7 @@ impl Engine {
         let digit_primes = params.digit_primes.min(ring.top_level());
         let switcher = Switcher::new(&ring, &mut auxiliary, digit_primes)?;
         let auxiliary = Mutex::new(auxiliary);
-        Ok(Self { layout: Arc::new((params, ring.path)), ring, auxiliary, multipliers, switcher })
+        Ok(Self { ring: Arc::new(ring), auxiliary, multipliers, switcher })
     }
 
     pub fn bytes(&self) -> usize {
@@ -48,7 +42,7 @@ impl Engine {
 
     /// (digits, 2, key primes, n).
     pub fn key_shape(&self) -> [usize; 4] {
-        [self.switcher.digits(self.ring.top_level()), 2, self.ring.key_primes.len(), self.ring.n]
+        self.switcher.key_shape(&self.ring)
     }
 
     pub fn load_key(
@@ -57,12 +51,7 @@ impl Engine {
         shape: &[usize],
         words: &[u64],
     ) -> Result<Loaded<Key>> {
-        let expected = self.key_shape();
-        ensure!(
-            shape == expected && words.len() == shape.iter().product::<usize>(),
-            "a key has the shape {expected:?}, not {shape:?}"
-        );
-        Ok(self.loaded(self.switcher.load(workers, &self.ring, words)?))
+        Ok(self.ring.loaded(self.switcher.load(workers, &self.ring, shape, words)?))
     }
 
     pub fn load_plain(
@@ -72,16 +61,16 @@ impl Engine {
         t: u64,
         level: usize,
     ) -> Result<Loaded<Plain>> {
-        self.check_level(level)?;
+        self.ring.check_level(level)?;
         let (ring, n) = (&self.ring, self.ring.n);
         if shape == [n] && words.len() == n {
-            return Ok(self.loaded(Plain::from_coefficients(ring, t, words, level)?));
+            return Ok(self.ring.loaded(Plain::from_coefficients(ring, t, words, level)?));
         }
         ensure!(
             ring.is_negacyclic() && shape == [level, n] && words.len() == level * n,
             "a plaintext has the shape [{n}], or [{level}, {n}] in NTT form, not {shape:?}"
         );
-        Ok(self.loaded(Plain::from_ntt_form(ring, words, level)?))
+        Ok(self.ring.loaded(Plain::from_ntt_form(ring, words, level)?))
     }
 
     /// Sums of products, scaled by t/Q. Outputs have three parts, or two if there is a key.
@@ -93,14 +82,10 @@ impl Engine {
         key: Option<&Loaded<Key>>,
         outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
-        let key = key.map(|key| self.own(key)).transpose()?;
+        let key = key.map(|key| self.ring.own(key)).transpose()?;
         ensure!(t >= 2, "t = {t} is below 2");
-        ensure!(sums.iter().all(|sum| !sum.is_empty()), "a sum of products needs a term");
-        let levels = sums.iter().map(|sum| sum[0][0].level);
-        for (sum, level) in sums.iter().zip(levels.clone()) {
-            sum.as_flattened().iter().try_for_each(|&operand| self.check(operand, 2, level))?;
-        }
-        self.check_outputs(&outputs, if key.is_some() { 2 } else { 3 }, levels)?;
+        let levels = self.ring.check_sums(sums)?;
+        self.ring.check_outputs(&outputs, if key.is_some() { 2 } else { 3 }, levels)?;
         batch(workers, sums, outputs, |sum, out| self.multiply_one(workers, sum, t, key, out))
     }
 
@@ -141,8 +126,8 @@ impl Engine {
         key: &Loaded<Key>,
         outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
-        let (key, n) = (self.own(key)?, self.ring.n);
-        self.check_batch(ciphertexts, 3, &outputs)?;
+        let (key, n) = (self.ring.own(key)?, self.ring.n);
+        self.ring.check_batch(ciphertexts, 3, &outputs)?;
         batch(workers, ciphertexts, outputs, |ciphertext, out| {
             self.switch(workers, key, ciphertext.part(2), out, |rows| {
                 workers.for_each(rows.iter_mut().zip(ciphertext.words.chunks(n)), |(row, words)| {
@@ -162,10 +147,9 @@ impl Engine {
         key: &Loaded<Key>,
         outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
-        let (key, n) = (self.own(key)?, self.ring.n);
-        ensure!(self.ring.is_negacyclic(), "only rings x^n + 1 have Galois elements here");
-        ensure!(element % 2 == 1 && element < 2 * n, "{element} is not odd and below {}", 2 * n);
-        self.check_batch(ciphertexts, 2, &outputs)?;
+        let (key, n) = (self.ring.own(key)?, self.ring.n);
+        self.ring.check_element(element)?;
+        self.ring.check_batch(ciphertexts, 2, &outputs)?;
         batch(workers, ciphertexts, outputs, |ciphertext, out| {
             let primes = self.ring.primes(ciphertext.level);
             let map = |part, to: Vec<&mut [u64]>| {
@@ -210,11 +194,7 @@ impl Engine {
         lists: &[Vec<&Loaded<Plain>>],
         mut outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
-        ensure!(!ciphertexts.is_empty(), "a dot product needs a ciphertext");
-        let Ciphertext { parts, level, .. } = ciphertexts[0];
-        ensure!(parts > 0, "a ciphertext needs a part");
-        ciphertexts.iter().try_for_each(|&ciphertext| self.check(ciphertext, parts, level))?;
-        self.check_outputs(&outputs, parts, lists.iter().map(|_| level))?;
+        let level = self.ring.check_dot(ciphertexts, lists.len(), &outputs)?;
         let checked = lists.iter().map(|list| self.check_plains(list, ciphertexts.len(), level));
         let lists = checked.collect::<Result<Vec<_>>>()?;
 
@@ -243,9 +223,9 @@ impl Engine {
         subtract: bool,
         out: &mut [u64],
     ) -> Result<()> {
-        self.check(a, a.parts, a.level)?;
-        self.check(b, b.parts, a.level)?;
-        self.check_outputs(&[out], a.parts.max(b.parts), [a.level].into_iter())?;
+        self.ring.check(a, a.parts, a.level)?;
+        self.ring.check(b, b.parts, a.level)?;
+        self.ring.check_outputs(&[out], a.parts.max(b.parts), [a.level].into_iter())?;
         linear::combine(workers, &self.ring, [a, b], subtract, out)
     }
 
@@ -256,62 +236,8 @@ impl Engine {
         level: usize,
         out: &mut [u64],
     ) -> Result<()> {
-        let from = ciphertext.level;
-        self.check(ciphertext, ciphertext.parts, from)?;
-        ensure!((1..from).contains(&level), "cannot switch from level {from} to {level}");
-        self.check_outputs(&[out], ciphertext.parts, [level].into_iter())?;
+        self.ring.check_lower(ciphertext, level, out)?;
         linear::switch_down(workers, &self.ring, ciphertext, level, out)
-    }
-
-    fn loaded<T>(&self, value: T) -> Loaded<T> {
-        Loaded { value, layout: self.layout.clone() }
-    }
-
-    fn own<'a, T>(&self, loaded: &'a Loaded<T>) -> Result<&'a T> {
-        ensure!(
-            loaded.layout == self.layout,
-            "a key or plaintext was loaded for other parameters, or another instruction set"
-        );
-        Ok(&loaded.value)
-    }
-
-    fn check_level(&self, level: usize) -> Result<()> {
-        let top = self.ring.top_level();
-        ensure!((1..=top).contains(&level), "level {level} is not from 1 to {top}");
-        Ok(())
-    }
-
-    fn check(&self, ciphertext: Ciphertext, parts: usize, level: usize) -> Result<()> {
-        self.check_level(level)?;
-        let (shape, n) = ((ciphertext.parts, ciphertext.level), self.ring.n);
-        ensure!(
-            shape == (parts, level) && ciphertext.words.len() == parts * level * n,
-            "expected a ciphertext of shape ({parts}, {level}, {n}), not {shape:?} in {} words",
-            ciphertext.words.len()
-        );
-        Ok(())
-    }
-
-    /// Inputs of so many parts, each at any level, with two-part outputs.
-    fn check_batch(
-        &self,
-        inputs: &[Ciphertext],
-        parts: usize,
-        outputs: &[&mut [u64]],
-    ) -> Result<()> {
-        inputs.iter().try_for_each(|&input| self.check(input, parts, input.level))?;
-        self.check_outputs(outputs, 2, inputs.iter().map(|input| input.level))
-    }
-
-    fn check_outputs(
-        &self,
-        outputs: &[&mut [u64]],
-        parts: usize,
-        levels: impl Iterator<Item = usize>,
-    ) -> Result<()> {
-        let sizes = levels.map(|level| parts * level * self.ring.n);
-        ensure!(outputs.iter().map(|out| out.len()).eq(sizes), "the outputs do not fit the inputs");
-        Ok(())
     }
 
     fn check_plains<'a>(
@@ -325,19 +251,6 @@ impl Engine {
             list.iter().all(|plain| plain.value.level >= level),
             "a plaintext was loaded for a level below {level}"
         );
-        list.iter().map(|plain| self.own(plain)).collect()
+        list.iter().map(|plain| self.ring.own(plain)).collect()
     }
-}
-
-fn batch<T: Sync>(
-    workers: Workers,
-    inputs: &[T],
-    outputs: Vec<&mut [u64]>,
-    work: impl Fn(&T, &mut [u64]) -> Result<()> + Sync,
-) -> Result<()> {
-    workers.for_each(inputs.iter().zip(outputs), |(input, out)| {
-        work(input, out)?;
-        workers.control.advance(1);
-        Ok(())
-    })
 }

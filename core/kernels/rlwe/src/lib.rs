@@ -1,17 +1,22 @@
-//! The heavy operations of schemes over rings, on ciphertexts as arrays of words. See [`Engine`].
+//! The heavy operations of schemes over rings, on ciphertexts as arrays of words.
+//! See [`Engine`] for coefficient form, and [`NttEngine`] for NTT form.
 
 mod basis;
+mod checks;
 mod digits;
 mod engine;
 mod galois;
 mod linear;
 mod multiply;
+mod ntt_form;
 mod params;
 mod plain;
 mod ring;
 mod switch;
 
-pub use engine::{Engine, Loaded};
+pub use checks::Loaded;
+pub use engine::Engine;
+pub use ntt_form::{NttEngine, NttKey};
 pub use params::{Ciphertext, Params};
 pub use plain::Plain;
 pub use switch::Key;

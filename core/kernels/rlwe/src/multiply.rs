@@ -53,7 +53,7 @@ impl Multiplier {
         let mut transforms = auxiliary.take(ring, if a_is_q { beside_q } else { alone })?;
         let scaled = Prime::product(&primes_of(&transforms)) * t;
         let factors = if a_is_q {
-            transforms.splice(..0, (0..level).map(|i| ring.narrow(ring.specials + i).clone()));
+            transforms.splice(..0, ring.transforms[ring.specials..][..level].iter().cloned());
             [Prime::product(q), scaled]
         } else {
             near_factors(&scaled)

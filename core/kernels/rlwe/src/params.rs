@@ -10,7 +10,7 @@ pub struct Params {
     pub digit_primes: usize,
 }
 
-/// Fully reduced coefficients, by part, then prime, then degree.
+/// Fully reduced words, by part, then prime, then column.
 #[derive(Clone, Copy)]
 pub struct Ciphertext<'a> {
     pub words: &'a [u64],
@@ -23,6 +23,16 @@ impl<'a> Ciphertext<'a> {
     pub(crate) fn part(self, part: usize) -> &'a [u64] {
         let len = self.words.len() / self.parts;
         &self.words[part * len..][..len]
+    }
+
+    pub(crate) fn parts(self) -> Vec<&'a [u64]> {
+        (0..self.parts).map(|part| self.part(part)).collect()
+    }
+
+    /// One part modulo the `i`-th prime.
+    pub(crate) fn row(self, part: usize, i: usize) -> &'a [u64] {
+        let n = self.words.len() / self.parts / self.level;
+        &self.part(part)[i * n..][..n]
     }
 
     /// The rows of one part, one for each prime.

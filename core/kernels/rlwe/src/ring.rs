@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use ciphermill_ring::wide::WideTransform;
+use bytemuck::cast_slice_mut;
+use ciphermill_ring::words::{self, Weighted};
 use ciphermill_ring::{
     Cyclotomic, Error, Path, Prime, Result, Rows, Transform, Workers, ensure, pointwise,
 };
@@ -14,12 +15,9 @@ const MAX_DEGREE: usize = 1 << 17;
 /// Keeps every base conversion within the 256 inputs that its error bounds allow.
 pub(crate) const MAX_PRIMES: usize = 96;
 
-pub(crate) enum AnyTransform {
-    Narrow(Arc<Transform>),
-    Wide(WideTransform),
-}
-
 pub(crate) struct Ring {
+    /// All that the layout of a loaded key or plaintext depends on.
+    pub layout: Arc<(Params, Path)>,
     pub path: Path,
     pub n: usize,
     /// The length of a transform: n for x^n + 1, and otherwise 2n, to hold an unreduced product.
@@ -29,7 +27,9 @@ pub(crate) struct Ring {
     /// How many special primes there are: none or one.
     pub specials: usize,
     /// One for each of `key_primes`, on SEAL's root.
-    pub transforms: Vec<AnyTransform>,
+    pub transforms: Vec<Arc<Transform>>,
+    /// 1/`len` modulo each of `key_primes`.
+    pub inv_len: Vec<u64>,
     cyclotomic: Option<Cyclotomic>,
 }
 
@@ -52,15 +52,13 @@ impl Ring {
             Cyclotomic::MAX_BITS
         );
         let transform = |&prime: &Prime| {
-            let root = prime.smallest_root(2 * len);
-            Ok(match prime.is_narrow() {
-                true => AnyTransform::Narrow(Transform::new(path, prime, len, root)?.into()),
-                false => AnyTransform::Wide(WideTransform::new(prime, len, root)),
-            })
+            Ok(Arc::new(Transform::new(path, prime, len, prime.smallest_root(2 * len))?))
         };
         let transforms = key_primes.iter().map(transform).collect::<Result<_>>()?;
         let specials = usize::from(params.special_prime.is_some());
-        Ok(Self { path, n, len, key_primes, specials, transforms, cyclotomic })
+        let inv_len = key_primes.iter().map(|prime| prime.inverse(len as u64)).collect();
+        let layout = Arc::new((params.clone(), path));
+        Ok(Self { layout, path, n, len, key_primes, specials, transforms, inv_len, cyclotomic })
     }
 
     pub fn is_negacyclic(&self) -> bool {
@@ -76,52 +74,22 @@ impl Ring {
         &self.key_primes[self.specials..][..level]
     }
 
-    /// The transform modulo `key_primes[index]`, which is narrow.
-    pub fn narrow(&self, index: usize) -> &Arc<Transform> {
-        match &self.transforms[index] {
-            AnyTransform::Narrow(transform) => transform,
-            AnyTransform::Wide(_) => unreachable!("only narrow primes are chosen to compute in"),
-        }
-    }
-
     pub fn bytes(&self) -> usize {
-        let bytes = |transform: &AnyTransform| match transform {
-            AnyTransform::Narrow(transform) => transform.bytes(),
-            AnyTransform::Wide(transform) => transform.bytes(),
-        };
-        self.transforms.iter().map(bytes).sum()
+        self.transforms.iter().map(|transform| transform.bytes()).sum()
     }
 
-    /// Sets `out` to `factor` times the coefficients of a row modulo `key_primes[index]`. The row
-    /// is in NTT form if the ring has one.
-    pub fn coefficients(
-        &self,
-        index: usize,
-        row: &[u64],
-        factor: u64,
-        out: &mut [u64],
-    ) -> Result<()> {
-        let prime = self.key_primes[index];
-        let scale = |factor: u64, out: &mut [u64]| {
-            let factor = prime.factor(factor);
-            out.iter_mut().zip(row).for_each(|(out, &word)| *out = factor.times(word));
-        };
-        let over_len = prime.mul(factor, prime.inverse(self.len as u64));
-        match &self.transforms[index] {
-            _ if !self.is_negacyclic() => scale(factor, out),
-            AnyTransform::Wide(transform) => {
-                scale(over_len, out);
-                transform.inverse(out);
-            }
-            AnyTransform::Narrow(transform) => {
-                let spectrum = &mut Rows::scratch(1, self.len)?[0];
-                transform.import(row, over_len, spectrum);
-                transform.inverse_lazy(spectrum);
-                pointwise::to_words(self.path, prime, spectrum);
-                out.copy_from_slice(bytemuck::cast_slice(spectrum));
-            }
+    /// Sets `out`, an aligned row, to `factor` times the coefficients of a row modulo
+    /// `key_primes[index]`. The row is in NTT form if the ring has one.
+    pub fn coefficients(&self, index: usize, row: &[u64], factor: u64, out: &mut [u64]) {
+        let (prime, transform) = (self.key_primes[index], &self.transforms[index]);
+        if !self.is_negacyclic() {
+            let term = Weighted { words: row, bound: prime.value(), weight: factor };
+            return words::weighted_sum(self.path, prime.value(), &[term], 0, out);
         }
-        Ok(())
+        let spectrum = cast_slice_mut(out);
+        transform.import(row, prime.mul(factor, self.inv_len[index]), spectrum);
+        transform.inverse_lazy(spectrum);
+        pointwise::to_words(self.path, prime, spectrum);
     }
 
     /// Sets `out` to the remainder of a row of `len` words.

@@ -9,7 +9,7 @@ use std::array;
 use std::sync::Arc;
 
 use ciphermill_ring::{
-    Conversion, Interleaved, Prime, Result, Rows, Transform, Workers, pointwise,
+    Conversion, Interleaved, Prime, Result, Rows, Transform, Workers, ensure, pointwise,
 };
 
 use crate::basis::{Auxiliary, primes_of, transform_cost};
@@ -33,6 +33,9 @@ impl Key {
 
 pub(crate) struct Switcher {
     digit_primes: usize,
+    /// Whether the sums modulo the ciphertext's primes stay transformed. The key for all others is
+    /// divided by the transform's length.
+    ntt_form: bool,
     /// The inverse of the special prime, or 1, modulo each key prime. It is 1 modulo itself.
     inverses: Vec<u64>,
     /// Those of each group. The direct route has one group, in the key's own primes.
@@ -48,17 +51,11 @@ struct Group {
 }
 
 impl Switcher {
+    /// For polynomials in coefficient form, on the cheaper route.
     pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Result<Self> {
-        let all = &ring.key_primes;
-        let inverse = |(i, prime): (usize, &Prime)| match ring.specials {
-            1 if i > 0 => prime.inverse(all[0].value()),
-            _ => 1,
-        };
-        let inverses = all.iter().enumerate().map(inverse).collect();
+        let (all, direct) = (&ring.key_primes, Self::direct(ring, digit_primes, false));
         let Some((group_primes, width)) = grouping(ring, auxiliary, digit_primes) else {
-            let transforms = (0..all.len()).map(|i| ring.narrow(i).clone()).collect();
-            let (groups, group_primes) = (Vec::new(), all.len());
-            return Ok(Self { digit_primes, inverses, transforms, groups, group_primes });
+            return Ok(direct);
         };
         let transforms = auxiliary.take(ring, width)?;
         let own = &primes_of(&transforms);
@@ -67,10 +64,26 @@ impl Switcher {
             back: Conversion::new(ring.path, own, ring.len as u64, &Prime::product(own), primes),
         };
         let groups = all.chunks(group_primes).map(group).collect();
-        Ok(Self { digit_primes, inverses, transforms, groups, group_primes })
+        Ok(Self { transforms, groups, group_primes, ..direct })
     }
 
-    pub fn digits(&self, level: usize) -> usize {
+    pub fn direct(ring: &Ring, digit_primes: usize, ntt_form: bool) -> Self {
+        let all = &ring.key_primes;
+        let inverse = |(i, prime): (usize, &Prime)| match ring.specials {
+            1 if i > 0 => prime.inverse(all[0].value()),
+            _ => 1,
+        };
+        let inverses = all.iter().enumerate().map(inverse).collect();
+        let (transforms, group_primes) = (ring.transforms.clone(), all.len());
+        Self { digit_primes, ntt_form, inverses, transforms, groups: Vec::new(), group_primes }
+    }
+
+    /// (digits, 2, key primes, n).
+    pub fn key_shape(&self, ring: &Ring) -> [usize; 4] {
+        [self.digits(ring.top_level()), 2, ring.key_primes.len(), ring.n]
+    }
+
+    fn digits(&self, level: usize) -> usize {
         level.div_ceil(self.digit_primes)
     }
 
@@ -79,8 +92,19 @@ impl Switcher {
         2 * self.groups.len().max(1)
     }
 
-    /// `words` has the shape (digits, 2, key primes, n), with the special prime last.
-    pub fn load(&self, workers: Workers, ring: &Ring, words: &[u64]) -> Result<Key> {
+    /// `words` has the special prime last.
+    pub fn load(
+        &self,
+        workers: Workers,
+        ring: &Ring,
+        shape: &[usize],
+        words: &[u64],
+    ) -> Result<Key> {
+        let expected = self.key_shape(ring);
+        ensure!(
+            shape == expected && words.len() == shape.iter().product::<usize>(),
+            "a key has the shape {expected:?}, not {shape:?}"
+        );
         let (count, digits) = (ring.key_primes.len(), self.digits(ring.top_level()));
         let width = self.transforms.len();
         let mut key = Interleaved::new(ring.path, width * self.streams(), digits, ring.len)?;
@@ -110,8 +134,9 @@ impl Switcher {
 
     fn load_direct(&self, ring: &Ring, rows: &[&[u64]], spectra: &mut [&mut [f64]]) {
         for (i, (row, spectrum)) in rows.iter().zip(spectra).enumerate() {
-            let (transform, prime) = (ring.narrow(i), ring.key_primes[i]);
-            let factor = prime.mul(self.inverses[i], prime.inverse(ring.len as u64));
+            let (transform, prime) = (&ring.transforms[i], ring.key_primes[i]);
+            let inv_len = if self.ntt_form && i >= ring.specials { 1 } else { ring.inv_len[i] };
+            let factor = prime.mul(self.inverses[i], inv_len);
             if ring.is_negacyclic() {
                 transform.import(row, factor, spectrum);
             } else {
@@ -134,7 +159,7 @@ impl Switcher {
         let first = group * self.group_primes;
         let mut coefficients = Rows::scratch(self.group_primes.min(rows.len() - first), ring.n)?;
         for (i, out) in (first..).zip(coefficients.rows_mut()) {
-            ring.coefficients(i, rows[i], self.inverses[i], out)?;
+            ring.coefficients(i, rows[i], self.inverses[i], out);
         }
         self.groups[group].to_auxiliary.to_floats(workers, &coefficients.rows(), to)
     }
@@ -174,20 +199,38 @@ impl Switcher {
         let mut sums = Rows::scratch(transforms.len() * groups * 2, ring.len)?;
         let mut rows = sums.rows_mut();
         workers.for_each(rows.chunks_mut(groups * 2).enumerate(), |(i, sums)| {
-            let (transform, prime) = (&transforms[i], transforms[i].prime());
-            let mut spectra = Rows::scratch(digits.count(), ring.len)?;
-            workers.for_each(spectra.rows_mut().into_iter().enumerate(), |(digit, spectrum)| {
-                digits.lift(ring.path, digit, prime, spectrum);
-                transform.forward(spectrum);
-                Ok(())
-            })?;
-            key.0.dot(workers, prime, &spectra.rows(), i * self.streams(), sums)?;
+            self.spectra_of_sums(workers, ring, i, key, digits, None, sums)?;
             workers.for_each(sums, |sum| {
-                transform.inverse_lazy(sum);
+                transforms[i].inverse_lazy(sum);
                 Ok(())
             })
         })?;
         Ok(sums)
+    }
+
+    /// The sums' reduced spectra for the `i`-th transform, by group and part. One digit may be
+    /// `known` in NTT form modulo its prime, which saves transforming it.
+    #[allow(clippy::too_many_arguments, reason = "each is an operand of the sum")]
+    pub fn spectra_of_sums(
+        &self,
+        workers: Workers,
+        ring: &Ring,
+        i: usize,
+        key: &Key,
+        digits: &Digits,
+        known: Option<(usize, &[u64])>,
+        sums: &mut [&mut [f64]],
+    ) -> Result<()> {
+        let (transform, mut spectra) =
+            (&self.transforms[i], Rows::scratch(digits.count(), ring.len)?);
+        workers.for_each(spectra.rows_mut().into_iter().enumerate(), |(digit, spectrum)| {
+            match known {
+                Some((which, words)) if which == digit => transform.import(words, 1, spectrum),
+                _ => digits.transform(ring.path, digit, transform, spectrum),
+            }
+            Ok(())
+        })?;
+        key.0.dot(workers, transform.prime(), &spectra.rows(), i * self.streams(), sums)
     }
 
     fn finish_direct(

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use ciphermill_ring::{Prime, Workers};
-use ciphermill_rlwe::{Ciphertext, Engine, Params};
+use ciphermill_rlwe::{Ciphertext, Engine, NttEngine, Params};
 use ciphermill_runtime::{Control, Isa, Pool};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
@@ -37,6 +37,9 @@ fn allocations(n: usize, bits: u32) -> usize {
     let key = engine.load_key(workers, &engine.key_shape(), &ones).unwrap();
     let plain = engine.load_plain(&[n], &ones[..n], 65537, 2).unwrap();
     let x = Ciphertext { words: &ones[..4 * n], parts: 2, level: 2 };
+    let ntt = NttEngine::new(&engine, Some(65537)).unwrap();
+    let ntt_key = ntt.load_key(workers, &engine.key_shape(), &ones).unwrap();
+    let factor = Ciphertext { words: &ones[..2 * n], parts: 1, level: 2 };
     let mut count = || {
         let before = ALLOCATIONS.get();
         engine.multiply_scaled(workers, &[vec![[x, x]]], 65537, Some(&key), vec![out]).unwrap();
@@ -44,6 +47,10 @@ fn allocations(n: usize, bits: u32) -> usize {
         engine.dot_plain(workers, &[x], &[vec![&plain]], vec![out]).unwrap();
         engine.combine(workers, [x, x], false, out).unwrap();
         engine.switch_down(workers, x, 1, &mut out[..2 * n]).unwrap();
+        let lower = vec![&mut out[..2 * n]];
+        ntt.multiply(workers, &[vec![[x, x]]], Some(&ntt_key), true, lower).unwrap();
+        ntt.apply_galois(workers, &[x], 3, &ntt_key, vec![out]).unwrap();
+        ntt.dot(workers, &[x], &[vec![factor]], vec![out]).unwrap();
         ALLOCATIONS.get() - before
     };
     // The first run also makes the level's tables.

@@ -12,16 +12,19 @@ pub enum Isa {
     Avx2,
     /// Those, and AVX-512 F, DQ, BW and VL: Skylake-SP, Zen 4 and later.
     Avx512,
+    /// Those, and AVX-512 IFMA: Ice Lake, Zen 4 and later. Only products of words differ.
+    Avx512Ifma,
 }
 
 impl Isa {
-    const ALL: [Self; 3] = [Self::Portable, Self::Avx2, Self::Avx512];
+    pub const ALL: [Self; 4] = [Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Ifma];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Portable => "portable",
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
+            Self::Avx512Ifma => "avx512-ifma",
         }
     }
 
@@ -39,6 +42,7 @@ impl Isa {
                         && has!("avx512bw")
                         && has!("avx512vl")
                 }
+                Self::Avx512Ifma => Self::Avx512.is_supported() && has!("avx512ifma"),
             }
         }
         #[cfg(not(target_arch = "x86_64"))]

@@ -48,7 +48,7 @@ fn bases() -> Vec<(Vec<Prime>, Vec<Prime>)> {
     let many = |bits, count| Prime::below(bits, LEN).skip(1).take(count).collect::<Vec<_>>();
     let (narrow, wide) = (narrow_primes(LEN).to_vec(), wide_primes(LEN).to_vec());
     let all = [&narrow[..], &wide].concat();
-    let mut bases = vec![(all.clone(), many(49, 3)), (many(61, 128), narrow.clone())];
+    let mut bases = vec![(all.clone(), many(49, 3)), (many(60, 128), narrow.clone())];
     for (bits, count) in [(20, 1), (30, 41), (37, 2), (38, 2), (44, 4), (49, 13), (49, 256)] {
         bases.extend([(many(bits, count), narrow.clone()), (many(bits, count), all.clone())]);
     }

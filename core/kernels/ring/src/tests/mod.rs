@@ -5,6 +5,7 @@ mod modular;
 mod product;
 mod sums;
 mod transforms;
+mod wide;
 
 use ciphermill_runtime::{Control, Isa, Pool};
 
@@ -17,7 +18,7 @@ const LEN: usize = 64;
 /// Runs `check` on each path that the processor has, and says which it lacks.
 fn on_each_path(len: usize, mut check: impl FnMut(Path, Workers, &mut fastrand::Rng)) {
     const SEED: u64 = 1;
-    for isa in [Isa::Portable, Isa::Avx2, Isa::Avx512] {
+    for isa in Isa::ALL {
         if !isa.is_supported() {
             println!("not run: this processor lacks {}", isa.name());
             continue;
@@ -36,11 +37,11 @@ fn narrow_primes(len: usize) -> [Prime; 8] {
     NARROW_WIDTHS.map(|bits| largest(bits, len))
 }
 
-/// The smallest wide prime, and the largest of 50, 60 and 61 bits.
+/// The smallest wide prime, and the largest of 50, 59 and 60 bits.
 fn wide_primes(len: usize) -> [Prime; 4] {
     let mut above = ((1 << Prime::NARROW_BITS) + 1..).step_by(2 * len);
     let smallest = above.find_map(|value| Prime::for_transform(value, len)).unwrap();
-    [smallest, largest(50, len), largest(60, len), largest(61, len)]
+    [smallest, largest(50, len), largest(59, len), largest(60, len)]
 }
 
 fn residue(value: impl Into<i128>, prime: Prime) -> u64 {
@@ -83,4 +84,17 @@ fn floats(values: &[impl AsRef<[i64]>]) -> Rows<f64> {
         row.iter_mut().zip(values.as_ref()).for_each(|(x, &value)| *x = value as f64);
     }
     rows
+}
+
+/// Aligned rows that hold the bits of words.
+fn bits(words: &[impl AsRef<[u64]>]) -> Rows<f64> {
+    let mut rows = Rows::new(words.len(), words[0].as_ref().len()).unwrap();
+    for (row, words) in rows.iter_mut().zip(words) {
+        row.copy_from_slice(bytemuck::cast_slice(words.as_ref()));
+    }
+    rows
+}
+
+fn as_words(row: &[f64]) -> &[u64] {
+    bytemuck::cast_slice(row)
 }

@@ -1,7 +1,8 @@
 use ciphermill_runtime::simd::{vectors, vectors_mut};
 
 use super::*;
-use crate::modular::{Modulus, Multiplier};
+use crate::arithmetic::Arithmetic;
+use crate::modular::Modulus;
 use crate::path::kernel;
 use crate::pointwise;
 
@@ -9,7 +10,7 @@ kernel! {
     fn products<V>(prime: Prime, is_prepared: bool, a: &mut [f64], b: &[f64]) {
         let p = Modulus::new(prime);
         for (a, &b) in vectors_mut::<V>(a).iter_mut().zip(vectors::<V>(b)) {
-            *a = if is_prepared { p.prepare(b).times_lazy(*a, p) } else { p.mul_lazy(*a, b) };
+            *a = if is_prepared { p.times_lazy(*a, p.prepare(b)) } else { p.mul_lazy(*a, b) };
         }
     }
 }

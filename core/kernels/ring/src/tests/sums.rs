@@ -3,7 +3,7 @@ use ciphermill_runtime::simd::vectors;
 use super::*;
 use crate::matrix::{Group, Matrix};
 use crate::path::kernel;
-use crate::{Interleaved, pointwise, wide};
+use crate::{Interleaved, pointwise};
 
 /// Numbers of terms on both sides of each point where a sum is reduced on the way.
 const COUNTS: [usize; 9] = [1, 8, 9, 12, 13, 25, 63, 64, 257];
@@ -48,15 +48,49 @@ fn dot_products_of_the_largest_values() {
 
 #[test]
 fn wide_dot_products_of_the_largest_values() {
-    let rng = &mut fastrand::Rng::with_seed(1);
-    for (prime, count) in wide_primes(LEN).into_iter().flat_map(|p| COUNTS.map(|c| (p, c))) {
-        let [a, b, c] = [(); 3].map(|()| words(rng, prime, LEN));
-        let (terms, mut out) = (vec![(&a[..], [&b[..], &c[..]]); count], [[0; LEN]; 2]);
-        wide::dot_pair(prime, &terms, 0, out.each_mut().map(|row| &mut row[..]));
-        for (out, other) in out.iter().zip([&b, &c]) {
-            assert!((0..LEN).all(|i| out[i] == prime.mul(prime.mul(a[i], other[i]), count as u64)));
+    on_each_path(LEN, |path, workers, rng| {
+        for (prime, count) in wide_primes(LEN).into_iter().flat_map(|p| COUNTS.map(|c| (p, c))) {
+            // The first column has p − 1, and the last has the largest low limb beneath it.
+            let low_limb = (1 << prime.width().div_ceil(2)) - 1;
+            let mut values = [(); 3].map(|()| words(rng, prime, LEN));
+            values.iter_mut().for_each(|row| row[LEN - 1] = (prime.value() & !low_limb) - 1);
+            let rows = bits(&values);
+            let check = |out: &Rows<f64>| {
+                for (part, i) in (0..2).flat_map(|part| (0..LEN).map(move |i| (part, i))) {
+                    let product = prime.mul(values[0][i], values[1 + part][i]);
+                    assert_eq!(out[part][i].to_bits(), prime.mul(product, count as u64));
+                }
+            };
+            let (terms, mut out) =
+                (vec![(&rows[0], [&rows[1], &rows[2]]); count], bits(&[[0; LEN]; 2]));
+            pointwise::dot_pair(path, prime, &terms, 0, out.rows_mut().try_into().unwrap());
+            check(&out);
+
+            let (mut key, mut out) =
+                (Interleaved::new(path, 2, count, LEN).unwrap(), bits(&[[0; LEN]; 2]));
+            key.set(workers, 0, 1, &[&rows[1], &rows[2]].repeat(count)).unwrap();
+            key.dot(workers, prime, &vec![&rows[0]; count], 0, &mut out.rows_mut()).unwrap();
+            check(&out);
         }
-    }
+    });
+}
+
+#[test]
+fn sums_of_products_of_the_largest_words() {
+    on_each_path(LEN, |path, _, rng| {
+        for prime in [&narrow_primes(LEN)[..], &wide_primes(LEN)].concat() {
+            for (count, start) in [(1, 0), (4, 0), (5, 0), (8, 0), (9, LEN), (65, 0)] {
+                let rows: Vec<_> = (0..2 * count).map(|_| words(rng, prime, 2 * LEN)).collect();
+                let terms: Vec<_> = rows.chunks(2).map(|ab| [&ab[0][..], &ab[1]]).collect();
+                let mut out = [u64::MAX; LEN];
+                crate::words::sum_of_products(path, prime, &terms, start, &mut out);
+                for (i, found) in (start..).zip(out) {
+                    let products = terms.iter().map(|[a, b]| prime.mul(a[i], b[i]));
+                    assert_eq!(found, products.fold(0, |sum, x| prime.add(sum, x)));
+                }
+            }
+        }
+    });
 }
 
 kernel! {

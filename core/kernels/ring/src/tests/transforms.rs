@@ -1,6 +1,5 @@
 use super::*;
-use crate::wide::WideTransform;
-use crate::{Cyclotomic, Transform};
+use crate::{Automorphism, Cyclotomic, MixedSum, Transform};
 
 /// Word `i` of SEAL's NTT form, by Horner's rule.
 fn evaluate(coefficients: &[u64], prime: Prime, root: u64, i: usize) -> u64 {
@@ -9,28 +8,105 @@ fn evaluate(coefficients: &[u64], prime: Prime, root: u64, i: usize) -> u64 {
     coefficients.iter().rev().fold(0, |sum, &c| (prime.mul(sum, point) + c) % prime.value())
 }
 
-/// The transform on words, once it has agreed with Horner's rule at every point or at eight.
+/// The textbook transform, once it has agreed with Horner's rule at every point or at eight.
 fn checked_spectrum(coefficients: &[u64], prime: Prime, root: u64) -> Vec<u64> {
     let (len, mut spectrum) = (coefficients.len(), coefficients.to_vec());
-    WideTransform::new(prime, len, root).forward(&mut spectrum);
+    let mut twiddles = vec![1];
+    while twiddles.len() < len {
+        let step = prime.pow(root, (len / twiddles.len() / 2) as u64);
+        let stage: Vec<_> = twiddles.iter().map(|&power| prime.mul(power, step)).collect();
+        for (block, &twiddle) in spectrum.chunks_mut(len / stage.len()).zip(&stage) {
+            let (upper, lower) = block.split_at_mut(block.len() / 2);
+            for (x, y) in upper.iter_mut().zip(lower) {
+                let product = prime.mul(*y, twiddle);
+                (*x, *y) = (prime.add(*x, product), prime.sub(*x, product));
+            }
+        }
+        twiddles.extend(stage);
+    }
     for i in (0..len).step_by(if len <= 128 { 1 } else { len / 7 }) {
         assert_eq!(spectrum[i], evaluate(coefficients, prime, root, i));
     }
     spectrum
 }
 
+/// The lengths go past a leaf, with and without a single stage first.
 #[test]
-fn wide_transforms_evaluate_and_interpolate() {
-    let rng = &mut fastrand::Rng::with_seed(1);
-    for len in [16, 32, 128, 4096] {
-        for prime in wide_primes(len) {
-            let root = prime.smallest_root(2 * len);
-            for x in [vec![0; len], vec![prime.value() - 1; len], words(rng, prime, len)] {
-                let mut row = checked_spectrum(&x, prime, root);
-                WideTransform::new(prime, len, root).inverse(&mut row);
-                assert!(row.iter().zip(x).all(|(&y, x)| y == prime.mul(x, len as u64)));
+fn wide_transforms_take_their_largest_inputs() {
+    for len in [16, 32, 64, 128, 256, 4096, 8192] {
+        on_each_path(len, |path, _, rng| {
+            for prime in wide_primes(len) {
+                let (root, p) = (prime.root(2 * len), prime.value());
+                let transform = Transform::new(path, prime, len, root).unwrap();
+                let (mut row, mut found) = (bits(&[vec![0; len]]), vec![0; len]);
+                let any = (0..len).map(|_| rng.u64(..1 << 63)).collect();
+                for x in [vec![0; len], vec![(1 << 63) - 1; len], any] {
+                    let residues: Vec<_> = x.iter().map(|x| x % p).collect();
+                    row = bits(&[x]);
+                    transform.forward(&mut row[0]);
+                    assert!(as_words(&row[0]).iter().all(|&y| y < p));
+                    transform.export(MixedSum::of(&row[0]), 1, &mut found);
+                    assert_eq!(found, checked_spectrum(&residues, prime, root));
+                }
+                for y in [vec![p - 1; len], words(rng, prime, len)] {
+                    transform.import(&y, 1, &mut row[0]);
+                    row[0].iter_mut().for_each(|y| *y = f64::from_bits(y.to_bits() + 3 * p));
+                    transform.inverse_lazy(&mut row[0]);
+                    assert!(as_words(&row[0]).iter().all(|&x| x < 4 * p));
+                    let x: Vec<_> = as_words(&row[0]).iter().map(|x| x % p).collect();
+                    let spectrum = checked_spectrum(&x, prime, root);
+                    assert!((0..len).all(|i| spectrum[i] == prime.mul(y[i], len as u64)));
+                }
             }
-        }
+        });
+    }
+}
+
+#[test]
+fn words_of_any_width_go_in_and_come_out() {
+    for len in [16, 64, 128] {
+        on_each_path(len, |path, _, rng| {
+            let all = [&narrow_primes(len)[..], &wide_primes(len)].concat();
+            for &prime in &all {
+                let (root, p) = (prime.root(2 * len), prime.value());
+                let transform = Transform::new(path, prime, len, root).unwrap();
+                let (mut rows, mut found) = (Rows::new(2, len).unwrap(), vec![0; len]);
+                for &source in &all {
+                    let (x, y) = (words(rng, source, len), words(rng, prime, len));
+                    let residues: Vec<_> = x.iter().map(|x| x % p).collect();
+                    let spectrum = checked_spectrum(&residues, prime, root);
+                    transform.forward_words(&x, source, &mut rows[0]);
+                    for factor in words(rng, prime, 6) {
+                        transform.import(&y, factor, &mut rows[1]);
+                        let (plus, minus) = (Some(&rows[1]), Some(&rows[0]));
+                        transform.export(
+                            MixedSum { words: Some(&y), plus, minus },
+                            factor,
+                            &mut found,
+                        );
+                        for i in 0..len {
+                            let sum = prime.sub(prime.mul(y[i], factor + 1), spectrum[i]);
+                            assert_eq!(found[i], prime.mul(sum, factor));
+                        }
+                    }
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn automorphisms_multiply_the_exponents() {
+    for len in [16usize, 64, 512] {
+        on_each_path(len, |path, _, _| {
+            let exponent = |i: usize| 2 * (i.reverse_bits() >> (usize::BITS - len.ilog2())) + 1;
+            let exponents: Vec<_> = (0..len).map(|i| exponent(i) as u64).collect();
+            for element in (1..2 * len).step_by(2) {
+                let mut moved = vec![0; len];
+                Automorphism::new(path, len, element).apply(&exponents, &mut moved);
+                assert!((0..len).all(|i| moved[i] as usize == exponent(i) * element % (2 * len)));
+            }
+        });
     }
 }
 

@@ -55,6 +55,28 @@ pub trait Vector:
     /// Adds the word `other` to the lanes whose top bit is set.
     fn add_where_negative(self, other: Self) -> Self;
 
+    /// The low 64 bits of the products of words.
+    #[inline(always)]
+    fn wrapping_mul(self, other: Self) -> Self {
+        let (a, b) = (self.shift_right(32), other.shift_right(32));
+        let cross = a.mul_halves(other).wrapping_add(self.mul_halves(b));
+        self.mul_halves(other).wrapping_add(cross.shift_left(32))
+    }
+
+    /// The high 64 bits of the products of words, or up to 2 less.
+    #[inline(always)]
+    fn mul_high_estimate(self, other: Self) -> Self {
+        let (a, b) = (self.shift_right(32), other.shift_right(32));
+        let cross = a.mul_halves(other).shift_right(32);
+        a.mul_halves(b).wrapping_add(cross).wrapping_add(self.mul_halves(b).shift_right(32))
+    }
+
+    /// Brings words from below 2·`bound` to below `bound`, which is at most 2^63.
+    #[inline(always)]
+    fn reduce_once(self, bound: Self) -> Self {
+        self.wrapping_sub(bound).add_where_negative(bound)
+    }
+
     /// Asks the first-level cache for the vector at `address`, which need not be valid.
     #[inline(always)]
     fn prefetch<T>(_address: *const T) {}
@@ -102,6 +124,8 @@ pub trait Register: Vector {
     fn vectorize<R>(work: impl FnOnce() -> R) -> R;
 
     fn reverse(self) -> Self;
+    /// Lane i becomes the lane whose number is word i of `sources`, which is below `LANES`.
+    fn permute(self, sources: Self) -> Self;
     /// Transposes the square that the first `LANES` vectors make.
     fn transpose(square: &mut [Self]);
 
@@ -129,7 +153,7 @@ macro_rules! with_vector {
                 $body
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::Isa::Avx512 => {
+            $crate::Isa::Avx512 | $crate::Isa::Avx512Ifma => {
                 type $V = $crate::simd::x86::Avx512;
                 $body
             }
@@ -177,8 +201,28 @@ macro_rules! call_vectorized {
             $crate::Isa::Avx2 => unsafe { avx2($($arg),*) },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: as above.
-            $crate::Isa::Avx512 => unsafe { avx512($($arg),*) },
+            $crate::Isa::Avx512 | $crate::Isa::Avx512Ifma => unsafe { avx512($($arg),*) },
             _ => $generic::<$crate::simd::Portable<$portable_lanes>>($($arg),*),
+        }
+    }};
+}
+
+/// As [`call_vectorized!`](crate::call_vectorized), for a kernel that multiplies words. Only such
+/// kernels are compiled once more for IFMA.
+#[macro_export]
+macro_rules! call_with_ifma {
+    ($isa:expr, $portable_lanes:expr, $generic:ident($($arg:ident: $type:ty),*)) => {{
+        #[cfg(target_arch = "x86_64")]
+        #[target_feature(enable = "avx2,fma,bmi2,avx512f,avx512dq,avx512vl,avx512ifma")]
+        fn ifma($($arg: $type),*) {
+            $generic::<$crate::simd::x86::Avx512Ifma>($($arg),*)
+        }
+
+        match $isa {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: the processor has these features, as the guard checks.
+            isa @ $crate::Isa::Avx512Ifma if isa.is_supported() => unsafe { ifma($($arg),*) },
+            isa => $crate::call_vectorized!(isa, $portable_lanes, $generic($($arg: $type),*)),
         }
     }};
 }

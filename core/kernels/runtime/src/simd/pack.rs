@@ -64,6 +64,9 @@ impl<V: Vector, const N: usize> Vector for Pack<V, N> {
     memberwise!(shift_left_each(counts));
     memberwise!(shift_right_each(counts));
     memberwise!(add_where_negative(other));
+    memberwise!(wrapping_mul(other));
+    memberwise!(mul_high_estimate(other));
+    memberwise!(reduce_once(bound));
 
     #[inline(always)]
     fn prefetch<T>(address: *const T) {
@@ -85,6 +88,12 @@ impl<const N: usize> Register for Portable<N> {
     #[inline(always)]
     fn reverse(self) -> Self {
         Self(from_fn(|lane| self.0[N - 1 - lane]))
+    }
+
+    #[inline(always)]
+    fn permute(self, sources: Self) -> Self {
+        let sources: &[u64] = bytemuck::cast_slice(&sources.0);
+        Self(from_fn(|lane| self.0[sources[lane] as usize % N]))
     }
 
     #[inline(always)]

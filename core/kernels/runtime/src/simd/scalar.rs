@@ -90,6 +90,9 @@ impl Vector for Scalar {
     on_bits!(xor, std::ops::BitXor::bitxor);
     on_bits!(wrapping_add, u64::wrapping_add);
     on_bits!(wrapping_sub, u64::wrapping_sub);
+    on_bits!(wrapping_mul, u64::wrapping_mul);
+    on_bits!(mul_high_estimate, |a, b| ((u128::from(a) * u128::from(b)) >> 64) as u64);
+    on_bits!(reduce_once, |a: u64, bound| a.min(a.wrapping_sub(bound)));
     on_bits!(mul_halves, |a, b| u64::from(a as u32) * u64::from(b as u32));
     on_bits!(shift_left_each, |a: u64, count| if count < 64 { a << count } else { 0 });
     on_bits!(shift_right_each, |a: u64, count| if count < 64 { a >> count } else { 0 });

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 
 use super::{MAX_LANES, Register};
-use crate::{Isa, vectorized, with_vector};
+use crate::{Isa, call_with_ifma};
 
 const WORDS: [u64; MAX_LANES] =
     [u64::MAX, 1, 1 << 63, 0x1234_5678_9abc_def0, 0, 63, 64, 0xfedc_ba98_0000_0007];
@@ -30,6 +30,24 @@ fn check_words<V: Register>() {
     check("left", a.shift_left_each(b), |a, b| if b < 64 { a << b } else { 0 });
     check("right", a.shift_right_each(b), |a, b| if b < 64 { a >> b } else { 0 });
     check("negative", a.add_where_negative(b), |a, b| a.wrapping_add((a >> 63) * b));
+    check("mul", a.wrapping_mul(b), u64::wrapping_mul);
+}
+
+fn check_products<V: Register>() {
+    let edges = [WORDS, WORDS.map(|word| !word), WORDS.map(|word| word >> 12)];
+    for (a, &b) in edges.iter().flat_map(|a| edges.as_flattened().iter().map(move |b| (a, b))) {
+        let estimates = words(V::load_bits(a).mul_high_estimate(V::splat_bits(b)));
+        for (estimate, &a) in estimates.into_iter().zip(a) {
+            let exact = ((u128::from(a) * u128::from(b)) >> 64) as u64;
+            assert!(estimate <= exact && exact - estimate <= 2, "{a} times {b}");
+        }
+    }
+    for bound in [1, 5, (1 << 63) - 1, 1 << 63] {
+        for word in [0, bound - 1, bound, bound - 1 + bound] {
+            let reduced = V::splat_bits(word).reduce_once(V::splat_bits(bound));
+            assert_eq!(words(reduced), vec![word % bound; V::LANES]);
+        }
+    }
 }
 
 fn check_doubles<V: Register>() {
@@ -51,6 +69,10 @@ fn check_shuffles<V: Register>() {
     let reversed: Vec<_> = WORDS[..V::LANES].iter().rev().copied().collect();
     assert_eq!(words(V::load_bits(&WORDS).reverse()), reversed);
 
+    let sources = [3, 0, 0, 2, 7, 4, 6, 5];
+    let moved: Vec<_> = sources[..V::LANES].iter().map(|&lane| WORDS[lane as usize]).collect();
+    assert_eq!(words(V::load_bits(&WORDS).permute(V::load_bits(&sources))), moved);
+
     let (mut square, lanes) = (V::Square::zeroed(), V::LANES as u64);
     (0..).zip(cast_slice_mut::<_, u64>(square.as_mut())).for_each(|(i, word)| *word = i);
     V::transpose(square.as_mut());
@@ -58,14 +80,17 @@ fn check_shuffles<V: Register>() {
     assert_eq!(cast_slice::<_, u64>(square.as_ref()), expected);
 }
 
+fn check_all<V: Register>() {
+    check_words::<V>();
+    check_products::<V>();
+    check_doubles::<V>();
+    check_shuffles::<V>();
+}
+
 #[test]
 fn every_operation() {
     println!("instruction sets: {:?}", Isa::supported());
     for isa in Isa::supported() {
-        with_vector!(isa, MAX_LANES, V => vectorized!(V, {
-            check_words::<V>();
-            check_doubles::<V>();
-            check_shuffles::<V>();
-        }));
+        call_with_ifma!(isa, MAX_LANES, check_all());
     }
 }

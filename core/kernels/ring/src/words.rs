@@ -1,0 +1,85 @@
+//! Sums over rows of words, in any order of columns and at any alignment.
+
+use ciphermill_runtime::simd::{Pack, Vector};
+
+use crate::arithmetic::{Arithmetic, Prepared};
+use crate::path::kernel;
+use crate::prime::shoup_quotient;
+use crate::wide::WordModulus;
+use crate::{Path, Prime};
+
+/// Products summed in one sweep.
+const TERMS: usize = 4;
+
+kernel! {
+    /// out = Σ a·b over the columns from `start` on, all in [0, p). There is at least one term.
+    pub fn sum_of_products<V, W>(
+        prime: Prime,
+        terms: &[[&[u64]; 2]],
+        start: usize,
+        out: &mut [u64],
+    ) {
+        const { assert!(2 * TERMS <= W::Modulus::<V>::TERMS) };
+        let (p, lanes) = (W::Modulus::<Pack<V, 2>>::new(prime), 2 * V::LANES);
+        for (index, chunk) in terms.chunks(TERMS).enumerate() {
+            for (at, out) in (start..).step_by(lanes).zip(out.chunks_exact_mut(lanes)) {
+                let mut sum = p.start_sum(Pack::splat(0.0));
+                if index > 0 {
+                    sum = p.start_sum(p.import(Pack::load_bits(out)));
+                }
+                for [a, b] in chunk {
+                    let (a, b) = (Pack::load_bits(&a[at..]), Pack::load_bits(&b[at..]));
+                    p.add_product(&mut sum, p.import(a), p.import(b));
+                }
+                p.export(p.total(sum)).store_bits(out);
+            }
+        }
+    }
+}
+
+/// A row of words below `bound`, and the word that it is multiplied by.
+#[derive(Clone, Copy)]
+pub struct Weighted<'a> {
+    pub words: &'a [u64],
+    pub bound: u64,
+    pub weight: u64,
+}
+
+/// The largest modulus of [`weighted_sum`].
+pub const MAX_MODULUS: u64 = 1 << Prime::MAX_BITS;
+
+/// Sets `out` to `constant` plus the terms, in [0, m), for any m from 2 to [`MAX_MODULUS`].
+pub fn weighted_sum(path: Path, m: u64, terms: &[Weighted], constant: u64, out: &mut [u64]) {
+    assert!((2..=MAX_MODULUS).contains(&m));
+    let prepare = |term: &Weighted| {
+        let value = term.weight % m;
+        let is_lazy_product = value == 1 && term.bound <= 4 * m;
+        (!is_lazy_product).then(|| Prepared { value, over_p: shoup_quotient(value, m) })
+    };
+    let terms: Vec<_> = terms.iter().map(|term| (term.words, prepare(term))).collect();
+    sum_prepared(path, m, &terms, constant % m, out);
+}
+
+kernel! {
+    /// A row without a factor is already below 4m, where the sum stays.
+    fn sum_prepared<V: Words>(
+        m: u64,
+        terms: &[(&[u64], Option<Prepared<u64>>)],
+        constant: u64,
+        out: &mut [u64],
+    ) {
+        let (m, lanes) = (WordModulus::<Pack<V, 4>>::new(m), 4 * V::LANES);
+        for (at, out) in (0..).step_by(lanes).zip(out.chunks_exact_mut(lanes)) {
+            let mut sum = Pack::splat_bits(constant);
+            for &(words, factor) in terms {
+                let mut term = Pack::load_bits(&words[at..]);
+                if let Some(Prepared { value, over_p }) = factor {
+                    let (value, over_p) = (Pack::splat_bits(value), Pack::splat_bits(over_p));
+                    term = m.times_lazy(term, Prepared { value, over_p });
+                }
+                sum = sum.wrapping_add(term).reduce_once(m.four_times);
+            }
+            m.settle(sum).store_bits(out);
+        }
+    }
+}
