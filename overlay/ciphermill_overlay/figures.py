@@ -120,11 +120,15 @@ def _ring(n: int, bits: int, runner: Runner) -> Work:
 
 def cases() -> Iterator[Case]:
     yield Case("multiply-overlay-4096", "narrow16", partial(_multiply, "overlay-4096"))
-    yield Case("multiply-heat", "narrow16", partial(_multiply, "heat"), target=600_000)
+    yield Case("multiply-heat", "narrow16", partial(_multiply, "heat"), target=435_000)
     yield Case("rotate-heat", "narrow16", partial(_rotate, "heat"))
     for n in (4096, 8192, 16384, 32768):
         yield Case(f"multiply-seal-{n}", "wide16", partial(_multiply, f"seal-{n}"))
         yield Case(f"rotate-seal-{n}", "wide16", partial(_rotate, f"seal-{n}"))
+    for n, most in ((4096, 350_000), (8192, 1_600_000), (16384, None)):
+        label = f"seal-{n}"
+        yield Case(f"wide8-multiply-{label}", "wide8", partial(_multiply, label), target=most)
+        yield Case(f"wide8-rotate-{label}", "wide8", partial(_rotate, label))
     yield Case("multiply-hepcloud", "narrow32", partial(_multiply, "hepcloud"), target=200_000_000)
     targets = {"toy": (1_200_000, 300_000), "small": (21_000_000, 5_400_000)}
     for name in CNT:
@@ -138,8 +142,9 @@ def cases() -> Iterator[Case]:
                     yield Case(f"{label}-16-terms", "narrow16", part, count)
                 yield Case(label, "narrow16", whole, count, simulated=False)
     yield Case("narrow8-multiply-overlay-4096", "narrow8", partial(_multiply, "overlay-4096"))
-    for count in (1, 16):
-        yield Case(f"narrow8-cnt-toy-x{count}", "narrow8", partial(_encrypt, "toy", count), count)
+    for name in ("narrow8", "wide8"):
+        for count in (1, 16):
+            yield Case(f"{name}-cnt-toy-x{count}", name, partial(_encrypt, "toy", count), count)
     yield Case("int-1000000", "narrow16", partial(_product, 10**6))
     for n, bits in ((4096, 32), (8192, 64), (16384, 128)):
         yield Case(f"poly-{n}-{bits}", "narrow16", partial(_ring, n, bits))

@@ -30,6 +30,8 @@ from tests.support.seal import session
         (NARROW, 32768, (30, 30, 30), 65537, 0),
         (CRAMPED, 4096, (30, 30, 30), 65537, 0),
         (WIDE8, 4096, None, 65537, 0),
+        (WIDE8, 8192, None, 65537, 0),
+        (WIDE8, 8192, None, 65537, 2),
         (WIDE8, 4096, (49, 17, 49, 49), 65537, 0),
         (WIDE, 4096, (60, 17, 60, 60), 576460752303415297, 0),
     ],
@@ -54,6 +56,22 @@ def test_products_and_rotations_are_seals(profile, n, bits, t, drop):
     theirs = seal.evaluator.rotate_rows(seal.load(saved[0]), 5, keys).to_string()
     [rotated] = engine.apply_galois([a], 3**5, key, Control())
     assert np.array_equal(rotated, formats.load_ciphertext(theirs, params))
+
+
+@pytest.mark.parametrize("t", [2, 65537])
+@pytest.mark.parametrize("rows", [8192, 2048], ids=["fused", "through memory"])
+def test_rounding_down_costs_a_product_no_noise_budget(rows, t):
+    profile = replace(NARROW, rows=rows)
+    params = seal_params(4096, find_primes(30, 8192, 7), t)
+    secret, rng = SecretKey.generate(params), np.random.default_rng(0)
+    a, b = (secret.encrypt(rng.integers(0, t, params.n, np.uint64)) for _ in range(2))
+    key = secret.relin_key()
+    ours, theirs = (
+        engine.multiply([[(a, b)]], engine.load_key(key), Control())[0]
+        for engine in (OverlayFvEngine(Model(profile), params), GmpBackend().fv(params))
+    )
+    assert np.array_equal(secret.decrypt(ours), secret.decrypt(theirs))
+    assert secret.noise_budget(ours) >= secret.noise_budget(theirs) - 1
 
 
 @pytest.mark.parametrize(

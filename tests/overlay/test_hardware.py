@@ -41,7 +41,16 @@ def test_answers_cycles_and_the_cycle_model(name):
     assert found.modelled == pytest.approx(found.simulated, rel=0.02)
 
 
-@pytest.mark.parametrize("name", ["cnt-toy-x16", "cnt-small-x1", "cnt-small-x16"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "wide8-multiply-seal-4096",
+        "wide8-multiply-seal-8192",
+        "cnt-toy-x16",
+        "cnt-small-x1",
+        "cnt-small-x16",
+    ],
+)
 def test_the_longer_targets_on_the_cycle_model(name):
     assert 1.02 * figures.measure(CASES[name], simulate=False).modelled < CASES[name].target
 

@@ -59,20 +59,24 @@ def scale_planes(m: Machine, tile: Tile, basis: Basis, factors: Sequence[int]) -
 
 def convert(
     m: Machine,
-    dst: Tile,
+    targets: Sequence[Tile],
     source: Tile,
     bases: tuple[Basis, Basis],
     matrix: Sequence[Sequence[int]],
     accumulate: bool = False,
+    centred: bool = True,
 ) -> None:
-    """From planes in cofactor form in the first basis, fill or add to planes in the second."""
+    """From planes in cofactor form in the first basis, fill or add to planes in the second.
+
+    If not `centred` it leaves v out, and the representative is below Q times the number of primes.
+    """
     origin, target = bases
     planes = source.split(len(origin) + 1)
-    m.round_fractions(planes[-1], planes[:-1], origin.primes)
-    rows = planes[0].rows
-    for j, (weights, prime) in enumerate(zip(matrix, target.primes, strict=True)):
-        plane = dst.cut(j * rows, rows)
-        m.combine(plane, planes, weights, prime, plane if accumulate else None)
+    if centred:
+        m.round_fractions(planes[-1], planes[:-1], origin.primes)
+    terms = len(origin) + centred
+    for plane, weights, prime in zip(targets, matrix, target.primes, strict=True):
+        m.combine(plane, planes[:terms], weights[:terms], prime, plane if accumulate else None)
 
 
 def store_planes(m: Machine, tile: Tile, vectors: Sequence[Vector], window: Window) -> None:

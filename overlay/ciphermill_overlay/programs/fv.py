@@ -7,6 +7,7 @@ from ciphermill_core.ring.params import RingParams
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs import conversion, odd_ring, switching
+from ciphermill_overlay.programs.fused import FusedProduct
 from ciphermill_overlay.programs.machine import Machine
 from ciphermill_overlay.programs.places import Tile, Vector, Window
 from ciphermill_overlay.programs.products import Ring, Spectrum, Term
@@ -30,6 +31,9 @@ class FvProgram:
         addends = self._polynomials(Space.INPUT, 3 * adds)
         outputs = self._polynomials(Space.OUTPUT, 2 if relinearizes else 3)
         tensor = Tensor(m, self._primes, t, self._rows, self._wide)
+        if relinearizes and not adds and (fused := FusedProduct(m, params, tensor)).fits:
+            fused.run(a, b, outputs)
+            return m.finish()
         slots = tensor.workspace(len(self._primes))
         parts = outputs if params.negacyclic and not relinearizes else tensor.parts(slots)
         tensor.run(a, b, slots, parts)

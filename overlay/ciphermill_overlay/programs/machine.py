@@ -92,6 +92,7 @@ class Machine:
     def store(self, tile: Tile, vector: Vector, window: Window | None = None) -> None:
         start, rows, segments, stride = window or Window(0, tile.rows)
         target = Rows(vector.space, vector.row + start, rows, segments, stride)
+        (self.data if tile.row < self.half else self.factors).note_store(tile)
         self._transfer(Opcode.STORE, Rows(None, tile.row, rows, segments, rows), target)
 
     def table(self, tile: Tile, words: DeviceWords, repeat: bool = False) -> Tile:
@@ -242,7 +243,9 @@ class Machine:
         address, reads = factors
         stride = self._spacing(sources)
         if reads_source and len(sources) > 2:
-            reads.append(Rows(None, sources[0].row, dst.rows, len(sources), stride))
+            lowest = min(sources[0].row, sources[-1].row)
+            spacing = abs(sources[1].row - sources[0].row)
+            reads.append(Rows(None, lowest, dst.rows, len(sources), spacing))
         elif reads_source:
             reads += [Rows(None, source.row, dst.rows) for source in sources]
         if addend:

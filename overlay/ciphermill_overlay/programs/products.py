@@ -5,7 +5,7 @@ the first stages across blocks, then each block's remaining stages, products and
 then the first stages undone.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
 
@@ -15,6 +15,9 @@ from ciphermill_overlay.isa import Space
 from ciphermill_overlay.programs import tables
 from ciphermill_overlay.programs.machine import Machine
 from ciphermill_overlay.programs.places import Tile, Vector, Window, ceil_power, log2
+
+# The data half holds at least this many of a transform's tiles.
+_LEAST_TILES = 4
 
 
 class Mixture(NamedTuple):
@@ -33,8 +36,9 @@ class Spectrum(NamedTuple):
 # Any words may stand for coefficients. A tile is a polynomial that is already on the chip.
 Coefficients: TypeAlias = Vector | Mixture | Tile
 # Two polynomials in s, whose coefficients are polynomials in x.
-Term: TypeAlias = tuple[Sequence[Coefficients], Sequence[Coefficients | Spectrum]]
-# Takes a window of one result. The tile is in the data half, and may be overwritten.
+Term: TypeAlias = tuple[Sequence[Coefficients | Spectrum], Sequence[Coefficients | Spectrum]]
+# Takes a window of one result. The tile is in the data half, and may be overwritten. Each half has
+# room for two more of its size, but the data half for only one if there are three results.
 Finish: TypeAlias = Callable[[int, Tile, Window], None]
 
 
@@ -58,6 +62,14 @@ def resident(
     m.data.free(*filter(None, tiles))
 
 
+def _data_tiles(terms: Sequence[Term]) -> int:
+    """How many the sums need at once."""
+    left, right = terms[0]
+    results = len(left) + len(right) - 1
+    mixes = any(isinstance(x, Mixture) for term in terms for xs in term for x in xs)
+    return mixes + (results + len(left) if len(terms) > 1 else max(results, len(left)))
+
+
 class Ring:
     """Z_prime[x]/(x^size + 1), whose polynomials fill `rows` rows."""
 
@@ -70,57 +82,94 @@ class Ring:
 
     def sum_products(self, terms: Sequence[Term], finish: Finish) -> None:
         """Result k is Σ left[i]·right[k − i] over all the terms, divided by `scale`."""
-        m, (left, right) = self._m, terms[0]
-        count = len(left) + len(right) - 1
-        blocks = self._blocks(ceil_power(count + len(left) + 2))
-        if blocks == 1:
-            table = self._table(1, 0)
-            for index, tile in enumerate(self._sums(terms, Window(0, self._rows), table)):
-                finish(index, self._inverse(tile, table), Window(0, self._rows))
-                m.data.free(tile)
-            m.factors.free(table)
-            return
+        m, blocks = self._m, self._blocks(_data_tiles(terms))
         with m.scope():
-            results = m.vectors(Space.WORK, count, self._rows)
-            begun: list[Term] = [
-                (
-                    [self._across(x, blocks) for x in left],
-                    [y if isinstance(y, Spectrum) else self._across(y, blocks) for y in right],
-                )
-                for left, right in terms
-            ]
-            for block, window in enumerate(self._block_windows(blocks)):
-                table = self._table(blocks, block)
-                sums = self._sums(begun, window, table)
-                # The inverse reads its twiddles mirrored, and so the blocks too.
-                mirrored = self._table(blocks, blocks - 1 - block)
-                for tile, result in zip(sums, results, strict=True):
-                    m.store(self._inverse(tile, mirrored), result, window)
-                m.data.free(*sums)
-                m.factors.free(table, mirrored)
-            for index, result in enumerate(results):
-                for window in self._column_windows(blocks):
-                    tile = self._gather(result, window)
-                    finish(index, self._columns(tile, window, inverse=True), window)
-                    m.data.free(tile)
+            begun = self._begin(terms, blocks)
+            self._undo(lambda window, table: self._sums(begun, window, table), blocks, finish)
 
-    def transform(self, sources: Sequence[Vector], spectra: Sequence[Vector]) -> None:
-        m, blocks = self._m, self._blocks(2)
+    def sum_spectra(self, terms: Sequence[Term], finish: Finish) -> None:
+        """The same sums as spectra, divided by R."""
+        m, blocks = self._m, self._blocks(_data_tiles(terms))
+        transforms = not all(isinstance(x, Spectrum) for term in terms for xs in term for x in xs)
+        with m.scope():
+            begun = self._begin(terms, blocks)
+            for block, window in enumerate(self._block_windows(blocks)):
+                table = self._table(blocks, block) if transforms else None
+                for index, tile in enumerate(self._sums(begun, window, table)):
+                    finish(index, tile, window)
+                    m.data.free(tile)
+                m.factors.free(*filter(None, [table]))
+
+    def forward(self, sources: Sequence[Coefficients], finish: Finish) -> None:
+        """Result k is the spectrum of source k. Its words are reduced if the source's are."""
+        m, blocks = self._m, self._blocks(_LEAST_TILES)
         with m.scope():
             begun = sources if blocks == 1 else [self._across(x, blocks) for x in sources]
             for block, window in enumerate(self._block_windows(blocks)):
                 table = self._table(blocks, block)
-                for source, spectrum in zip(begun, spectra, strict=True):
+                for index, source in enumerate(begun):
                     tile = self._forward(source, window, table)
-                    m.store(tile, spectrum, window)
+                    finish(index, tile, window)
                     m.data.free(tile)
                 m.factors.free(table)
 
+    def transform(self, sources: Sequence[Vector], spectra: Sequence[Vector]) -> None:
+        self.forward(sources, storing(self._m, spectra))
+
+    def inverse(self, spectra: Sequence[Vector], finish: Finish) -> None:
+        """Result k is `size` times the coefficients of spectrum k, whose words are reduced."""
+
+        def load(window: Window, _: Tile | None) -> Iterator[Tile]:
+            return (self._gather(spectrum, window) for spectrum in spectra)
+
+        with self._m.scope():
+            self._undo(load, self._blocks(_LEAST_TILES), finish, transforms=False)
+
+    def _undo(
+        self,
+        spectra: Callable[[Window, Tile | None], Iterable[Tile]],
+        blocks: int,
+        finish: Finish,
+        transforms: bool = True,
+    ) -> None:
+        """Transform back what `spectra` gives. If it `transforms`, it gets a block's twiddles."""
+        m, results = self._m, list[Vector]()
+        if blocks == 1:
+            whole, table = Window(0, self._rows), self._table(1, 0)
+            for index, tile in enumerate(spectra(whole, table)):
+                finish(index, self._inverse(tile, table), whole)
+                m.data.free(tile)
+            m.factors.free(table)
+            return
+        for block, window in enumerate(self._block_windows(blocks)):
+            forward = self._table(blocks, block) if transforms else None
+            tiles = spectra(window, forward)
+            # The inverse reads its twiddles mirrored, and so the blocks too.
+            mirrored = self._table(blocks, blocks - 1 - block)
+            for index, tile in enumerate(tiles):
+                if not block:
+                    results += m.vectors(Space.WORK, 1, self._rows)
+                m.store(self._inverse(tile, mirrored), results[index], window)
+                m.data.free(tile)
+            m.factors.free(mirrored, *filter(None, [forward]))
+        for index, result in enumerate(results):
+            for window in self._column_windows(blocks):
+                tile = self._gather(result, window)
+                finish(index, self._columns(tile, window, inverse=True), window)
+                m.data.free(tile)
+
+    def _begin(self, terms: Sequence[Term], blocks: int) -> Sequence[Term]:
+        def begin(xs: Sequence[Coefficients | Spectrum]) -> list[Vector | Spectrum]:
+            return [x if isinstance(x, Spectrum) else self._across(x, blocks) for x in xs]
+
+        return terms if blocks == 1 else [(begin(left), begin(right)) for left, right in terms]
+
     def _blocks(self, tiles: int) -> int:
         """Into how many blocks to cut, when the work needs this many tiles at once."""
+        tiles = ceil_power(max(_LEAST_TILES, tiles))
         if self._rows * tiles <= self._m.half:
             return 1
-        rows = self._m.half // max(8, 2 * tiles)
+        rows = self._m.half // (2 * tiles)
         if self._rows > rows * rows:
             raise UnsupportedError("the overlay's scratchpad is too small for this transform")
         return self._rows // rows
@@ -153,21 +202,26 @@ class Ring:
         order = stages[::-1] if inverse else stages
         return self._m.stages(tile, tile, tile.rows, self._prime, twiddles, order)
 
-    def _sums(self, terms: Sequence[Term], window: Window, table: Tile) -> list[Tile]:
-        m, sums = self._m, list[Tile]()
+    def _sums(self, terms: Sequence[Term], window: Window, table: Tile | None) -> list[Tile]:
+        m, sums = self._m, dict[int, Tile]()
         for left, right in terms:
-            xs = [self._forward(x, window, table) for x in left]
-            ys = [self._factor(y, window, table) for y in right]
-            for k in range(len(xs) + len(ys) - 1):
+            # What must cross to the other half goes first, and frees its tile for a load.
+            crossing = not all(isinstance(y, Spectrum) for y in right)
+            ys = [self._factor(y, window, table) for y in right] if crossing else []
+            xs = [self._source(x, window, table) for x in left]
+            ys = ys or [self._factor(y, window, table) for y in right]
+            last = len(xs) + len(ys) - 2
+            # The first and the last result come last, since they may replace their one source.
+            replaces = {last: xs[-1]} if len(xs) == 1 else {0: xs[0], last: xs[-1]}
+            for k in sorted(range(last + 1), key=replaces.__contains__):
                 pairs = [(x, ys[k - i]) for i, x in enumerate(xs) if 0 <= k - i < len(ys)]
-                addend = sums[k] if k < len(sums) else None
-                if not addend:
-                    sums.append(m.data.take(window.rows))
+                if not (addend := sums.get(k)):
+                    sums[k] = replaces.get(k) or m.data.take_for_result(window.rows)
                 sources, factors = zip(*pairs, strict=True)
                 m.multiply(sums[k], sources, factors, self._prime, addend)
-            m.data.free(*xs)
+            m.data.free(*set(xs).difference(sums.values()))
             m.factors.free(*ys)
-        return sums
+        return [sums[k] for k in range(len(sums))]
 
     def _gather(self, source: Coefficients, window: Window) -> Tile:
         m, rows = self._m, window.rows * window.segments
@@ -191,24 +245,35 @@ class Ring:
 
     def _forward(self, source: Coefficients, window: Window, table: Tile, leave: int = 0) -> Tile:
         if isinstance(source, Tile):
-            src, dst = source, self._m.data.take(window.rows)
+            src, dst = source, self._m.data.take_for_result(window.rows)
         else:
             src = dst = self._gather(source, window)
         stages = range(len(self._stages(table)) - leave)
         return self._m.stages(dst, src, dst.rows, self._prime, table, stages)
 
-    def _factor(self, source: Coefficients | Spectrum, window: Window, table: Tile) -> Tile:
+    def _source(self, source: Coefficients | Spectrum, window: Window, table: Tile | None) -> Tile:
+        if isinstance(source, Spectrum):
+            return self._load_spectrum(self._m.data.take(window.rows), source, window)
+        assert table
+        return self._forward(source, window, table)
+
+    def _factor(self, source: Coefficients | Spectrum, window: Window, table: Tile | None) -> Tile:
         m = self._m
-        tile = m.factors.take(window.rows)
-        if not isinstance(source, Spectrum):
-            # The last stage carries it over to the other half.
-            begun = self._forward(source, window, table, leave=1)
-            m.stages(tile, begun, tile.rows, self._prime, table, self._stages(table)[-1:])
-            m.data.free(begun)
-            return tile
+        if isinstance(source, Spectrum):
+            return self._load_spectrum(m.factors.take(window.rows), source, window)
+        assert table
+        tile = m.factors.take_for_result(window.rows)
+        # The last stage carries it over to the other half.
+        begun = self._forward(source, window, table, leave=1)
+        m.stages(tile, begun, tile.rows, self._prime, table, self._stages(table)[-1:])
+        m.data.free(begun)
+        return tile
+
+    def _load_spectrum(self, tile: Tile, source: Spectrum, window: Window) -> Tile:
         if isinstance(source.words, Vector):
-            return m.load(tile, source.words, window)
-        return m.table(tile, source.words.reshape(self._rows, -1)[window.start :][: window.rows])
+            return self._m.load(tile, source.words, window)
+        words = source.words.reshape(self._rows, -1)
+        return self._m.table(tile, words[window.start :][: window.rows])
 
     def _inverse(self, tile: Tile, table: Tile) -> Tile:
         return self._m.stages(tile, tile, tile.rows, self._prime, table, self._stages(table)[::-1])

@@ -1,35 +1,100 @@
 """Hands out the scratchpad's rows."""
 
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_overlay.programs.places import Tile, ceil_div
+from ciphermill_overlay.programs.places import Tile, ceil_div, ceil_power
+
+# A half remembers when each of this many equal cells was last used.
+_CELLS = 16
 
 
 class Half:
-    """One half of the scratchpad, given out in a circle.
+    """One half of the scratchpad.
 
-    A tile therefore lands on the rows that were freed longest ago, and the load that fills it
-    can run far ahead of the lanes.
+    A tile lands on the rows that were freed longest ago, so that the load that fills it can run
+    far ahead of the lanes. Tiles of whole cells are placed so exactly, and the rest in a circle.
     """
 
     def __init__(self, first: int, rows: int) -> None:
         self.first, self.rows = first, rows
         self._taken: set[Tile] = set()
         self._next = first
+        self._cell_rows = ceil_power(rows) // _CELLS
+        # Time is the rows freed so far.
+        self._now, self._idle_since = 0, [0] * _CELLS
 
     def take(self, rows: int, align: int | None = None) -> Tile:
         """By default, aligned to the largest power of two that divides `rows`."""
         align = align or rows & -rows
+        if align % self._cell_rows == 0:
+            return self._claim(min(self._free_tiles(rows, align), key=self._last_use))
         for row in (self._next, self.first):
             row = ceil_div(row, align) * align
             for other in sorted(self._taken):
                 if row < other.row + other.rows and other.row < row + rows:
                     row = ceil_div(other.row + other.rows, align) * align
             if row + rows <= self.first + self.rows:
-                self._taken.add(Tile(row, rows))
-                self._next = row + rows
-                return Tile(row, rows)
-        raise UnsupportedError("the overlay's scratchpad is too small for this work")
+                return self._claim(Tile(row, rows))
+        raise _too_small()
+
+    def take_for_result(self, rows: int) -> Tile:
+        """For the lanes to write. They can use rows that they have only just left; loads cannot."""
+        if rows % self._cell_rows:
+            return self.take(rows)
+
+        def distance(tile: Tile) -> tuple[bool, int]:
+            age = self._now - self._last_use(tile)
+            return age < 0, abs(age)
+
+        return self._claim(min(self._free_tiles(rows, rows & -rows), key=distance))
+
+    def take_last(self, rows: int) -> Tile:
+        """The last rows that are free. A tile that stays long is in no one's way there."""
+        end = self.first + self.rows
+        for other in sorted(self._taken, reverse=True):
+            if other.row + other.rows > end - rows:
+                end = other.row
+        if end - rows < self.first:
+            raise _too_small()
+        tile = Tile(end - rows, rows)
+        self._taken.add(tile)
+        return tile
+
+    def note_store(self, tile: Tile) -> None:
+        """A store still reads the tile for some time after the lanes have left it."""
+        self._use_until(tile, self._now + 2 * tile.rows + 1)
 
     def free(self, *tiles: Tile) -> None:
         for tile in tiles:
             self._taken.remove(tile)
+            self._now += tile.rows
+            self._use_until(tile, self._now)
+
+    def _claim(self, tile: Tile) -> Tile:
+        self._taken.add(tile)
+        self._next = tile.row + tile.rows
+        return tile
+
+    def _free_tiles(self, rows: int, align: int) -> list[Tile]:
+        starts = range(self.first, self.first + self.rows - rows + 1, align)
+        if tiles := [tile for row in starts if self._is_free(tile := Tile(row, rows))]:
+            return tiles
+        raise _too_small()
+
+    def _is_free(self, tile: Tile) -> bool:
+        end = tile.row + tile.rows
+        return not any(row < end and tile.row < row + rows for row, rows in self._taken)
+
+    def _cells(self, tile: Tile) -> slice:
+        start = tile.row - self.first
+        return slice(start // self._cell_rows, ceil_div(start + tile.rows, self._cell_rows))
+
+    def _last_use(self, tile: Tile) -> int:
+        return max(self._idle_since[self._cells(tile)])
+
+    def _use_until(self, tile: Tile, time: int) -> None:
+        cells = self._cells(tile)
+        self._idle_since[cells] = [max(time, other) for other in self._idle_since[cells]]
+
+
+def _too_small() -> UnsupportedError:
+    return UnsupportedError("the overlay's scratchpad is too small for this work")

@@ -10,7 +10,7 @@ from ciphermill_overlay.isa import Space
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs import conversion, odd_ring
 from ciphermill_overlay.programs.machine import Machine
-from ciphermill_overlay.programs.places import Tile, Vector, Window
+from ciphermill_overlay.programs.places import Tile, Vector, Window, ceil_div
 from ciphermill_overlay.programs.products import (
     Coefficients,
     Mixture,
@@ -33,14 +33,17 @@ class KeyLayout:
         prime_bytes = 2 * self.digits * self.rows * profile.row_bytes
         self.primes_a_part = max(1, _KEY_PART_BYTES // prime_bytes)
 
-    def terms(self, index: int, digits: Sequence[Coefficients]) -> list[Term]:
-        """Each digit, with the key's spectra for key prime number `index`."""
+    def pair(self, index: int, digit: int) -> list[Vector]:
+        """The key's two spectra for key prime number `index`, and one digit."""
         part, place = divmod(index, self.primes_a_part)
-        rows = 2 * self.digits * self.rows
-        pairs = Vector(Space.KEY, place * rows, rows, part).split(self.digits)
+        rows = 2 * self.rows
+        return Vector(Space.KEY, (place * self.digits + digit) * rows, rows, part).split(2)
+
+    def terms(self, index: int, digits: Sequence[Coefficients]) -> list[Term]:
+        """Each digit, with its pair of spectra."""
         return [
-            ([digit], [Spectrum(vector) for vector in pair.split(2)])
-            for digit, pair in zip(digits, pairs, strict=False)
+            ([digit], [Spectrum(vector) for vector in self.pair(index, number)])
+            for number, digit in enumerate(digits)
         ]
 
 
@@ -85,28 +88,27 @@ def _switch_with_special_prime(
     layout, special = KeyLayout(m.profile, params), params.key_primes[-1]
     half = special // 2
     remainders = m.vectors(Space.WORK, 2, layout.rows)
-    filled: list[Tile] = []
+    row = np.full(m.profile.lanes, half, np.uint64)
+    halves = m.table(m.factors.take_last(min(layout.rows, m.half // 16)), row, repeat=True)
 
-    def halves(rows: int) -> Tile:
-        if not filled:
-            row = np.full(m.profile.lanes, half, np.uint64)
-            filled.append(m.table(m.data.take(rows), row, repeat=True))
-        return filled[0]
+    def add_half(tiles: Sequence[Tile], weights: Sequence[int], prime: int) -> None:
+        """Replace the first tile by half + Σ tile·weight."""
+        count = ceil_div(tiles[0].rows, halves.rows)
+        for pieces in zip(*(tile.split(count) for tile in tiles), strict=True):
+            m.combine(pieces[0], pieces, weights, prime, halves)
 
     def remainder(ring: Ring, part: int, tile: Tile, window: Window) -> None:
-        m.combine(tile, [tile], [ring.scale], special, halves(tile.rows))
+        add_half([tile], [ring.scale], special)
         m.store(tile, remainders[part], window)
 
     def divide(ring: Ring, i: int, part: int, tile: Tile, window: Window) -> None:
         prime = params.primes[i]
-        inverse = pow(special, -1, prime)
         rest = m.load(m.data.take(tile.rows), remainders[part], window)
         addend = None
         if part < len(addends):
             addend = m.load(m.factors.take(tile.rows), addends[part][i], window)
-        weights = [ring.scale * inverse, inverse]
-        m.combine(tile, [tile, halves(tile.rows)], weights, prime, addend)
-        m.combine(tile, [rest], [-inverse], prime, tile)
+        add_half([tile, rest], [ring.scale, -1], prime)
+        m.combine(tile, [tile], [pow(special, -1, prime)], prime, addend)
         m.store(tile, results[part][i], window)
         m.data.free(rest)
         m.factors.free(*filter(None, [addend]))
@@ -117,7 +119,7 @@ def _switch_with_special_prime(
         for i, prime in enumerate(params.primes[: len(source)]):
             ring = Ring(m, prime, layout.rows)
             ring.sum_products(layout.terms(i, digits), partial(divide, ring, i))
-    m.data.free(*filled)
+    m.factors.free(halves)
 
 
 def _switch_in_odd_ring(

@@ -1,5 +1,6 @@
 """The overlay's own primes, and tables of twiddles."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import gmpy2
@@ -39,6 +40,11 @@ def twiddles(profile: Profile, prime: int, size: int) -> Words:
     powers = ntt.powers(ntt.minimal_root(size, prime), size, prime)[ntt.bit_reversal(size)]
     radix = modular.column([profile.radix % prime])
     return modular.multiply(powers[None], radix, modular.column([prime])).ravel()
+
+
+def first_rows(profile: Profile, primes: Sequence[int], size: int) -> Words:
+    """The first row of each prime's twiddles."""
+    return np.concatenate([twiddles(profile, prime, size)[: profile.lanes] for prime in primes])
 
 
 def block_twiddles(table: Words, blocks: int, block: int) -> Words:
