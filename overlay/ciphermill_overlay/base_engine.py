@@ -11,6 +11,7 @@ from ciphermill_core.backends.ring_engine import BaseEngine, Value
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.ring.params import RingParams
+from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs import linear
 from ciphermill_overlay.programs.switching import KeyLayout
 from ciphermill_overlay.routine import Block, DeviceWords, Image, Routine
@@ -43,6 +44,8 @@ class _Ring(RingParams):
 
 class OverlayEngine(BaseEngine[Key]):
     _form: ClassVar[Literal["coefficients", "ntt"]]
+    # The class whose methods write the engine's own routines.
+    _program: ClassVar[type]
 
     def __init__(self, queue: StepQueue, params: RingParams) -> None:
         self.params, self._queue, self._profile = params, queue, queue.profile
@@ -98,7 +101,7 @@ class OverlayEngine(BaseEngine[Key]):
     ) -> list[Value]:
         results = []
         for value in values:
-            routine = self._routine(write, value.level, *arguments)
+            routine = self._written(write, value.level, *arguments)
             block = self._queue.push(routine, [value.data], control, key.parts)
             results.append(self._result(block, value))
             control.advance()
@@ -121,6 +124,10 @@ class OverlayEngine(BaseEngine[Key]):
         parts = block.nbytes // (level * self.params.n * self._word.itemsize)
         return Value(block, level, parts, self._form, operand.scale, operand.correction)
 
+    def _written(self, method: Callable[..., Routine], level: int, *arguments: Any) -> Routine:
+        """The routine that a method of `_program` writes."""
+        return self._routine(_write, level, self._program, method, *arguments)
+
     def _routine(self, write: Callable[..., Routine], level: int, *arguments: Any) -> Routine:
         """`write(profile, ring, level, *arguments)`, which is written only once."""
         key = write, level, arguments
@@ -128,3 +135,14 @@ class OverlayEngine(BaseEngine[Key]):
             routine = written(write, self._profile, self._ring, level, *arguments)
             self._routines[key] = routine
         return routine
+
+
+def _write(
+    profile: Profile,
+    ring: RingParams,
+    level: int,
+    program: type,
+    method: Callable[..., Routine],
+    *arguments: Any,
+) -> Routine:
+    return method(program(profile, ring, level), *arguments)

@@ -1,7 +1,6 @@
 """The overlay's ring engine, whose values are coefficients."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ciphermill_core.backends.ring_engine import ProductSum, RingEngine, Value
 from ciphermill_core.buffers import Words
@@ -11,17 +10,18 @@ from ciphermill_core.ring import modular
 from ciphermill_core.ring.params import RingParams
 from ciphermill_overlay.base_engine import Key, OverlayEngine
 from ciphermill_overlay.isa import STEP_BITS
+from ciphermill_overlay.ntt_engine import OverlayNttEngine
 from ciphermill_overlay.profiles import Profile
 from ciphermill_overlay.programs import linear
 from ciphermill_overlay.programs.fv import FvProgram
-from ciphermill_overlay.routine import Block, DeviceWords, Routine
+from ciphermill_overlay.routine import Block, DeviceWords
 from ciphermill_overlay.step_queue import StepQueue
 
 
 class OverlayRingEngine(OverlayEngine, RingEngine[Key]):
     """A factor's data is its spectra."""
 
-    _form = "coefficients"
+    _form, _program = "coefficients", FvProgram
 
     def __init__(self, queue: StepQueue, params: RingParams) -> None:
         if reason := unsupported(queue.profile, params):
@@ -33,12 +33,15 @@ class OverlayRingEngine(OverlayEngine, RingEngine[Key]):
         """Its tables are part of its routines, which have a bounded cache of their own."""
         return 0
 
+    def ntt_form(self, t: int | None = None) -> OverlayNttEngine:
+        return OverlayNttEngine(self._queue, self.params, t)
+
     def load_factor(self, words: Words, t: int, level: int) -> Value:
         if words.ndim == 2:
             return Value(self._block(words), level, 1, "ntt")
         primes = modular.column(self.params.primes[:level])
         residues = self._block(modular.from_signed(modular.centre(words, t), primes))
-        routine = self._routine(_write, level, FvProgram.transform, 1, range(level))
+        routine = self._written(FvProgram.transform, level, 1, range(level))
         return Value(self._renewable(routine, residues), level, 1, "ntt")
 
     def multiply_scaled(
@@ -50,19 +53,19 @@ class OverlayRingEngine(OverlayEngine, RingEngine[Key]):
             for count, (a, b) in enumerate(terms, 1):
                 parts = key.parts if key and count == len(terms) else ()
                 arguments = bool(total), bool(parts), t
-                routine = self._routine(_write, a.level, FvProgram.multiply, *arguments)
+                routine = self._written(FvProgram.multiply, a.level, *arguments)
                 total = [self._queue.push(routine, [a.data, b.data, *total], control, parts)]
             results.append(self._result(total[0], terms[0][0]))
             control.advance()
         return results
 
     def relinearize(self, values: Sequence[Value], key: Key, control: Control) -> list[Value]:
-        return self._switch_keys(values, key, control, _write, FvProgram.relinearize)
+        return self._switch_keys(values, key, control, FvProgram.relinearize)
 
     def apply_galois(
         self, values: Sequence[Value], element: int, key: Key, control: Control
     ) -> list[Value]:
-        return self._switch_keys(values, key, control, _write, FvProgram.apply_galois, element)
+        return self._switch_keys(values, key, control, FvProgram.apply_galois, element)
 
     def dot(
         self, values: Sequence[Value], rows: Sequence[Sequence[Value]], control: Control
@@ -74,7 +77,7 @@ class OverlayRingEngine(OverlayEngine, RingEngine[Key]):
             for start in range(0, len(values), step):
                 some, factors = values[start : start + step], row[start : start + step]
                 arguments = first.parts, len(some), bool(total)
-                routine = self._routine(_write, first.level, FvProgram.dot_plain, *arguments)
+                routine = self._written(FvProgram.dot_plain, first.level, *arguments)
                 operands = [value.data for value in (*some, *factors)]
                 total = [self._queue.push(routine, operands + total, control)]
             results.append(self._result(total[0], first))
@@ -92,14 +95,8 @@ class OverlayRingEngine(OverlayEngine, RingEngine[Key]):
         if self.params.negacyclic:
             return words_on_device
         indices = range(first, first + len(words))
-        routine = self._routine(_write, indices.stop, FvProgram.transform, words.shape[1], indices)
+        routine = self._written(FvProgram.transform, indices.stop, words.shape[1], indices)
         return self._queue.read(self._queue.push(routine, [Block.of(words_on_device)]))
-
-
-def _write(
-    profile: Profile, params: RingParams, level: int, write: Callable[..., Routine], *arguments: Any
-) -> Routine:
-    return write(FvProgram(profile, params, level), *arguments)
 
 
 def unsupported(profile: Profile, params: RingParams) -> str | None:

@@ -114,7 +114,7 @@ def _describe(value: object) -> str:
         return repr(value)
     if isinstance(value, tuple):
         return f"({', '.join(map(_describe, value))})"
-    if isinstance(value, FunctionType) and "<" not in value.__qualname__:
+    if isinstance(value, FunctionType | type) and "<" not in value.__qualname__:
         return f"{value.__module__}.{value.__qualname__}"
     if dataclasses.is_dataclass(value):
         fields = (getattr(value, x.name) for x in dataclasses.fields(value) if x.compare)

@@ -23,7 +23,7 @@ SETS = [
         (1024, (60, 49, 50, 55, 60), 2**59 - 1),
         (1024, (30, 60, 45, 30), 2),
     ]
-]
+] + [("fpga-sim", (1024, (32, 20, 31, 32), t)) for t in (None, 65537)]
 SCALE = 2.0**4
 
 
@@ -34,7 +34,8 @@ class Oracle:
         self.n, self.t = n, t
         parms = seal.EncryptionParameters(seal.scheme_type.bgv if t else seal.scheme_type.ckks)
         parms.set_poly_modulus_degree(n)
-        parms.set_coeff_modulus(seal.CoeffModulus.Create(n, list(bits)))
+        # The overlay's primes are 1 modulo 8192.
+        parms.set_coeff_modulus(seal.CoeffModulus.Create(max(n, 4096), list(bits)))
         if t:
             parms.set_plain_modulus(t)
         self.context = seal.SEALContext(parms, True, seal.sec_level_type.none)

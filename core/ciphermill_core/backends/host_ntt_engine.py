@@ -1,10 +1,7 @@
 """What the CPU backends' engines for NTT form share."""
 
-import math
-
-from ciphermill_core.backends.ring_engine import KeyT, NttEngine, Value
+from ciphermill_core.backends.ring_engine import KeyT, NttEngine, Value, require_ntt_form
 from ciphermill_core.buffers import Words
-from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.ring import linear, modular
 from ciphermill_core.ring.params import RingParams
 
@@ -13,10 +10,7 @@ class HostNttEngine(NttEngine[KeyT]):
     """The base of engines whose values are arrays in NTT form in this process's memory."""
 
     def __init__(self, params: RingParams, t: int | None) -> None:
-        if not params.negacyclic or params.digit_primes != 1:
-            raise UnsupportedError("only rings x^n + 1 with one prime to a digit have NTT form")
-        if t is not None and (t < 2 or math.gcd(t, math.prod(params.key_primes)) != 1):
-            raise UnsupportedError(f"t = {t} must be at least 2, and prime to every key prime")
+        require_ntt_form(params, t)
         self.params, self.t = params, t
 
     def load(self, words: Words) -> Value:
@@ -25,12 +19,6 @@ class HostNttEngine(NttEngine[KeyT]):
     def store(self, value: Value) -> Words:
         words: Words = value.data
         return words
-
-    def load_factor(self, words: Words, t: int, level: int) -> Value:
-        if words.ndim == 2:
-            return self.load(words[None])
-        primes = modular.column(self.params.primes[:level])
-        return self.load_coefficients(modular.from_signed(modular.centre(words, t), primes)[None])
 
     def negate(self, value: Value) -> Value:
         return self._result(linear.negate(value.data, self.params), value)

@@ -1,5 +1,6 @@
 """The ring arithmetic that a backend offers. Schemes are written over it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
-from ciphermill_core.ring import linear
+from ciphermill_core.ring import linear, modular
 from ciphermill_core.ring.params import RingParams
 
 
@@ -135,6 +136,12 @@ class NttEngine(BaseEngine[KeyT]):
 
     t: int | None
 
+    def load_factor(self, words: Words, t: int, level: int) -> Value:
+        if words.ndim == 2:
+            return self.load(words[None])
+        primes = modular.column(self.params.primes[:level])
+        return self.load_coefficients(modular.from_signed(modular.centre(words, t), primes)[None])
+
     @abstractmethod
     def load_coefficients(self, words: Words) -> Value:
         """Take coefficients of shape (parts, level, n), and transform them."""
@@ -168,6 +175,14 @@ class NttEngine(BaseEngine[KeyT]):
     @abstractmethod
     def drop(self, value: Value, level: int) -> Value:
         """Keep the residues of the first `level` primes, without dividing."""
+
+
+def require_ntt_form(params: RingParams, t: int | None) -> None:
+    """Refuse what no `NttEngine` takes."""
+    if not params.negacyclic or params.digit_primes != 1:
+        raise UnsupportedError("only rings x^n + 1 with one prime to a digit have NTT form")
+    if t is not None and (t < 2 or math.gcd(t, math.prod(params.key_primes)) != 1):
+        raise UnsupportedError(f"t = {t} must be at least 2, and prime to every key prime")
 
 
 class RingEngine(BaseEngine[KeyT]):

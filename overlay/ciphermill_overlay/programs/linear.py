@@ -61,3 +61,43 @@ def switch_down(profile: Profile, ring: RingParams, level: int, parts: int) -> R
                 m.data.free(tile)
             m.data.free(rest)
     return m.finish()
+
+
+def with_constant(
+    profile: Profile, ring: RingParams, level: int, parts: int, adds: bool
+) -> Routine:
+    """Multiply by a constant or, if it `adds`, add one to every word of the first part.
+
+    INPUT is the value, and then for each prime a row that is filled with R times the constant.
+    """
+    m = Machine(profile)
+    sources = polynomials(m, Space.INPUT, parts, level, ring.n)
+    [rows] = m.vectors(Space.INPUT, 1, level)
+    results = polynomials(m, Space.OUTPUT, parts, level, ring.n)
+    constants = m.load(m.factors.take(level), rows).split(level)
+    windows = conversion.windows(m, ring.n // profile.lanes, 2)
+    ones = filled(m, m.data.take(windows[0].rows), 1) if adds else None
+    for part, (source, result) in enumerate(zip(sources, results, strict=True)):
+        for i, prime in enumerate(ring.primes[:level]):
+            for window in windows:
+                tile = m.load(m.data.take(window.rows), source[i], window)
+                if not ones:
+                    m.multiply(tile, [tile], [constants[i]], prime)
+                elif part == 0:
+                    m.multiply(tile, [ones], [constants[i]], prime, tile)
+                m.store(tile, result[i], window)
+                m.data.free(tile)
+    return m.finish()
+
+
+def drop(profile: Profile, ring: RingParams, level: int, parts: int, kept: int) -> Routine:
+    """Keep the residues of the first `kept` primes."""
+    m = Machine(profile)
+    for source in polynomials(m, Space.INPUT, parts, level, ring.n):
+        for vector in source[:kept]:
+            [result] = m.vectors(Space.OUTPUT, 1, vector.rows)
+            for window in conversion.windows(m, vector.rows, 1):
+                tile = m.load(m.data.take(window.rows), vector, window)
+                m.store(tile, result, window)
+                m.data.free(tile)
+    return m.finish()
