@@ -9,7 +9,7 @@ from contextlib import suppress
 from ciphermill_core import tensors
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.seal import container, layout, text, wrappers
+from ciphermill_core.seal import container, layout, text, uncompressed, wrappers
 
 _MAX_JOINED_OBJECTS = 64
 
@@ -20,6 +20,8 @@ def refuse_secrets(data: Buffer, *, plaintext: bool = False) -> None:
     SEAL's secret key has the layout of a plaintext in NTT form. `plaintext` is the owner's word
     that this is one.
     """
+    if uncompressed.read_header(data):  # exactly one ciphertext
+        return
     view = memoryview(text.written_head(data)[1] or data)
     metadata = tensors.peek(view)
     if metadata and metadata["kind"].endswith(".secret_key"):

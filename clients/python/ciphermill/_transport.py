@@ -25,6 +25,8 @@ from ciphermill._progress import progress_bar
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _CHUNK_BYTES = 4 << 20
+# Up to this size, copying a body's pieces into one costs less than sending each.
+_JOINED_BYTES = 2 << 20
 _FIRST_BACKOFF_S = 0.25
 _MAX_BACKOFF_S = 60.0
 
@@ -90,6 +92,9 @@ class Link:
 
     def _chunks(self, call: Call) -> Iterator[bytes]:
         total, sent = sum(map(len, call.body or ())), 0
+        if total <= _JOINED_BYTES:
+            yield b"".join(call.body or ())
+            return
         with progress_bar("uploading", self._progress) as show:
             for piece in call.body or ():
                 # A ciphertext goes as it is. Anything longer is copied a chunk at a time.

@@ -1,7 +1,7 @@
-"""Takes POST /v1/jobs straight to its route's function.
+"""Takes POST /v1/jobs and POST /v1/compute straight to their routes' functions.
 
 FastAPI's routing and dependencies would be a fifth of all that the API spends on a short job. The
-route stays declared, for the schema and for any request that is out of the ordinary.
+routes stay declared, for the schema and for any request that is out of the ordinary.
 """
 
 from fastapi import Request, Response
@@ -10,10 +10,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ciphermill_service.api import context
 from ciphermill_service.api.replies import refusal_reply
-from ciphermill_service.api.routes.jobs import MAX_KEY_LENGTH, router, submit_job
+from ciphermill_service.api.routes import compute, jobs
 from ciphermill_service.problems import ProblemError
 
-(_ROUTE,) = (x for x in router.routes if isinstance(x, APIRoute) and x.endpoint is submit_job)
+_ROUTES = {
+    route.path: route
+    for route in (*jobs.router.routes, *compute.router.routes)
+    if isinstance(route, APIRoute) and route.endpoint in (jobs.submit_job, compute.compute)
+}
 
 
 class Shortcut:
@@ -21,21 +25,22 @@ class Shortcut:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = None
-        if scope["path"] == _ROUTE.path and scope["method"] == "POST":
-            answer = await _submit(Request(scope, receive))
+        answer, route = None, _ROUTES.get(scope["path"])
+        if route and scope["method"] == "POST" and not scope["query_string"]:
+            answer = await _answer(route, Request(scope, receive))
         await (answer or self._app)(scope, receive, send)
 
 
-async def _submit(request: Request) -> Response | None:
+async def _answer(route: APIRoute, request: Request) -> Response | None:
     key = request.headers.get("idempotency-key")
-    if key is not None and not 0 < len(key) <= MAX_KEY_LENGTH:
+    if key is not None and not 0 < len(key) <= jobs.MAX_KEY_LENGTH:
         return None
-    request.scope["route"] = _ROUTE
+    request.scope["route"] = route
     try:
         api = await context.admit(request, await context.BEARER(request))
-        return await submit_job(
-            api, request, await context.wait(request.headers.get("prefer")), key
-        )
+        wait = await context.wait(request.headers.get("prefer"))
+        if route.endpoint is compute.compute:
+            return await compute.compute(api, request, wait, [])
+        return await jobs.submit_job(api, request, wait, key)
     except ProblemError as error:
         return refusal_reply(error)
