@@ -17,8 +17,8 @@ _MAX_JOINED_OBJECTS = 64
 def refuse_secrets(data: Buffer, *, plaintext: bool = False) -> None:
     """Raise `BadInputError` if the bytes hold a secret key.
 
-    SEAL's secret key has the layout of a plaintext in NTT form. `plaintext` is the owner's word
-    that this is one.
+    SEAL's secret key has the layout of a plaintext in NTT form with a scale of 1. `plaintext` is
+    the owner's word that this is one.
     """
     if uncompressed.read_header(data):  # exactly one ciphertext
         return
@@ -43,7 +43,9 @@ def _holds_ntt_plaintext(view: memoryview) -> bool:
         header = container.Header.read(view)
         with suppress(BadInputError):
             head = container.open_body(view, header).head(layout.HEAD_BYTES)
-            if layout.identify(head, header.major) == "plaintext" and head[:32] != layout.ZERO_ID:
+            if layout.identify(head, header.major) == "plaintext" and layout.is_like_a_secret_key(
+                head
+            ):
                 return True
         view = view[max(header.size, container.HEADER.size) :]
     return False

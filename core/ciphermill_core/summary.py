@@ -28,7 +28,11 @@ class Summary:
 
     `params` is an id in hexadecimal or the name of a parameter set, `key` a key's fingerprint,
     `elements` the automorphisms that Galois keys cover, and `noise_budget_bits` the estimate
-    for a ciphertext that a job made.
+    for a ciphertext that a job made: under CKKS, of its precision. `scale` is CKKS's and
+    `correction` BGV's, where they are not 1, and `version` is that of a ciphertext from SEAL 4 on.
+
+    SEAL's objects name no scheme, so `scheme` is "fv" unless their fields rule that out. Their
+    `params` settle it.
     """
 
     kind: str | None = None
@@ -40,6 +44,9 @@ class Summary:
     noise_budget_bits: float | None = None
     problem_code: str | None = None
     problem: str | None = None
+    scale: float | None = None
+    correction: int | None = None
+    version: str | None = None
 
     def with_budget(self, bits: float | None) -> "Summary":
         """With its owner's estimate of the noise, if it is a ciphertext and there is one."""
@@ -51,22 +58,27 @@ class Summary:
         """Raise the `BadInputError` that says why this is not such an object, if it is not."""
         if kind in _UNMARKED and self.scheme is None:
             return
+        if self.problem_code == "wrong-scheme":
+            detail = "this was uploaded before the service read CKKS and BGV; upload it again"
+            raise BadInputError(self.problem_code, detail)
         if self.problem_code and self.problem:
             error = TooLargeError if self.problem_code in _TOO_LARGE else BadInputError
             raise error(self.problem_code, self.problem)
         if self.kind != kind:
             raise wrong_kind(kind, self.kind)
         if scheme is not None and self.scheme != scheme:
-            raise BadInputError(
-                "wrong-scheme",
-                f"expected {_NOUNS[kind]} for {scheme.upper()}, not for {str(self.scheme).upper()}",
-            )
+            raise wrong_scheme(kind, scheme, str(self.scheme))
 
 
 def budgets_of(summaries: Sequence[Summary]) -> list[float] | None:
     """Each object's noise estimate, if they all have one."""
     budgets = [each.noise_budget_bits for each in summaries if each.noise_budget_bits is not None]
     return budgets if len(budgets) == len(summaries) else None
+
+
+def wrong_scheme(kind: str, expected: str, found: str) -> BadInputError:
+    detail = f"expected {_NOUNS[kind]} for {expected.upper()}, not for {found.upper()}"
+    return BadInputError("wrong-scheme", detail)
 
 
 def wrong_kind(expected: str, found: str | None) -> BadInputError:

@@ -81,7 +81,9 @@ def _sorted_headers(files):
 
 def _seeded(words, params, flavour):
     """A ciphertext whose second part is a seed, which SEAL writes and we only read."""
-    half = layout.Ciphertext(params.id_at(params.top_level), False, words.shape, words[0])
+    half = layout.Ciphertext(
+        layout.CiphertextFields(params.id_at(params.top_level), False, words.shape), words[0]
+    )
     seed = container.wrap_nested([bytes([seeds.SHAKE256, *range(64)])], flavour)
     return container.wrap([*layout.write_ciphertext(half, flavour), *seed], flavour)
 

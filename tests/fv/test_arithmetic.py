@@ -36,7 +36,7 @@ def test_signed_products(bound, q, data):
 @pytest.mark.parametrize("kernels", [True, False])
 def test_slots_are_seals(monkeypatch, bits, kernels):
     if not kernels:
-        monkeypatch.setattr(slots, "_kernel", lambda n, t: None)
+        monkeypatch.setattr("ciphermill_core.rlwe.transforms._kernel", lambda n, t: None)
     seal = session(4096, (60, 60, 60, 60), find_primes(bits, 8192, 1)[0])
     params, values = formats.load_params(seal.params_bytes), seal.random_values()
     plain = formats.load_plaintext(seal.encode(values).to_bytes(), params)

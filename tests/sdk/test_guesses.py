@@ -188,7 +188,7 @@ def test_a_plaintext_is_not_stretched_cut_or_reread(local, fv, keys, x):
 
 
 def test_a_list_of_one_value_is_padded_with_a_warning(fv, keys):
-    with pytest.warns(CiphermillWarning, match="give an integer"):
+    with pytest.warns(CiphermillWarning, match="give a number"):
         masked = fv.input(keys.encrypt([1] * N)) * [2]
     assert keys.decrypt(fv.evaluate(masked)) == [2] + [0] * (N - 1)
 

@@ -123,8 +123,9 @@ def test_keys_for_other_parameters():
 
 @pytest.mark.parametrize("name", ["ckks", "bgv"])
 def test_parameters_of_other_schemes(name):
+    summary = summarize(other_scheme(getattr(seal.scheme_type, name))[0], "params")
     with pytest.raises(BadInputError, match=name.upper()):
-        summarize(other_scheme(getattr(seal.scheme_type, name))[0], "params")
+        summary.expect("params", "fv")
 
 
 @pytest.mark.parametrize(

@@ -23,10 +23,11 @@ def test_a_damaged_header_is_declined_or_read_alike(good):
                 with container.unwrap(data) as body:
                     expected = layout.read_ciphertext(body, keep=True)
                 assert np.array_equal(uncompressed.read_words(data, header), expected.words)
+                assert header.fields == expected.fields
                 assert seal_objects.summarize_quickly(data) == seal_objects.summarize(data)
                 taken.append(index)
-    # Only the parameters' id may differ, which is checked afterwards.
-    assert set(taken) == set(range(16, 48))
+    # Only the id, the form, the scale and the correction may differ, which are checked afterwards.
+    assert set(range(16, 49)) < set(taken) <= {*range(16, 49), *range(73, size - 24)}
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,6 @@ def zstd_object(body):
 
 FILES = {
     "truncated": lambda: GOOD[:-100],
-    "wrong-scheme": ckks_ciphertext,
     "text-mangled": lambda: GOOD.decode("latin-1").encode(),
     "trailing-data": lambda: GOOD + GOOD,
     "length-mismatch": lambda: GOOD[:105] + struct.pack("<Q", 2**40) + GOOD[113:],
@@ -53,6 +52,12 @@ def test_a_bad_file_is_refused_at_upload_if_its_kind_is_given_and_else_by_the_jo
     assert (document["field"], document["object"]) == ("pairs[1][1]", bad)
     assert service.download(bad) == data
     fv.check(service.run(fv.request()))
+
+
+def test_a_ciphertext_of_another_scheme(service, fv):
+    other = service.upload(ckks_ciphertext())
+    response = service.http.post("/v1/jobs", json=fv.request(pairs=[[fv.a, other]]))
+    assert problem(response, 422, "wrong-scheme")["field"] == "pairs[0][1]"
 
 
 def test_a_key_made_for_other_parameters(service, fv):

@@ -19,22 +19,36 @@ from ciphermill._errors import (
 from ciphermill._integer_keys import IntegerKeys
 from ciphermill._local.local import Local
 from ciphermill._models import BackendStatus, Job, Metrics, Problem, StoredObject
-from ciphermill._rlwe.keys import Ciphertext, FvKeys
+from ciphermill._rlwe.ckks_keys import CkksKeys
+from ciphermill._rlwe.keys import BgvKeys, Ciphertext, FvKeys
 from ciphermill._rlwe.self_check import check_keys
-from ciphermill._rlwe.session import AsyncFvSession, FvSession
+from ciphermill._rlwe.session import (
+    AsyncBgvSession,
+    AsyncCkksSession,
+    AsyncFvSession,
+    BgvSession,
+    CkksSession,
+    FvSession,
+)
 from ciphermill._rlwe.vectors import Encrypted, Plaintext
 
 __version__ = _version("ciphermill")
 
 __all__ = [
+    "AsyncBgvSession",
+    "AsyncCkksSession",
     "AsyncClient",
     "AsyncFvSession",
     "AuthenticationError",
     "BackendStatus",
+    "BgvKeys",
+    "BgvSession",
     "BusyError",
     "CiphermillError",
     "CiphermillWarning",
     "Ciphertext",
+    "CkksKeys",
+    "CkksSession",
     "Client",
     "Encrypted",
     "FvKeys",

@@ -6,7 +6,14 @@ from typing import Any
 from ciphermill import _bits, _jobs, _objects, _polynomials
 from ciphermill._flows import awaitable, blocking, publish
 from ciphermill._remote import Remote
-from ciphermill._rlwe.session import AsyncFvSession, FvSession
+from ciphermill._rlwe.session import (
+    AsyncBgvSession,
+    AsyncCkksSession,
+    AsyncFvSession,
+    BgvSession,
+    CkksSession,
+    FvSession,
+)
 from ciphermill._transport import AwaitingLink, BlockingLink
 
 
@@ -56,6 +63,35 @@ class Client(BlockingLink, Remote):
         """
         return FvSession(self, context, relin_keys, galois_keys, backend, profile)
 
+    def bgv(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+        profile: str | None = None,
+    ) -> BgvSession:
+        """Start BGV work under one key set, as `fv` does. Its handles manage their levels."""
+        return BgvSession(self, context, relin_keys, galois_keys, backend, profile)
+
+    def ckks(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+        profile: str | None = None,
+        exact_scale: bool = True,
+    ) -> CkksSession:
+        """Start CKKS work under one key set, as `fv` does. Its handles manage scales and levels.
+
+        TenSEAL's results come back at their inputs' scale, which may take a level. Without
+        `exact_scale` it never does: the scale is overwritten as in TenSEAL, with a warning.
+        """
+        return CkksSession(self, context, relin_keys, galois_keys, backend, profile, exact_scale)
+
     def __enter__(self) -> "Client":
         return self
 
@@ -103,6 +139,33 @@ class AsyncClient(AwaitingLink, Remote):
     ) -> AsyncFvSession:
         """As `Client.fv`. It sends nothing yet, so it is not awaited."""
         return AsyncFvSession(self, context, relin_keys, galois_keys, backend, profile)
+
+    def bgv(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+        profile: str | None = None,
+    ) -> AsyncBgvSession:
+        """As `Client.bgv`. It is not awaited."""
+        return AsyncBgvSession(self, context, relin_keys, galois_keys, backend, profile)
+
+    def ckks(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+        profile: str | None = None,
+        exact_scale: bool = True,
+    ) -> AsyncCkksSession:
+        """As `Client.ckks`. It is not awaited."""
+        return AsyncCkksSession(
+            self, context, relin_keys, galois_keys, backend, profile, exact_scale
+        )
 
     async def __aenter__(self) -> "AsyncClient":
         return self

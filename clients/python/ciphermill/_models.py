@@ -51,6 +51,8 @@ class Metrics(_Model):
     host_s: float | None = None
     projected_s: float | None = None
     noise_budget_bits: float | None = None
+    precision_bits: float | None = None
+    headroom_bits: float | None = None
 
 
 class JobWarning(_Model):

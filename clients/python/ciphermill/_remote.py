@@ -126,7 +126,8 @@ class Remote(Link, Executor):
         outputs = yield from self._fetch(job.outputs)
         temporary += job.outputs
         # A job gives only the least of its outputs' budgets, which is safe for each.
-        least = job.metrics.noise_budget_bits if job.metrics else None
+        found = (job.metrics.noise_budget_bits, job.metrics.precision_bits) if job.metrics else ()
+        least = next((bits for bits in found if bits is not None), None)
         return Results(outputs, None if least is None else [least] * len(outputs))
 
     def _run_uploaded(

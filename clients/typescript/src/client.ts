@@ -31,8 +31,9 @@ export class Client {
   }
 
   /**
-   * The relinearised product of each pair of SEAL ciphertexts. The parameters and keys stay on the
-   * service for the next call; the operands and products do not.
+   * The relinearised product of each pair of SEAL ciphertexts, in the scheme that `params` names.
+   * CKKS products are rescaled too. The parameters and keys stay on the service for the next call;
+   * the operands and products do not.
    */
   async multiply(
     { params, relinKeys, pairs, backend, profile, format }: Multiplication,
@@ -48,12 +49,12 @@ export class Client {
     const { outputs, job } = await this.#compute.run(
       operands,
       (ids) => ({
-        op: "fv.multiply",
+        ...products(
+          storedParams.scheme,
+          pairs.map((pair) => pair.map((each) => ids[places.get(each) as number]) as Pair),
+        ),
         params: storedParams.id,
         relin_keys: storedKeys.id,
-        pairs: pairs.map(
-          (pair) => pair.map((each) => ids[places.get(each) as number]) as [string, string],
-        ),
         backend,
         profile,
         format,
@@ -62,4 +63,24 @@ export class Client {
     );
     return { products: outputs, job };
   }
+}
+
+type Pair = [string, string];
+
+/** The part of a request that multiplies pairs. Only FV has an operation of its own for that. */
+function products(scheme: string | null, pairs: Pair[]) {
+  if (scheme !== "bgv" && scheme !== "ckks") return { op: "fv.multiply" as const, pairs };
+  const circuit = pairs.map((_, i) => ({
+    out: `product ${i}`,
+    op: "multiply" as const,
+    args: [`a${i}`, `b${i}`],
+  }));
+  const inputs = pairs.flatMap(([a, b], i) => [[`a${i}`, a] as const, [`b${i}`, b] as const]);
+  return {
+    op: `${scheme}.evaluate` as const,
+    inputs: Object.fromEntries(inputs),
+    circuit,
+    outputs: circuit.map(({ out }) => out),
+    manage_levels: true,
+  };
 }

@@ -640,7 +640,7 @@ export interface components {
          * AnyJobRequest
          * @description A job, of the operation that `op` names.
          */
-        AnyJobRequest: components["schemas"]["FvMultiplyRequest"] | components["schemas"]["FvEvaluateRequest"] | components["schemas"]["PolyMultiplyRequest"] | components["schemas"]["CntEncryptRequest"] | components["schemas"]["CmntEncryptRequest"] | components["schemas"]["CntEvaluateRequest"] | components["schemas"]["IntMultiplyRequest"];
+        AnyJobRequest: components["schemas"]["FvMultiplyRequest"] | components["schemas"]["FvEvaluateRequest"] | components["schemas"]["BgvEvaluateRequest"] | components["schemas"]["CkksEvaluateRequest"] | components["schemas"]["PolyMultiplyRequest"] | components["schemas"]["CntEncryptRequest"] | components["schemas"]["CmntEncryptRequest"] | components["schemas"]["CntEvaluateRequest"] | components["schemas"]["IntMultiplyRequest"];
         /**
          * BackendInfo
          * @description One backend, over all workers.
@@ -802,6 +802,89 @@ export interface components {
             readonly unfinished: string | null;
         };
         /**
+         * BgvEvaluateRequest
+         * @description Evaluates a circuit on BGV ciphertexts. It is written as for `fv.evaluate`.
+         */
+        BgvEvaluateRequest: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "bgv.evaluate";
+            /**
+             * Backend
+             * @default auto
+             * @enum {string}
+             */
+            backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
+            /**
+             * Expires In
+             * @description Seconds after it ends at which the job and its outputs are deleted.
+             * @default null
+             */
+            expires_in?: number | null;
+            /** Params */
+            params: string;
+            /**
+             * Relin Keys
+             * @default null
+             */
+            relin_keys?: string | null;
+            /**
+             * Galois Keys
+             * @default null
+             */
+            galois_keys?: string | null;
+            /** Inputs */
+            inputs: {
+                [key: string]: string;
+            } | string[];
+            /**
+             * Outputs
+             * @default null
+             */
+            outputs?: string[] | null;
+            /** Circuit */
+            circuit: components["schemas"]["CircuitStep"][] | string;
+            /**
+             * @default {
+             *       "version": null,
+             *       "compression": "none"
+             *     }
+             */
+            format?: components["schemas"]["BgvOutputFormat"];
+            /**
+             * Manage Levels
+             * @description Switch the factors of a product down, where that saves noise budget.
+             * @default false
+             */
+            manage_levels?: boolean;
+        };
+        /**
+         * BgvOutputFormat
+         * @description How outputs are written. SEAL 3's format has no correction factor, and is refused.
+         */
+        BgvOutputFormat: {
+            /**
+             * Version
+             * @description By default that of an output's inputs, or the earliest of them.
+             * @default null
+             */
+            version?: ("3.6" | "3.7" | "4.0" | "4.1" | "4.2" | "4.3" | "4.4") | null;
+            /**
+             * Compression
+             * @default none
+             * @enum {string}
+             */
+            compression?: "none" | "zlib" | "zstd";
+        };
+        /**
          * CaseResult
          * @description `operation`, `size` and `variant` name a case, in this run and in every other.
          */
@@ -867,15 +950,8 @@ export interface components {
             /** Out */
             out: string;
             /**
-             * Op
-             * @enum {string}
-             */
-            op: "add" | "sub" | "negate" | "multiply" | "square" | "relinearize" | "add_plain" | "sub_plain" | "multiply_plain" | "rotate_rows" | "rotate_columns" | "apply_galois" | "mod_switch_to_next" | "mod_switch_to" | "sum_slots" | "dot_plain";
-            /** Args */
-            args: (string | number | number[] | components["schemas"]["Coefficients"])[];
-            /**
              * Steps
-             * @description `rotate_rows`: how far to the left.
+             * @description A rotation: how far to the left.
              * @default null
              */
             steps?: number | null;
@@ -897,6 +973,131 @@ export interface components {
              * @default null
              */
             length?: number | null;
+            /**
+             * Op
+             * @enum {string}
+             */
+            op: "add" | "sub" | "negate" | "multiply" | "square" | "relinearize" | "add_plain" | "sub_plain" | "multiply_plain" | "apply_galois" | "mod_switch_to_next" | "mod_switch_to" | "sum_slots" | "dot_plain" | "rotate_rows" | "rotate_columns";
+            /** Args */
+            args: (string | number | number[] | components["schemas"]["Coefficients"])[];
+        };
+        /**
+         * CkksCircuitStep
+         * @description An argument is a name, a number for every slot, a list of slots, or `real` and `imag`.
+         */
+        CkksCircuitStep: {
+            /** Out */
+            out: string;
+            /**
+             * Steps
+             * @description A rotation: how far to the left.
+             * @default null
+             */
+            steps?: number | null;
+            /**
+             * Element
+             * @description `apply_galois`: x becomes x^element.
+             * @default null
+             */
+            element?: number | null;
+            /**
+             * Level
+             * @description `mod_switch_to`: the primes to keep.
+             * @default null
+             */
+            level?: number | null;
+            /**
+             * Length
+             * @description `sum_slots`: sum only this many.
+             * @default null
+             */
+            length?: number | null;
+            /**
+             * Op
+             * @enum {string}
+             */
+            op: "add" | "sub" | "negate" | "multiply" | "square" | "relinearize" | "add_plain" | "sub_plain" | "multiply_plain" | "apply_galois" | "mod_switch_to_next" | "mod_switch_to" | "sum_slots" | "dot_plain" | "rotate_vector" | "complex_conjugate" | "rescale_to_next";
+            /** Args */
+            args: (string | number | number[] | components["schemas"]["Complex"])[];
+            /**
+             * Scale
+             * @description A product with a constant: its scale, if not the ciphertext's own.
+             * @default null
+             */
+            scale?: number | null;
+        };
+        /**
+         * CkksEvaluateRequest
+         * @description Evaluates a list of steps on CKKS ciphertexts, with named `inputs` and `outputs`.
+         */
+        CkksEvaluateRequest: {
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            op: "ckks.evaluate";
+            /**
+             * Backend
+             * @default auto
+             * @enum {string}
+             */
+            backend?: "auto" | "fpga" | "fpga-sim" | "native" | "gmpy2";
+            /**
+             * Profile
+             * @description For `fpga-sim` only: the overlay's profile to simulate.
+             * @default null
+             */
+            profile?: string | null;
+            /**
+             * Expires In
+             * @description Seconds after it ends at which the job and its outputs are deleted.
+             * @default null
+             */
+            expires_in?: number | null;
+            /** Params */
+            params: string;
+            /**
+             * Relin Keys
+             * @default null
+             */
+            relin_keys?: string | null;
+            /**
+             * Galois Keys
+             * @default null
+             */
+            galois_keys?: string | null;
+            /** Inputs */
+            inputs: {
+                [key: string]: string;
+            } | string[];
+            /**
+             * Outputs
+             * @default null
+             */
+            outputs?: string[] | null;
+            /** Circuit */
+            circuit: components["schemas"]["CkksCircuitStep"][] | string;
+            /**
+             * @default {
+             *       "version": "3.6",
+             *       "compression": "none"
+             *     }
+             */
+            format?: components["schemas"]["OutputFormat"];
+            /**
+             * Manage Levels
+             * @description Put in the rescalings, and bring the terms of each sum to one scale.
+             * @default false
+             */
+            manage_levels?: boolean;
+            /**
+             * Output Scales
+             * @description With `manage_levels`: the exact scale for these outputs. That may take a level, and one that has none left keeps its own scale.
+             * @default {}
+             */
+            output_scales?: {
+                [key: string]: number;
+            };
         };
         /**
          * CmntEncryptRequest
@@ -1036,6 +1237,16 @@ export interface components {
             changes: components["schemas"]["Change"][];
         };
         /**
+         * Complex
+         * @description A complex number for every slot, or two lists of one length for the first slots.
+         */
+        Complex: {
+            /** Real */
+            real: number | number[];
+            /** Imag */
+            imag: number | number[];
+        };
+        /**
          * EndedCall
          * @description The first frame of a reply. The ids in `outputs` name nothing, since nothing is stored.
          */
@@ -1092,7 +1303,7 @@ export interface components {
             expires_at: string | null;
             /**
              * Output Noise Budget Bits
-             * @description Each output's own estimate, if they are ciphertexts.
+             * @description Each output's own estimate, if they are ciphertexts. Under CKKS, its precision.
              */
             output_noise_budget_bits: number[] | null;
         };
@@ -1269,13 +1480,13 @@ export interface components {
             inputs: {
                 [key: string]: string;
             } | string[];
-            /** Circuit */
-            circuit: components["schemas"]["CircuitStep"][] | string;
             /**
              * Outputs
              * @default null
              */
             outputs?: string[] | null;
+            /** Circuit */
+            circuit: components["schemas"]["CircuitStep"][] | string;
             /**
              * @default {
              *       "version": "3.6",
@@ -1554,7 +1765,8 @@ export interface components {
          * Metrics
          * @description Times are in seconds. Jobs that ran together each show their share of the work.
          *
-         *     An operation may add entries of its own, such as `noise_budget_bits`.
+         *     An operation may add entries of its own, such as `noise_budget_bits` under FV and BGV, and
+         *     `precision_bits` and `headroom_bits` under CKKS.
          */
         Metrics: {
             /**
@@ -1659,7 +1871,10 @@ export interface components {
              * @description What its header says it is, if that could be told.
              */
             kind: string | null;
-            /** Scheme */
+            /**
+             * Scheme
+             * @description SEAL's keys, and fresh BGV ciphertexts, do not name theirs and show as `fv`.
+             */
             scheme: string | null;
             /**
              * Sha256
@@ -2067,7 +2282,7 @@ export interface operations {
         parameters: {
             query?: {
                 status?: ("queued" | "running" | "succeeded" | "failed" | "cancelled") | null;
-                op?: ("fv.multiply" | "fv.evaluate" | "poly.multiply" | "cnt.encrypt" | "cmnt.encrypt" | "cnt.evaluate" | "int.multiply") | null;
+                op?: ("fv.multiply" | "fv.evaluate" | "bgv.evaluate" | "ckks.evaluate" | "poly.multiply" | "cnt.encrypt" | "cmnt.encrypt" | "cnt.evaluate" | "int.multiply") | null;
                 backend?: ("auto" | "fpga" | "fpga-sim" | "native" | "gmpy2") | null;
                 batch_id?: string | null;
                 /** @description Only those with fallbacks. */

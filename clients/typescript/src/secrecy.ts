@@ -13,6 +13,8 @@ const SEAL_HEADER_BYTES = 16;
 const ID_BYTES = 32;
 const SCALE_AT = 40;
 const ARRAY_AT = 48;
+// The bits of 1.0, which is no CKKS plaintext's scale.
+const SCALE_OF_ONE = 0x3ff * 2 ** 52;
 // Enough compressed bytes to yield those fields. zstd yields only whole blocks, of up to 128 KiB.
 const ZLIB_BYTES = 1 << 12;
 const ZSTD_BYTES = (1 << 17) + 64;
@@ -25,8 +27,8 @@ const MAX_TENSEAL_BASE64_BYTES = 16 << 20;
 const MAX_PROTOBUF_FIELDS = 16;
 
 /**
- * SEAL's secret key has the layout of a plaintext in NTT form. `plaintext` is the owner's word that
- * this is one.
+ * SEAL's secret key has the layout of a plaintext in NTT form with a scale of 1. `plaintext` is the
+ * owner's word that this is one.
  */
 export async function refuseSecrets(given: Blob, plaintext: boolean): Promise<void> {
   const data = (await writtenHead(given)) ?? given;
@@ -109,8 +111,8 @@ async function holdsNttPlaintext(data: Blob): Promise<boolean> {
     if (!hasMagic(header, 0)) break;
     const end = at + Math.max(word(header, 8), SEAL_HEADER_BYTES);
     const body = await bodyHead(data.slice(at + SEAL_HEADER_BYTES, end), header[5]);
-    // Where a plaintext has its scale, 1.0, switching keys have a small count.
-    const plaintext = hasMagic(body, ARRAY_AT) && word(body, SCALE_AT) > 2 ** 32;
+    // Where a plaintext has its scale, switching keys have a small count.
+    const plaintext = hasMagic(body, ARRAY_AT) && word(body, SCALE_AT) === SCALE_OF_ONE;
     if (plaintext && body.subarray(0, ID_BYTES).some(Boolean)) return true;
     at = end;
   }

@@ -71,9 +71,10 @@ class Estimate:
 
 
 class PreparedResult(NamedTuple):
-    """The one output of a prepared request, its noise budget, and what it took."""
+    """The one output of a prepared request, its estimate as that `metric`, and what it took."""
 
     content: bytes
+    metric: str
     budget: float
     compute_s: float
     store_s: float
@@ -82,7 +83,7 @@ class PreparedResult(NamedTuple):
 CallOperand: TypeAlias = tuple[Buffer, str | None, float | None]
 """An operand's bytes, its kind, and its noise budget if an earlier call gave one."""
 Prepared: TypeAlias = Callable[[Mapping[str, CallOperand]], PreparedResult | None]
-"""Runs one request again on other operands, or gives None if they differ in form."""
+"""Runs one request again on other operands, or gives None if they differ or it would warn."""
 
 RequestT = TypeVar("RequestT", bound=JobRequest)
 

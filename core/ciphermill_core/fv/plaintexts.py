@@ -1,21 +1,10 @@
 """FV's plaintexts, as they are added to ciphertexts."""
 
-import math
-
 import numpy as np
 
 from ciphermill_core.buffers import Words
-from ciphermill_core.ring import crt, modular, ntt
+from ciphermill_core.ring import modular
 from ciphermill_core.rlwe.params import RlweParams
-
-
-def coefficients(plain: Words, params: RlweParams) -> Words:
-    """The n coefficients modulo t of a plaintext that may be in NTT form."""
-    if plain.ndim == 1:
-        return plain
-    primes = params.primes[: params.lowest_level]
-    lifted, q = crt.compose(ntt.inverse(plain[: len(primes)], primes), primes), math.prod(primes)
-    return np.array([(c - q * (2 * c > q)) % params.t for c in map(int, lifted)], np.uint64)
 
 
 def scale(plain: Words, level: int, params: RlweParams) -> Words:

@@ -6,6 +6,7 @@ from ciphermill_core.control import Control
 from ciphermill_core.fv import plaintexts
 from ciphermill_core.fv.noise import NoiseModel
 from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.rlwe.plaintexts import coefficients
 from ciphermill_core.rlwe.scheme import Ciphertext, Factor, Products, Scheme
 
 
@@ -23,17 +24,15 @@ class FvScheme(Scheme):
     def nbytes(self) -> int:
         return self.engine.nbytes
 
-    def load(self, words: Words, budget: float | None) -> Ciphertext:
-        value, model = self.engine.load(words), self._model
-        if budget is None:
-            return Ciphertext(value, model.fresh(value.level, value.parts))
-        return Ciphertext(value, model.from_budget(budget))
+    def load(self, words: Words, budget: float | None, scale: float = 1) -> Ciphertext:
+        value = self.engine.load(words)
+        return Ciphertext(value, self._model.of_input(budget, value.level, value.parts))
 
     def store(self, ciphertext: Ciphertext) -> tuple[Words, float]:
         return self.engine.store(ciphertext.value), self._model.budget(ciphertext.noise)
 
     def load_addend(self, plain: Words, level: int) -> Ciphertext:
-        scaled = plaintexts.scale(plaintexts.coefficients(plain, self.params), level, self.params)
+        scaled = plaintexts.scale(coefficients(plain, self.params), level, self.params)
         return Ciphertext(self.engine.load(scaled), self._model.rounding(level, parts=1))
 
     def load_factor(self, plain: Words, level: int) -> Factor:
@@ -47,7 +46,7 @@ class FvScheme(Scheme):
         model, results = self._model, []
         for value, terms in zip(values, sums, strict=True):
             last = model.rounding(value.level, 3) if key is None else model.key_switch(value.level)
-            noises = [model.product(a.noise, b.noise) for a, b in terms]
+            noises = [model.product(a.noise, b.noise, value.level) for a, b in terms]
             results.append(Ciphertext(value, model.total([*noises, last])))
         return results
 

@@ -1,4 +1,4 @@
-"""FV objects as bytes: SEAL's format in rings x^n + 1, safetensors in the others.
+"""Objects as bytes: SEAL's format in rings x^n + 1, safetensors in the others.
 
 Writers return the pieces of a file, the large ones as views of their arrays. Keys are in NTT
 form in rings x^n + 1, and in coefficient form in the others.
@@ -26,17 +26,24 @@ def save_params(params: RlweParams) -> list[Buffer]:
 
 
 def load_ciphertext(data: Buffer, params: RlweParams) -> Words:
-    """Shape (parts, level, n), in coefficient form."""
+    """Shape (parts, level, n), in the scheme's form."""
+    return load_with_scale(data, params)[0]
+
+
+def load_with_scale(data: Buffer, params: RlweParams) -> tuple[Words, float]:
+    """A ciphertext, and CKKS's scale or BGV's correction factor."""
     if not params.negacyclic:
-        return odd.load_ciphertext(data, params)
-    words = seal.load_ciphertext(data, params)
-    checks.check_parts(len(words))
-    return words
+        return odd.load_ciphertext(data, params), 1
+    loaded = seal.load_ciphertext(data, params)
+    checks.check_parts(len(loaded[0]))
+    return loaded
 
 
-def save_ciphertext(words: Words, params: RlweParams, flavour: Flavour = DEFAULT) -> list[Buffer]:
+def save_ciphertext(
+    words: Words, params: RlweParams, flavour: Flavour = DEFAULT, scale: float = 1
+) -> list[Buffer]:
     if params.negacyclic:
-        return seal.save_ciphertext(words, params, flavour)
+        return seal.save_ciphertext(words, params, flavour, scale)
     return odd.save(words, "ciphertext", params)
 
 
@@ -47,9 +54,9 @@ def load_plaintext(data: Buffer, params: RlweParams) -> Words:
     return odd.load_plaintext(data, params)
 
 
-def save_plaintext(words: Words, params: RlweParams) -> list[Buffer]:
+def save_plaintext(words: Words, params: RlweParams, scale: float = 1) -> list[Buffer]:
     if params.negacyclic:
-        return seal.save_plaintext(words, params, DEFAULT)
+        return seal.save_plaintext(words, params, DEFAULT, scale)
     return odd.save(words, "plaintext", params)
 
 

@@ -1,13 +1,19 @@
 """The parameter sets that have names."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 import gmpy2
 
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.rlwe.params import ODD_RINGS, RlweParams, odd_ring_params, seal_params
+from ciphermill_core.rlwe.params import (
+    ODD_RINGS,
+    RlweParams,
+    SchemeName,
+    odd_ring_params,
+    seal_params,
+)
 
 # The smallest prime with batching at every n up to 32768.
 _T = 65537
@@ -40,8 +46,21 @@ def find_primes(bits: int, modulus: int, count: int) -> tuple[int, ...]:
     return primes
 
 
-def _seal_default(n: int) -> RlweParams:
-    return seal_params(n, _SEAL_PRIMES[n], _T)
+def _seal_default(n: int, scheme: SchemeName) -> RlweParams:
+    return seal_params(n, _SEAL_PRIMES[n], _T, scheme)
+
+
+def _integer_sets(scheme: SchemeName) -> dict[str, Callable[[], RlweParams]]:
+    return {
+        **{f"seal-{n}": partial(_seal_default, n, scheme) for n in _SEAL_PRIMES},
+        "overlay-4096": lambda: seal_params(4096, find_primes(27, 8192, 4), _T, scheme),
+    }
+
+
+def _ckks(n: int, *sizes: int) -> RlweParams:
+    """The primes of these sizes in bits that SEAL's `CoeffModulus::Create` chooses."""
+    found = {bits: list(find_primes(bits, 2 * n, sizes.count(bits))) for bits in set(sizes)}
+    return seal_params(n, tuple(found[bits].pop() for bits in sizes), 0, "ckks")
 
 
 def _odd_ring(m: int, count: int) -> RlweParams:
@@ -50,21 +69,28 @@ def _odd_ring(m: int, count: int) -> RlweParams:
     return odd_ring_params(m, primes, 2, digit_primes=2)
 
 
-_SETS: dict[str, Callable[[], RlweParams]] = {
-    "seal-4096": lambda: _seal_default(4096),
-    "seal-8192": lambda: _seal_default(8192),
-    "seal-16384": lambda: _seal_default(16384),
-    "seal-32768": lambda: _seal_default(32768),
-    "overlay-4096": lambda: seal_params(4096, find_primes(27, 8192, 4), _T),
-    "heat": lambda: seal_params(4096, find_primes(30, 8192, 7), _T),
-    "hepcloud": lambda: _odd_ring(65535, 41),
-    "hepcloud-toy": lambda: _odd_ring(255, 9),
+_SETS: dict[SchemeName, dict[str, Callable[[], RlweParams]]] = {
+    "fv": {
+        **_integer_sets("fv"),
+        "heat": lambda: seal_params(4096, find_primes(30, 8192, 7), _T),
+        "hepcloud": lambda: _odd_ring(65535, 41),
+        "hepcloud-toy": lambda: _odd_ring(255, 9),
+    },
+    "bgv": _integer_sets("bgv"),
+    "ckks": {
+        "ckks-4096": lambda: _ckks(4096, 39, 30, 40),
+        "ckks-8192": lambda: _ckks(8192, 60, 40, 40, 60),
+        "ckks-16384": lambda: _ckks(16384, 60, *[40] * 7, 60),
+        "ckks-32768": lambda: _ckks(32768, 60, *[40] * 19, 60),
+        "overlay-4096": lambda: _ckks(4096, 29, 25, 25, 30),
+    },
 }
-NAMES = tuple(_SETS)
+NAMES_BY_SCHEME = {scheme: tuple(sets) for scheme, sets in _SETS.items()}
+NAMES = NAMES_BY_SCHEME["fv"]
 
 
 @cache
-def named_params(name: str) -> RlweParams:
-    if name not in _SETS:
-        raise BadInputError("invalid-params", f"{name!r} is not one of {', '.join(NAMES)}")
-    return _SETS[name]()
+def named_params(name: str, scheme: SchemeName = "fv") -> RlweParams:
+    if name not in _SETS[scheme]:
+        raise BadInputError("invalid-params", f"{name!r} is not one of {', '.join(_SETS[scheme])}")
+    return _SETS[scheme][name]()

@@ -26,6 +26,21 @@ def default_rotations(n: int) -> list[int]:
     return [0, *powers, *(-power for power in powers[:-1])]
 
 
+def as_seal_splits(n: int, steps: int) -> list[int]:
+    """The elements that SEAL applies in turn for a rotation that has no key of its own.
+
+    They are the powers of two in its non-adjacent form, from the lowest up to half a row.
+    """
+    elements, rest = [], steps
+    for bit in range(n.bit_length() - 2):
+        if rest & 1:
+            digit = 2 - (rest & 3)
+            elements.append(row_element(n, digit << bit))
+            rest -= digit
+        rest >>= 1
+    return elements
+
+
 def compose(n: int, element: int, available: Collection[int]) -> list[int] | None:
     """The fewest available elements whose product is this one, if few enough will do.
 

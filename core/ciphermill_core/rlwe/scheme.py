@@ -2,20 +2,32 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from ciphermill_core.backends.ring_engine import BaseEngine, Handle, Value
+import numpy as np
+from numpy.typing import NDArray
+
+from ciphermill_core.backends.ring_engine import (
+    AnyNttEngine,
+    AnyRingEngine,
+    BaseEngine,
+    Handle,
+    Value,
+)
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
+from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe.noise import Noise
 from ciphermill_core.rlwe.params import RlweParams
 
 
 class Ciphertext(NamedTuple):
-    """`noise` is in its scheme's `Noise` terms."""
+    """`noise` is in its scheme's `Noise` terms. Under CKKS, a plan's run sets `scale`."""
 
     value: Value
     noise: float
+    scale: float = 1
 
 
 class Factor(NamedTuple):
@@ -29,20 +41,9 @@ class Factor(NamedTuple):
         return self.value.nbytes
 
 
+Plaintext: TypeAlias = NDArray[Any]
+"""The words of a plaintext's file, or what a scheme's `encode` or `scaled` gives."""
 Products: TypeAlias = Sequence[Sequence[tuple[Ciphertext, Ciphertext]]]
-
-
-class Noise(ABC):
-    """A scheme's estimate of its noise, as a logarithm to base 2, made without the secret key."""
-
-    key_switch: Callable[[int], float]
-    """What a key switch at this level adds."""
-
-    @staticmethod
-    def total(noises: Sequence[float]) -> float:
-        """The noise of a sum whose terms all line up."""
-        peak = max(noises)
-        return peak + math.log2(sum([2 ** (noise - peak) for noise in noises]))
 
 
 class Scheme(ABC):
@@ -58,7 +59,7 @@ class Scheme(ABC):
         """The memory that its engine's tables hold."""
 
     @abstractmethod
-    def load(self, words: Words, budget: float | None) -> Ciphertext:
+    def load(self, words: Words, budget: float | None, scale: float = 1) -> Ciphertext:
         """A ciphertext with this estimated noise budget. One with none counts as fresh."""
 
     @abstractmethod
@@ -66,11 +67,11 @@ class Scheme(ABC):
         """Its words, and its estimated noise budget in bits."""
 
     @abstractmethod
-    def load_addend(self, plain: Words, level: int) -> Ciphertext:
+    def load_addend(self, plain: Plaintext, level: int) -> Ciphertext:
         """A plaintext as a ciphertext of one part, to add to others."""
 
     @abstractmethod
-    def load_factor(self, plain: Words, level: int) -> Factor: ...
+    def load_factor(self, plain: Plaintext, level: int) -> Factor: ...
 
     @abstractmethod
     def multiply(self, sums: Products, key: Handle | None, control: Control) -> list[Ciphertext]:
@@ -79,6 +80,15 @@ class Scheme(ABC):
     @abstractmethod
     def switch_down(self, a: Ciphertext, level: int) -> Ciphertext:
         """The same plaintext at a lower level, as SEAL's `mod_switch_to` gives it."""
+
+    def encode(self, values: Sequence[Any], in_slots: bool) -> Plaintext:
+        """Values for the first slots, or else coefficients from the lowest degree."""
+        params = self.params
+        if in_slots:
+            return slots.encode(params, values)
+        plain = np.zeros(params.n, np.uint64)
+        plain[: len(values)] = [value % params.t for value in values]
+        return plain
 
     def relinearize(
         self, ciphertexts: Sequence[Ciphertext], key: Handle, control: Control
@@ -121,3 +131,66 @@ class Scheme(ABC):
             Ciphertext(value, model.total([c.noise, model.key_switch(value.level)]))
             for c, value in zip(before, after, strict=True)
         ]
+
+
+class NttScheme(Scheme):
+    """A scheme whose ciphertexts stay in NTT form, and whose product is a plain ring product."""
+
+    engine: AnyNttEngine
+
+    def __init__(self, params: RlweParams, ring: AnyRingEngine) -> None:
+        self.params, self.engine, self._ring = params, ring.ntt_form(params.t or None), ring
+
+    @property
+    def nbytes(self) -> int:
+        return self._ring.nbytes
+
+    def multiply(
+        self, sums: Products, key: Handle | None, control: Control, rescale: bool = False
+    ) -> list[Ciphertext]:
+        """With `rescale`, each sum is divided by its last prime in the same step."""
+        pairs = [[(a.value, b.value) for a, b in terms] for terms in sums]
+        values = self.engine.multiply(pairs, key, control, rescale)
+        results = []
+        for value, terms in zip(values, sums, strict=True):
+            level, noises = value.level + rescale, [self._product_noise(*pair) for pair in terms]
+            if key is not None:
+                noises.append(self._model.key_switch(level))
+            noise = self._model.total(noises)
+            if rescale:
+                noise = self._divided_noise(noise, level, value)
+            results.append(Ciphertext(value, noise))
+        return results
+
+    def divide(self, a: Ciphertext, level: int) -> Ciphertext:
+        """Divide by the primes above this level."""
+        value = self.engine.switch_down(a.value, level)
+        return Ciphertext(value, self._divided_noise(a.noise, a.value.level, value))
+
+    def multiply_constant(self, a: Ciphertext, constant: float) -> Ciphertext:
+        """The product with the integer nearest to the constant."""
+        whole = _nearest(constant)
+        noises = [a.noise + math.log2(abs(whole) or 1)]
+        if whole != constant:
+            noises.append(math.log2(abs(whole - constant)) + math.log2(a.scale))
+        return Ciphertext(self.engine.multiply_constant(a.value, whole), self._model.total(noises))
+
+    def add_constant(self, a: Ciphertext, constant: float) -> Ciphertext:
+        return Ciphertext(self.engine.add_constant(a.value, _nearest(constant)), a.noise)
+
+    @abstractmethod
+    def scaled(self, plains: Sequence[Plaintext], times: complex) -> Plaintext:
+        """The product of these plaintexts and a number."""
+
+    @abstractmethod
+    def _product_noise(self, a: Ciphertext, b: Ciphertext) -> float: ...
+
+    @abstractmethod
+    def _divided_noise(self, noise: float, level: int, quotient: Value) -> float:
+        """What becomes of this noise, at this level, in the quotient."""
+
+
+def _nearest(number: float) -> int:
+    """Halves go away from zero, as in SEAL's encoder."""
+    whole = int(number)
+    return whole + int(2 * (number - whole))

@@ -1,4 +1,8 @@
-"""SEAL's objects as FV parameters and arrays. Loading checks every coefficient."""
+"""SEAL's objects as parameters and arrays. Loading checks every coefficient.
+
+A ciphertext's array is in its scheme's form, whichever form its file has. Its *scale* is what its
+values are multiplied by: CKKS's scale, BGV's correction factor, and 1 under FV.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,33 +12,39 @@ import numpy as np
 
 from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.ring import ntt
-from ciphermill_core.rlwe import checks
-from ciphermill_core.rlwe.params import RlweParams, seal_params
+from ciphermill_core.rlwe import checks, transforms
+from ciphermill_core.rlwe.params import SEAL_NUMBERS, RlweParams, seal_params
 from ciphermill_core.seal import layout, uncompressed
 from ciphermill_core.seal.body import Body
 from ciphermill_core.seal.container import Flavour, unwrap, wrap
 from ciphermill_core.seal.wrappers import strip_pyfhel_prefix
-from ciphermill_core.summary import Summary, wrong_kind
+from ciphermill_core.summary import Summary, wrong_kind, wrong_scheme
+
+# SEAL 4.0 computes on BGV's coefficients. Later versions transform them when they load them.
+_BGV_IN_COEFFICIENTS = "4.0"
 
 
 def summarize_quickly(data: Buffer) -> Summary | None:
     """The summary of an uncompressed ciphertext with no seed, and None for anything else."""
     header = uncompressed.read_header(data)
-    return header and _ciphertext_summary(header.params_id, header.shape[0])
+    return header and _ciphertext_summary(header.fields, header.version)
 
 
 def summarize(data: Buffer) -> Summary:
     with unwrap(strip_pyfhel_prefix(data)) as body:
         kind = _identify(body)
         if kind == "params":
-            return Summary(kind, "fv", _read_params(body).key_id.hex())
+            params = _read_params(body)
+            return Summary(kind, params.scheme, params.key_id.hex())
         if kind == "plaintext":
-            params_id = layout.read_plaintext(body, keep=False).params_id
-            return Summary(kind, "fv", None if params_id == layout.ZERO_ID else params_id.hex())
+            plaintext = layout.read_plaintext(body, keep=False)
+            params_id = None if plaintext.params_id == layout.ZERO_ID else plaintext.params_id.hex()
+            if plaintext.scale == 1:
+                return Summary(kind, "fv", params_id)
+            return Summary(kind, "ckks", params_id, scale=plaintext.scale)
         if kind == "ciphertext":
-            ciphertext = layout.read_ciphertext(body, keep=False)
-            return _ciphertext_summary(ciphertext.params_id, ciphertext.shape[0])
+            fields = layout.read_ciphertext(body, keep=False).fields
+            return _ciphertext_summary(fields, body.version)
         keys = layout.read_switch_keys(body, keep=())
         elements = [2 * index + 1 for index in keys.entries] if kind == "galois_keys" else None
         return Summary(kind, "fv", keys.params_id.hex(), elements=elements)
@@ -46,41 +56,82 @@ def load_params(data: Buffer) -> RlweParams:
 
 
 def save_params(params: RlweParams, flavour: Flavour) -> list[Buffer]:
-    fields = layout.Parameters(params.n, params.key_primes, params.t)
+    fields = layout.Parameters(params.n, params.key_primes, params.t, SEAL_NUMBERS[params.scheme])
     return wrap(layout.write_parameters(fields, flavour), flavour)
 
 
-def load_ciphertext(data: Buffer, params: RlweParams) -> Words:
+def load_ciphertext(data: Buffer, params: RlweParams) -> tuple[Words, float]:
+    """Its words and its scale."""
     if header := uncompressed.read_header(data):
-        level = checks.level_of(header.params_id, "ciphertext", params)
-        checks.check_shape(header.shape[1:], (level, params.n))
-        return checks.reduced(uncompressed.read_words(data, header), params.primes[:level])
-    with _open(data, "ciphertext") as body:
-        ciphertext = layout.read_ciphertext(body, keep=True)
-    level = checks.level_of(ciphertext.params_id, "ciphertext", params)
+        ciphertext = layout.Ciphertext(header.fields, uncompressed.read_words(data, header))
+    else:
+        with _open(data, "ciphertext") as body:
+            ciphertext = layout.read_ciphertext(body, keep=True)
+    fields = ciphertext.fields
+    if (scheme := _scheme_of(fields)) not in ("fv", params.scheme):
+        raise wrong_scheme("ciphertext", params.scheme, scheme)
+    level = checks.level_of(fields.params_id, "ciphertext", params)
     words = _expanded(ciphertext, params.n, params.primes[:level])
-    return ntt.inverse(words, params.primes) if ciphertext.ntt_form else words
+    if fields.ntt_form != params.ntt_form:
+        transform = transforms.inverse if fields.ntt_form else transforms.forward
+        words = transform(words, params.primes)
+    if scheme != "bgv":
+        return words, fields.scale if params.scheme == "ckks" else 1
+    checks.check_correction(fields.correction, params)
+    return words, fields.correction
 
 
-def save_ciphertext(words: Words, params: RlweParams, flavour: Flavour) -> list[Buffer]:
+def save_ciphertext(
+    words: Words, params: RlweParams, flavour: Flavour, scale: float = 1
+) -> list[Buffer]:
+    fields = _fields(words, params, params.ntt_form)
+    if params.scheme == "ckks":
+        fields = fields._replace(scale=scale)
+    elif params.scheme == "bgv":
+        check_bgv_version(flavour.version)
+        fields = fields._replace(correction=int(scale))
+        if flavour.version == _BGV_IN_COEFFICIENTS:
+            words = transforms.inverse(words, params.primes)
+            fields = fields._replace(ntt_form=False)
     if flavour.compression == "none":
-        return uncompressed.write(words, params.id_at(words.shape[1]), flavour.version)
-    return wrap(layout.write_ciphertext(_fields(words, params, ntt_form=False), flavour), flavour)
+        return uncompressed.write(words, fields, flavour.version)
+    return wrap(layout.write_ciphertext(layout.Ciphertext(fields, words), flavour), flavour)
+
+
+def bgv_version(data: Buffer) -> str:
+    """The version of SEAL that wrote a BGV ciphertext."""
+    with _open(data, "ciphertext") as body:
+        layout.read_ciphertext(body, keep=False)
+    check_bgv_version(body.version)
+    return body.version
+
+
+def check_bgv_version(version: str) -> None:
+    if Flavour(version).major < 4:
+        raise BadInputError(
+            "unsupported-version",
+            f"SEAL {version}'s format has no correction factor, so it cannot hold a BGV "
+            "ciphertext; BGV needs 4.0 or later",
+        )
 
 
 def load_plaintext(data: Buffer, params: RlweParams) -> Words:
     with _open(data, "plaintext") as body:
         plaintext = layout.read_plaintext(body, keep=True)
+    if plaintext.scale != 1 and params.scheme != "ckks":
+        raise wrong_scheme("plaintext", params.scheme, "ckks")
     if plaintext.params_id == layout.ZERO_ID:
         return checks.padded_plaintext(plaintext.words, params)
     level = checks.level_of(plaintext.params_id, "plaintext", params)
     return _rows(plaintext.words, params.n, params.primes[:level])
 
 
-def save_plaintext(words: Words, params: RlweParams, flavour: Flavour) -> list[Buffer]:
+def save_plaintext(
+    words: Words, params: RlweParams, flavour: Flavour, scale: float = 1
+) -> list[Buffer]:
     """Write coefficients of shape (n,), or a transform of shape (primes, n)."""
     params_id = layout.ZERO_ID if words.ndim == 1 else params.id_at(len(words))
-    return wrap(layout.write_plaintext(layout.Plaintext(params_id, words), flavour), flavour)
+    return wrap(layout.write_plaintext(layout.Plaintext(params_id, words, scale), flavour), flavour)
 
 
 def load_secret_key(data: Buffer, params: RlweParams) -> Words:
@@ -96,7 +147,7 @@ def load_public_key(data: Buffer, params: RlweParams) -> Words:
 
 
 def save_public_key(words: Words, params: RlweParams, flavour: Flavour) -> list[Buffer]:
-    return wrap(layout.write_ciphertext(_fields(words, params, ntt_form=True), flavour), flavour)
+    return wrap(layout.write_ciphertext(_key_part(words, params), flavour), flavour)
 
 
 def load_relin_key(data: Buffer, params: RlweParams) -> Words:
@@ -129,8 +180,23 @@ def save_galois_keys(
 
 
 @lru_cache(maxsize=256)
-def _ciphertext_summary(params_id: bytes, parts: int) -> Summary:
-    return Summary("ciphertext", "fv", params_id.hex(), parts=parts)
+def _ciphertext_summary(fields: layout.CiphertextFields, version: str) -> Summary:
+    if fields.scale != 1 and fields.correction != 1:
+        raise BadInputError("malformed-object", "it has both a scale and a correction factor")
+    return Summary(
+        "ciphertext",
+        _scheme_of(fields),
+        fields.params_id.hex(),
+        parts=fields.shape[0],
+        scale=None if fields.scale == 1 else fields.scale,
+        correction=None if fields.correction == 1 else fields.correction,
+        version=version if Flavour(version).major >= 4 else None,
+    )
+
+
+def _scheme_of(fields: layout.CiphertextFields) -> str:
+    """As far as these fields tell: any scheme's ciphertext may look like FV's."""
+    return "ckks" if fields.scale != 1 else "bgv" if fields.correction != 1 else "fv"
 
 
 @contextmanager
@@ -150,12 +216,17 @@ def _identify(body: Body) -> str:
 
 def _read_params(body: Body) -> RlweParams:
     fields = layout.read_parameters(body)
-    return seal_params(fields.n, fields.primes, fields.t)
+    [scheme] = (name for name, number in SEAL_NUMBERS.items() if number == fields.scheme)
+    return seal_params(fields.n, fields.primes, fields.t, scheme)
 
 
-def _fields(words: Words, params: RlweParams, ntt_form: bool) -> layout.Ciphertext:
+def _fields(words: Words, params: RlweParams, ntt_form: bool) -> layout.CiphertextFields:
     parts, count, n = words.shape
-    return layout.Ciphertext(params.id_at(count), ntt_form, (parts, count, n), words)
+    return layout.CiphertextFields(params.id_at(count), ntt_form, (parts, count, n))
+
+
+def _key_part(words: Words, params: RlweParams) -> layout.Ciphertext:
+    return layout.Ciphertext(_fields(words, params, ntt_form=True), words)
 
 
 def _rows(words: Words, n: int, primes: Sequence[int]) -> Words:
@@ -164,15 +235,15 @@ def _rows(words: Words, n: int, primes: Sequence[int]) -> Words:
 
 
 def _expanded(ciphertext: layout.Ciphertext, n: int, primes: Sequence[int]) -> Words:
-    checks.check_shape(ciphertext.shape[1:], (len(primes), n))
+    checks.check_shape(ciphertext.fields.shape[1:], (len(primes), n))
     if ciphertext.seed is not None:
         ciphertext.words[1] = ciphertext.seed.expand(n, primes)
     return checks.reduced(ciphertext.words, primes)
 
 
 def _key_component(component: layout.Ciphertext, params: RlweParams) -> Words:
-    checks.check_key_id(component.params_id, "key", params)
-    if not component.ntt_form or component.shape[0] != 2:
+    checks.check_key_id(component.fields.params_id, "key", params)
+    if not component.fields.ntt_form or component.fields.shape[0] != 2:
         raise BadInputError("malformed-object", "a key must have two parts, in NTT form")
     return _expanded(component, params.n, params.key_primes)
 
@@ -193,9 +264,6 @@ def _load_switch_keys(
 def _save_switch_keys(
     keys: Mapping[int, Words], entry_count: int, params: RlweParams, flavour: Flavour
 ) -> list[Buffer]:
-    entries = {
-        index: [_fields(digit, params, ntt_form=True) for digit in key]
-        for index, key in keys.items()
-    }
+    entries = {index: [_key_part(digit, params) for digit in key] for index, key in keys.items()}
     fields = layout.SwitchKeys(params.key_id, entry_count, entries)
     return wrap(layout.write_switch_keys(fields, flavour), flavour)

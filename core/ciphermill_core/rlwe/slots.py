@@ -1,8 +1,10 @@
-"""Batching: a vector of values as one plaintext, on which arithmetic acts slot by slot."""
+"""Batching: a vector of values as one plaintext, on which arithmetic acts slot by slot.
+
+The values here are integers modulo t. CKKS has an encoding of its own.
+"""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from functools import cache
 
 import gmpy2
 import numpy as np
@@ -11,15 +13,14 @@ from numpy.typing import NDArray
 from ciphermill_core.buffers import Words
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.ring import ntt
-from ciphermill_core.rlwe import binary_slots
+from ciphermill_core.rlwe import binary_slots, transforms
 from ciphermill_core.rlwe.params import RlweParams
-
-if TYPE_CHECKING:
-    from ciphermill_core.backends.native._kernels import SlotTransform
 
 
 def count(params: RlweParams) -> int:
     """The number of slots, or 0 if t allows no batching."""
+    if params.scheme == "ckks":
+        return params.n // 2
     if not params.negacyclic:
         return binary_slots.count(params.m)
     return params.n if params.t % params.m == 1 and gmpy2.is_prime(params.t) else 0
@@ -45,34 +46,16 @@ def encode(params: RlweParams, values: Sequence[int]) -> Words:
         return binary_slots.encode(params.m, vector)
     transform = np.empty_like(vector)
     transform[_positions(params.n)] = vector
-    return _transformed(transform, params.t, inverse=True)
+    plain: Words = transforms.inverse(transform[None], [params.t])[0]
+    return plain
 
 
 def decode(params: RlweParams, plain: Words) -> Words:
     require(params)
     if not params.negacyclic:
         return binary_slots.decode(params.m, plain)
-    values: Words = _transformed(plain, params.t, inverse=False)[_positions(params.n)]
+    values: Words = transforms.forward(plain[None], [params.t])[0, _positions(params.n)]
     return values
-
-
-def _transformed(row: Words, t: int, inverse: bool) -> Words:
-    if (kernel := _kernel(len(row), t)) is None:
-        result: Words = (ntt.inverse if inverse else ntt.forward)(row[None], [t])[0]
-    else:
-        result = row.copy()
-        kernel.apply(result, inverse)
-    return result
-
-
-@lru_cache(maxsize=16)
-def _kernel(n: int, t: int) -> "SlotTransform | None":
-    """It is twenty times as quick as numpy, where the kernels are built."""
-    try:
-        from ciphermill_core.backends.native._kernels import SlotTransform
-    except ImportError:
-        return None
-    return SlotTransform(n, t)
 
 
 @cache

@@ -17,12 +17,16 @@ _CHUNK_BYTES = 1 << 17
 
 
 class Body(ABC):
-    """A cursor over the expanded bytes. `major` is the version of SEAL that wrote them."""
+    """A cursor over the expanded bytes. `major` and `minor` say which SEAL wrote them."""
 
-    def __init__(self, major: int) -> None:
-        self.major = major
+    def __init__(self, major: int, minor: int) -> None:
+        self.major, self.minor = major, minor
         self.position = 0
         self._chunk = memoryview(b"")
+
+    @property
+    def version(self) -> str:
+        return f"{self.major}.{self.minor}"
 
     def unpack(self, layout: struct.Struct) -> tuple[Any, ...]:
         return layout.unpack(self.read(layout.size))
@@ -81,8 +85,8 @@ class Body(ABC):
 
 
 class PlainBody(Body):
-    def __init__(self, stored: memoryview, major: int) -> None:
-        super().__init__(major)
+    def __init__(self, stored: memoryview, major: int, minor: int) -> None:
+        super().__init__(major, minor)
         self._chunk = stored
 
     def check_expansion(self) -> None:
@@ -93,8 +97,8 @@ class PlainBody(Body):
 
 
 class CompressedBody(Body):
-    def __init__(self, stored: memoryview, major: int, compression: str) -> None:
-        super().__init__(major)
+    def __init__(self, stored: memoryview, major: int, minor: int, compression: str) -> None:
+        super().__init__(major, minor)
         self._compression = compression
         self._chunks = _inflate(stored) if compression == "zlib" else _unzstd(stored)
         self._stored_bytes = len(stored)

@@ -95,12 +95,12 @@ def open_body(view: memoryview, header: Header) -> Body:
     """A reader of the body, with no check that the object is whole."""
     stored = view[HEADER.size : header.size]
     if header.compression == 0:
-        return PlainBody(stored, header.major)
+        return PlainBody(stored, header.major, header.minor)
     if header.compression >= len(COMPRESSIONS):
         raise BadInputError(
             "malformed-object", f"compression mode {header.compression} is not none, zlib or zstd"
         )
-    return CompressedBody(stored, header.major, COMPRESSIONS[header.compression])
+    return CompressedBody(stored, header.major, header.minor, COMPRESSIONS[header.compression])
 
 
 def _checked_header(view: memoryview) -> Header:

@@ -4,22 +4,23 @@ Readers check structure and sizes. With `keep` false they step over the coeffici
 """
 
 import struct
+import sys
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.ring.params import MAX_DEGREE, MAX_PARTS, MAX_PRIMES
+from ciphermill_core.ring.params import MAX_DEGREE, MAX_PARTS, MAX_PRIME_BITS, MAX_PRIMES
 from ciphermill_core.seal.body import Body
 from ciphermill_core.seal.container import MAGIC, Flavour, unwrap_nested, wrap_nested
 from ciphermill_core.seal.seeds import BLAKE2XB, SHAKE256, Seed
 
-BFV = 1
+BFV, CKKS, BGV = 1, 2, 3
 ZERO_ID = bytes(32)
 HEAD_BYTES = 96
-_OTHER_SCHEMES = {2: "CKKS", 3: "BGV"}
 
 _WORD = struct.Struct("<Q")
 _PARAMS = struct.Struct("<BQQ")
@@ -34,21 +35,31 @@ class Parameters:
     n: int
     primes: tuple[int, ...]
     t: int
+    scheme: int = BFV
 
 
 @dataclass(frozen=True)
 class Plaintext:
     params_id: bytes
     words: Words
+    scale: float = 1.0
+
+
+class CiphertextFields(NamedTuple):
+    """Only CKKS has a scale other than 1, and only BGV such a correction factor."""
+
+    params_id: bytes
+    ntt_form: bool
+    shape: tuple[int, int, int]
+    scale: float = 1.0
+    correction: int = 1
 
 
 @dataclass(frozen=True)
 class Ciphertext:
     """`words` has room for a seeded part too, and is empty if it was not kept."""
 
-    params_id: bytes
-    ntt_form: bool
-    shape: tuple[int, int, int]
+    fields: CiphertextFields
     words: Words
     seed: Seed | None = None
 
@@ -83,69 +94,69 @@ def identify(head: bytes, major: int) -> str | None:
 
 def read_parameters(body: Body) -> Parameters:
     scheme, n, count = body.unpack(_PARAMS)
-    if scheme != BFV:
-        raise _other_scheme(f"{_OTHER_SCHEMES.get(scheme, f'scheme {scheme}')} parameters")
+    _check_range("the scheme's number", scheme, BFV, BGV)
     _check_range("the number of primes", count, 1, MAX_PRIMES)
     moduli = []
     for _ in range(count + 1):
         with unwrap_nested(body):
             moduli.append(body.word())
-    return Parameters(n, tuple(moduli[:-1]), moduli[-1])
+    return Parameters(n, tuple(moduli[:-1]), moduli[-1], scheme)
 
 
 def write_parameters(parameters: Parameters, flavour: Flavour) -> list[Buffer]:
-    body: list[Buffer] = [_PARAMS.pack(BFV, parameters.n, len(parameters.primes))]
+    body: list[Buffer] = [_PARAMS.pack(parameters.scheme, parameters.n, len(parameters.primes))]
     for modulus in (*parameters.primes, parameters.t):
         body += wrap_nested([_WORD.pack(modulus)], flavour)
     return body
 
 
+def is_like_a_secret_key(head: bytes) -> bool:
+    """Whether a plaintext that starts so is in NTT form with a scale of 1, as no CKKS one is."""
+    params_id, _, scale = _PLAINTEXT.unpack_from(head)
+    return bool(params_id != ZERO_ID and scale == 1)
+
+
 def read_plaintext(body: Body, keep: bool) -> Plaintext:
     params_id, count, scale = body.unpack(_PLAINTEXT)
-    if scale != 1:
-        raise _other_scheme(f"a CKKS plaintext (its scale is {scale:g})")
+    _check_scale(scale)
     _check_range("a plaintext's length", count, 0, MAX_DEGREE * MAX_PRIMES)
     words = np.empty(count if keep else 0, np.uint64)
     _read_array(body, words, (count,))
-    return Plaintext(params_id, words)
+    return Plaintext(params_id, words, scale)
 
 
 def write_plaintext(plaintext: Plaintext, flavour: Flavour) -> list[Buffer]:
-    fields = _PLAINTEXT.pack(plaintext.params_id, plaintext.words.size, 1.0)
+    fields = _PLAINTEXT.pack(plaintext.params_id, plaintext.words.size, plaintext.scale)
     return [fields, *_write_array(plaintext.words, flavour)]
 
 
-def read_ciphertext_fields(body: Body) -> tuple[bytes, bool, tuple[int, int, int]]:
-    """Its parameters' id, whether it is in NTT form, and its shape."""
+def read_ciphertext_fields(body: Body) -> CiphertextFields:
     params_id, ntt_form, parts, n, level, scale = body.unpack(_CIPHERTEXT)
     correction = body.word() if body.major >= 4 else 1
-    if scale != 1:
-        raise _other_scheme(f"a CKKS ciphertext (its scale is {scale:g})")
-    if correction != 1:
-        raise _other_scheme(f"a BGV ciphertext (its correction factor is {correction})")
+    _check_scale(scale)
+    _check_range("a ciphertext's correction factor", correction, 1, 1 << MAX_PRIME_BITS)
     _check_range("a ciphertext's number of parts", parts, 2, MAX_PARTS)
     _check_range("a ciphertext's degree", n, 2, MAX_DEGREE)
     _check_range("a ciphertext's number of primes", level, 1, MAX_PRIMES)
-    return params_id, ntt_form, (parts, level, n)
+    return CiphertextFields(params_id, ntt_form, (parts, level, n), scale, correction)
 
 
 def read_ciphertext(body: Body, keep: bool) -> Ciphertext:
-    params_id, ntt_form, shape = read_ciphertext_fields(body)
-    parts, level, n = shape
+    fields = read_ciphertext_fields(body)
+    parts, level, n = fields.shape
     whole = parts * level * n
     # A claim of up to 256 MiB costs nothing until words arrive to fill its pages.
-    words = np.empty(shape if keep else 0, np.uint64)
+    words = np.empty(fields.shape if keep else 0, np.uint64)
     count = _read_array(body, words.ravel(), (whole, level * n) if parts == 2 else (whole,))
-    return Ciphertext(
-        params_id, ntt_form, shape, words, _read_seed(body) if count < whole else None
-    )
+    return Ciphertext(fields, words, _read_seed(body) if count < whole else None)
 
 
 def write_ciphertext(ciphertext: Ciphertext, flavour: Flavour) -> list[Buffer]:
-    parts, level, n = ciphertext.shape
-    fields = _CIPHERTEXT.pack(ciphertext.params_id, ciphertext.ntt_form, parts, n, level, 1.0)
-    correction = _WORD.pack(1) if flavour.major >= 4 else b""
-    return [fields + correction, *_write_array(ciphertext.words, flavour)]
+    params_id, ntt_form, (parts, level, n), scale, correction = ciphertext.fields
+    assert correction == 1 or flavour.major >= 4
+    fields = _CIPHERTEXT.pack(params_id, ntt_form, parts, n, level, scale)
+    fields += _WORD.pack(correction) if flavour.major >= 4 else b""
+    return [fields, *_write_array(ciphertext.words, flavour)]
 
 
 def read_switch_keys(body: Body, keep: Container[int]) -> SwitchKeys:
@@ -159,8 +170,9 @@ def read_switch_keys(body: Body, keep: Container[int]) -> SwitchKeys:
         for _ in range(digits):
             with unwrap_nested(body):
                 component = read_ciphertext(body, index in keep)
-            parts, level, n = component.shape
-            if (parts, level, component.params_id) != (2, digits + 1, params_id) or index >= n:
+            parts, level, n = component.fields.shape
+            found = parts, level, component.fields.params_id
+            if found != (2, digits + 1, params_id) or index >= n:
                 raise BadInputError("malformed-object", f"key {index} has a misshapen component")
             entries.setdefault(index, []).append(component)
     return SwitchKeys(params_id, entry_count, entries)
@@ -207,5 +219,6 @@ def _check_range(name: str, value: int, low: int, high: int) -> None:
         raise BadInputError("malformed-object", f"{name} is {value}; it must be {low} to {high}")
 
 
-def _other_scheme(what: str) -> BadInputError:
-    return BadInputError("wrong-scheme", f"found {what}; only BFV is supported")
+def _check_scale(scale: float) -> None:
+    if not sys.float_info.min <= scale <= sys.float_info.max:
+        raise BadInputError("malformed-object", f"its scale is {scale}, not a positive number")

@@ -1,6 +1,6 @@
 """The commonest object, read and written in one step: an uncompressed ciphertext with no seed.
 
-All before its coefficients is fixed by its version, parameters and shape. So a header is accepted
+All before its coefficients is fixed by its version and a few fields. So a header is accepted
 only if it is the very one that we would write, and anything else is left to `layout`.
 """
 
@@ -23,13 +23,13 @@ _HEADER_BYTES = {3: 105, 4: 113}
 class CiphertextHeader(NamedTuple):
     """`size` is where the coefficients start."""
 
-    params_id: bytes
-    shape: tuple[int, int, int]
+    fields: layout.CiphertextFields
+    version: str
     size: int
 
 
 def read_header(data: Buffer) -> CiphertextHeader | None:
-    """None unless `data` is exactly one such ciphertext, in coefficient form."""
+    """None unless `data` is exactly one such ciphertext."""
     if len(data) <= _HEADER_BYTES[4] or not (size := _HEADER_BYTES.get(data[len(MAGIC)])):
         return None
     return _parse_header(bytes(data[:size]), len(data))
@@ -41,34 +41,32 @@ def read_words(data: Buffer, header: CiphertextHeader) -> Words:
         np.frombuffer(data, np.uint8, offset=header.size)
         .copy()
         .view(np.uint64)
-        .reshape(header.shape)
+        .reshape(header.fields.shape)
     )
 
 
-def write(words: Words, params_id: bytes, version: str) -> list[Buffer]:
+def write(words: Words, fields: layout.CiphertextFields, version: str) -> list[Buffer]:
     content = np.ascontiguousarray(words).data.cast("B")
-    return [_header_bytes(params_id, words.shape, version), content]
+    return [_header_bytes(fields, version), content]
 
 
 @lru_cache(maxsize=256)
 def _parse_header(start: bytes, total_bytes: int) -> CiphertextHeader | None:
     header = Header.read(start)
-    version = f"{header.major}.{header.minor}"
+    body = PlainBody(memoryview(start)[HEADER.size :], header.major, header.minor)
     try:
-        params_id, _, shape = layout.read_ciphertext_fields(
-            PlainBody(memoryview(start)[HEADER.size :], header.major)
-        )
+        fields = layout.read_ciphertext_fields(body)
     except BadInputError:
         return None
-    if version not in VERSIONS or total_bytes != len(start) + 8 * math.prod(shape):
+    if body.version not in VERSIONS or total_bytes != len(start) + 8 * math.prod(fields.shape):
         return None
-    is_ours = start == _header_bytes(params_id, shape, version)
-    return CiphertextHeader(params_id, shape, len(start)) if is_ours else None
+    is_ours = start == _header_bytes(fields, body.version)
+    return CiphertextHeader(fields, body.version, len(start)) if is_ours else None
 
 
 @lru_cache(maxsize=256)
-def _header_bytes(params_id: bytes, shape: tuple[int, int, int], version: str) -> bytes:
+def _header_bytes(fields: layout.CiphertextFields, version: str) -> bytes:
     # The array only gives its size: it is never read, so its pages are never mapped.
-    blank = layout.Ciphertext(params_id, False, shape, np.empty(shape, np.uint64))
+    blank = layout.Ciphertext(fields, np.empty(fields.shape, np.uint64))
     flavour = Flavour(version)
     return b"".join(wrap(layout.write_ciphertext(blank, flavour), flavour)[:-1])

@@ -11,8 +11,9 @@ from ciphermill_core.seal.container import MAGIC
 
 _PYFHEL_PREFIX = struct.Struct("<iQ")
 # Protobuf's wire types, and the sizes of the fixed ones.
-_VARINT, _DELIMITED = 0, 2
-_FIXED_BYTES = {1: 8, 5: 4}
+_VARINT, _FIXED_64, _DELIMITED = 0, 1, 2
+_FIXED_BYTES = {_FIXED_64: 8, 5: 4}
+_DOUBLE = struct.Struct("<d")
 _MAX_FIELDS = 1 << 16
 _MAX_AXES = 32
 
@@ -33,11 +34,13 @@ class TensealVector:
 
     In a vector, ciphertext i holds `sizes[i]` values, repeated to fill it. In a tensor `sizes` is
     the shape, and each ciphertext holds one element, or `batch_size` of them if that is not 0.
+    Only CKKS has a `scale`: the one at which TenSEAL encodes whatever it combines with this.
     """
 
     sizes: Sequence[int]
     ciphertexts: Sequence[Buffer]
     batch_size: int = 0
+    scale: float | None = None
 
     @property
     def is_tensor(self) -> bool:
@@ -87,7 +90,12 @@ def read_tenseal_vector(data: Buffer) -> TensealVector | None:
     while packed and len(sizes) < _MAX_FIELDS:
         size, packed = _varint(packed)
         sizes.append(size)
-    return TensealVector(sizes, ciphertexts, _varint(by_number.get(3, empty))[0])
+    # Field 3 is BFV's batch size, which is a shorter varint, or else CKKS's scale.
+    third = by_number.get(3, empty)
+    if len(third) != _DOUBLE.size:
+        return TensealVector(sizes, ciphertexts, _varint(third)[0])
+    batch_size = _varint(by_number.get(4, empty))[0]
+    return TensealVector(sizes, ciphertexts, batch_size, *_DOUBLE.unpack(third))
 
 
 def write_tenseal_vector(vector: TensealVector) -> bytes:
@@ -97,13 +105,16 @@ def write_tenseal_vector(vector: TensealVector) -> bytes:
         _pack_varint(number << 3 | _DELIMITED) + _pack_varint(len(value)) + value
         for number, value in fields
     ]
+    if vector.scale is not None:
+        pieces.append(_pack_varint(3 << 3 | _FIXED_64) + _DOUBLE.pack(vector.scale))
     if vector.batch_size:
-        pieces.append(_pack_varint(3 << 3 | _VARINT) + _pack_varint(vector.batch_size))
+        number = 3 if vector.scale is None else 4
+        pieces.append(_pack_varint(number << 3 | _VARINT) + _pack_varint(vector.batch_size))
     return b"".join(pieces)
 
 
 def _fields(rest: memoryview) -> Iterator[tuple[int, memoryview]]:
-    """A message's length-delimited and varint fields, as views, up to the first invalid one."""
+    """A message's fields, as views, up to the first invalid one."""
     for _ in range(_MAX_FIELDS):
         if not rest:
             return
@@ -117,7 +128,10 @@ def _fields(rest: memoryview) -> Iterator[tuple[int, memoryview]]:
             yield tag >> 3, rest[: len(rest) - len(after)]
             rest = after
         else:
-            rest = rest[_FIXED_BYTES.get(tag & 7, len(rest)) :]
+            size = _FIXED_BYTES.get(tag & 7, len(rest))
+            if tag & 7 == _FIXED_64:
+                yield tag >> 3, rest[:size]
+            rest = rest[size:]
 
 
 def _varint(view: memoryview) -> tuple[int, memoryview]:

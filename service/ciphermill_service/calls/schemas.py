@@ -9,7 +9,7 @@ class EndedCall(Job):
     """The first frame of a reply. The ids in `outputs` name nothing, since nothing is stored."""
 
     output_noise_budget_bits: list[float] | None = Field(
-        description="Each output's own estimate, if they are ciphertexts."
+        description="Each ciphertext's own estimate. Under CKKS, that of its precision."
     )
 
 

@@ -6,7 +6,7 @@ its result in its task. The last to finish ends the job, and only then do the ou
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,7 +35,7 @@ _SUMMED = (
     "projected_s",
     "host_s",
 )
-_LEAST = ("queue_s", "noise_budget_bits")
+_LEAST = ("queue_s", "noise_budget_bits", "precision_bits", "headroom_bits")
 _GREATEST = ("total_s", "threads", "noise_bits")
 
 
@@ -90,7 +90,7 @@ def _joined(parts: Sequence[Success]) -> Success:
     passed_over = {each["backend"]: each for part in parts for each in part.metrics["fallbacks"]}
     metrics["fallbacks"] = list(passed_over.values())
     # Each has the job's own warnings, and the noisiest has the warning that the whole would give.
-    noisiest = min(parts, key=lambda part: part.metrics.get("noise_budget_bits", 0))
+    noisiest = min(parts, key=lambda part: _estimate(part.metrics))
     codes = {each["code"] for each in noisiest.warnings}
     others = {x["code"]: x for part in parts for x in part.warnings if x["code"] not in codes}
     outputs = [
@@ -101,3 +101,7 @@ def _joined(parts: Sequence[Success]) -> Success:
         for new in part.outputs
     ]
     return Success(outputs, metrics, [*noisiest.warnings, *others.values()], main.host, main.units)
+
+
+def _estimate(metrics: Mapping[str, Any]) -> float:
+    return float(metrics.get("noise_budget_bits", metrics.get("precision_bits", 0)))

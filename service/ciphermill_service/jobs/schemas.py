@@ -43,7 +43,8 @@ class _Reply(BaseModel):
 class Metrics(_Reply):
     """Times are in seconds. Jobs that ran together each show their share of the work.
 
-    An operation may add entries of its own, such as `noise_budget_bits`.
+    An operation may add entries of its own, such as `noise_budget_bits` under FV and BGV, and
+    `precision_bits` and `headroom_bits` under CKKS.
     """
 
     model_config = ConfigDict(extra="allow")

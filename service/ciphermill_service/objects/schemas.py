@@ -16,7 +16,9 @@ class ObjectInfo(BaseModel):
     id: str
     size: int
     kind: str | None = Field(description="What its header says it is, if that could be told.")
-    scheme: str | None
+    scheme: str | None = Field(
+        description="SEAL's keys, and fresh BGV ciphertexts, do not name theirs and show as `fv`."
+    )
     sha256: str | None = Field(description="Of an upload. Outputs have none.")
     created_at: datetime
     expires_at: datetime | None

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ciphermill import __version__
-from ciphermill._cli import fv, integers, jobs, keys, objects, polynomials
+from ciphermill._cli import circuits, integers, jobs, keys, objects, polynomials
 from ciphermill._cli.output import ReportingGroup
 
 app = typer.Typer(
@@ -34,7 +34,12 @@ def _ciphermill(
 
 for _command in (keys.keygen, keys.encrypt, keys.decrypt, keys.check_keys):
     app.command(rich_help_panel="Keys, on this machine")(_command)
-app.add_typer(fv.app, name="fv", rich_help_panel="Operations")
+for _name, _description in {
+    "fv": "FV (BFV) ciphertexts, as SEAL saves them.",
+    "bgv": "BGV ciphertexts, as SEAL 4 saves them.",
+    "ckks": "CKKS ciphertexts, as SEAL saves them.",
+}.items():
+    app.add_typer(circuits.commands(_description), name=_name, rich_help_panel="Operations")
 app.add_typer(integers.cnt, name="cnt", rich_help_panel="Operations")
 app.add_typer(integers.cmnt, name="cmnt", rich_help_panel="Operations")
 app.add_typer(integers.plain, name="int", rich_help_panel="Operations")

@@ -2,47 +2,64 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 from ciphermill import _sources
 from ciphermill._cli.options import AsJson, KeysFolder, flag
 from ciphermill._cli.output import show
-from ciphermill._cli.text import parse_integers, read_text
+from ciphermill._cli.text import parse_integers, parse_numbers, read_text
 from ciphermill._errors import InvalidInputError
 from ciphermill._integer_keys import IntegerKeys
 from ciphermill._rlwe import self_check
-from ciphermill._rlwe.keys import FILES, FvKeys
-from ciphermill_core.rlwe.named import NAMES
+from ciphermill._rlwe.ckks_keys import CkksKeys
+from ciphermill._rlwe.keys import FILES, BgvKeys, FvKeys
+from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.named import NAMES_BY_SCHEME
 
 
 class Scheme(str, Enum):
     CNT = "cnt"
     CMNT = "cmnt"
     FV = "fv"
+    BGV = "bgv"
+    CKKS = "ckks"
+
+
+_SETS = "; ".join(
+    f"for {name.upper()}, {', '.join(sets)}" for name, sets in NAMES_BY_SCHEME.items()
+)
+_DEFAULT_DIGITS = 4
 
 
 def keygen(
     scheme: Annotated[Scheme, flag("scheme", "The scheme.")],
-    params: Annotated[
-        str, flag("params", f"toy, small, medium or large; for FV, {', '.join(NAMES)}.")
-    ],
+    params: Annotated[str, flag("params", f"toy, small, medium or large; {_SETS}.")],
     out: Annotated[Path, flag("out", "The folder to write to.")],
-    t: Annotated[int | None, flag("t", "FV's plaintext modulus, if not the set's own.")] = None,
+    t: Annotated[int | None, flag("t", "FV's or BGV's t, if not the set's own.")] = None,
     rotations: Annotated[
-        str, flag("rotations", "FV's Galois keys: `all`, or steps such as 1,2,-1. 0 swaps rows.")
+        str,
+        flag(
+            "rotations",
+            "Galois keys: `all`, or steps such as 1,2,-1. 0 swaps rows, or under CKKS conjugates.",
+        ),
     ] = "",
     as_json: AsJson = False,
 ) -> None:
     """Make a key set. Keep secret.key to yourself."""
     _sources.check_no_keys(out, ["secret.key", *FILES.values()])
-    keys: FvKeys | IntegerKeys
-    if scheme is Scheme.FV:
-        steps = parse_integers(rotations) if rotations.strip() and rotations != "all" else []
-        keys = FvKeys.generate(params, t=t, rotations="all" if rotations == "all" else steps)
-    elif t is not None or rotations:
-        raise InvalidInputError("invalid-request", "--t and --rotations are for FV only")
+    keys: FvKeys | BgvKeys | CkksKeys | IntegerKeys
+    steps = parse_integers(rotations) if rotations.strip() and rotations != "all" else []
+    wanted: list[int] | Literal["all"] = "all" if rotations == "all" else steps
+    if scheme in (Scheme.FV, Scheme.BGV):
+        keys = (FvKeys if scheme is Scheme.FV else BgvKeys).generate(params, t=t, rotations=wanted)
+    elif t is not None:
+        raise InvalidInputError("invalid-request", "--t is for FV and BGV only")
+    elif scheme is Scheme.CKKS:
+        keys = CkksKeys.generate(params, rotations=wanted)
+    elif rotations:
+        raise InvalidInputError("invalid-request", "--rotations is for FV, BGV and CKKS only")
     else:
         keys = IntegerKeys.generate(scheme.value, params)
     files = keys.save(out)
@@ -52,46 +69,86 @@ def keygen(
 
 def encrypt(
     values: Annotated[
-        str, typer.Argument(help="Integers, one a slot, such as 1,2,3; - reads the input.")
+        str, typer.Argument(help="Numbers, one a slot, such as 1,2,3; - reads the input.")
     ],
     keys: KeysFolder,
     out: Annotated[Path, flag("out", "The file to write.")],
+    scale_bits: Annotated[
+        int | None, flag("scale-bits", "CKKS's scale, as a power of 2.", min=1, max=1000)
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Encrypt integers under FV. Put `--` before a list that starts with a minus."""
-    vector = parse_integers(read_text(Path("-")) if values == "-" else values)
-    key_set = FvKeys.load(keys)
+    """Encrypt numbers under FV, BGV or CKKS. Put `--` before a list that starts with a minus."""
+    text, key_set = read_text(Path("-")) if values == "-" else values, _load(keys)
+    _only_for_ckks(key_set, {"--scale-bits": scale_bits})
+    vector: list[Any] = (parse_numbers if isinstance(key_set, CkksKeys) else parse_integers)(text)
     if len(vector) > key_set.slots > 0:
         raise InvalidInputError(
             "too-many-values", f"{len(vector)} values do not fit in {key_set.slots} slots"
         )
+    options = {} if scale_bits is None else {"scale": 2.0**scale_bits}
     with _sources.replacing(out) as file:
-        file.write(bytes(key_set.encrypt(vector)))
+        file.write(bytes(key_set.encrypt(vector, **options)))
     show(as_json, {"files": [out]}, str(out))
 
 
 def decrypt(
     files: Annotated[list[Path], typer.Argument(help="Ciphertexts.")],
     keys: KeysFolder,
-    signed: Annotated[bool, flag("signed", "Print FV's values around zero.")] = False,
+    signed: Annotated[bool, flag("signed", "Print FV's or BGV's values around zero.")] = False,
     slots: Annotated[
         int | None, flag("slots", "Print this many slots, not all up to the last non-zero.", min=1)
     ] = None,
+    digits: Annotated[
+        int | None,
+        flag("digits", "Round CKKS's values to so many decimals.", min=0, show_default="4"),
+    ] = None,
+    as_complex: Annotated[bool, flag("complex", "Print CKKS's imaginary parts too.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Decrypt ciphertexts: a line of values for each under FV, or one line of bits."""
-    if not (keys / FILES["params"]).exists():
+    """Decrypt ciphertexts: a line of values for each, or under CNT and CMNT one line of bits."""
+    key_set = _load(keys) if (keys / FILES["params"]).exists() else None
+    _only_for_ckks(key_set, {"--digits": digits, "--complex": as_complex or None})
+    if key_set is None:
         bits = list(map(IntegerKeys.load(keys).decrypt, files))
         return show(as_json, bits, "".join(map(str, bits)))
-    key_set = FvKeys.load(keys)
-    vectors = [key_set.decrypt(file, signed=signed)[:slots] for file in files]
+    vectors: list[list[Any]]
+    if isinstance(key_set, CkksKeys):
+        places = _DEFAULT_DIGITS if digits is None else digits
+        found = (key_set.decrypt(file, as_complex=as_complex)[:slots] for file in files)
+        vectors = [[_rounded(value, places) for value in vector] for vector in found]
+    else:
+        vectors = [key_set.decrypt(file, signed=signed)[:slots] for file in files]
     for vector in vectors:
         while slots is None and len(vector) > 1 and vector[-1] == 0:
             vector.pop()
-    show(as_json, vectors, *(",".join(map(str, vector)) for vector in vectors))
+    lines = [",".join(str(value).strip("()") for value in vector) for vector in vectors]
+    if as_complex:
+        vectors = [[{"real": z.real, "imag": z.imag} for z in vector] for vector in vectors]
+    show(as_json, vectors, *lines)
 
 
 def check_keys(keys: KeysFolder, as_json: AsJson = False) -> None:
-    """Check that FV's evaluation keys were made under the secret key beside them."""
-    self_check.check_keys(FvKeys.load(keys))
+    """Check that the evaluation keys were made under the secret key beside them."""
+    self_check.check_keys(_load(keys))
     show(as_json, {"ok": True}, "every evaluation key belongs to secret.key")
+
+
+def _load(folder: Path) -> FvKeys | BgvKeys | CkksKeys:
+    """The keys of whichever scheme the folder's parameters name."""
+    scheme = formats.load_params(_sources.read(folder / FILES["params"])).scheme
+    if scheme == "ckks":
+        return CkksKeys.load(folder)
+    return (FvKeys if scheme == "fv" else BgvKeys).load(folder)
+
+
+def _only_for_ckks(key_set: object, flags: dict[str, object]) -> None:
+    for name, value in flags.items():
+        if value is not None and not isinstance(key_set, CkksKeys):
+            raise InvalidInputError("invalid-request", f"{name} is for CKKS only")
+
+
+def _rounded(value: complex, digits: int) -> complex:
+    """Adding zero turns −0.0 into 0.0."""
+    real, imaginary = (round(part, digits) + 0.0 for part in (value.real, value.imag))
+    return complex(real, imaginary) if isinstance(value, complex) else real

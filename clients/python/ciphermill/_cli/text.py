@@ -5,6 +5,7 @@ import math
 import re
 import sys
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 from warnings import warn
@@ -18,6 +19,13 @@ _SPACE = re.compile(r"\s*")
 # Bristol Fashion has no bracket, except in its comments.
 _BRACKET = re.compile(r"(?:^|[\r\n])[^#\r\n{\[]*[{\[]")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,64}")
+_DECIMAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_NUMBER = re.compile(f"[-+]?{_DECIMAL}(?:j|[-+]{_DECIMAL}j)?")
+# One number, as much of the world writes it: with commas between its thousands, or a decimal comma.
+_WITH_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?")
+_WITH_DECIMAL_COMMA = re.compile(
+    r"[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+),[0-9]+(?:[eE][-+]?[0-9]+)?"
+)
 _EMPTY_VALUE = re.compile(r"(?:^|[,;])\s*[,;]")
 _EMPTY_CELL = re.compile(r"\t *\t|\n[ \t]*\n")
 _DECIMAL_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?\s*[-+]?[0-9][0-9\s,.\\]*")
@@ -67,27 +75,12 @@ def parse_integers(text: str) -> list[int]:
 
     Refuses text that could as well be another list of numbers.
     """
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    rows = text.strip().split("\n")
-    text = text.strip().removeprefix("[").removesuffix("]").rstrip(",; \t\n")
-    if quoted := re.search(r'"[-+]?[0-9]+(?:[, ][0-9]+)+"', text):
-        _ambiguous(quoted[0], "one number")
-    text = re.sub(r'(?<![^\s,;])"([-+]?[0-9]+)"(?![^\s,;])', r"\1", text)
-    words = re.findall(r"[^\s,;]+", text)
-    for word in words:
-        if not _INTEGER.fullmatch(word):
-            raise InvalidInputError("not-integers", f"{word[:40]!r} is not an integer")
-    if not words:
-        raise InvalidInputError("not-integers", "there are no values")
-    if empty := _EMPTY_VALUE.search(text):
-        place = len(re.findall(r"[^\s,;]+", text[: empty.end()])) + 1
-        raise InvalidInputError("not-integers", f"value {place} is empty; write 0, or remove it")
-    for mark, name in _GROUPING.items():
-        _refuse_thousands(text, mark, name)
-    _check_decimal_commas(text)
-    if _EMPTY_CELL.search(text) or _has_empty_last_cell(rows):
-        _warn("empty lines and cells take no slot, so the values after one move up")
-    return list(map(int, words))
+    return list(map(int, _words(text, _INTEGER, "an integer", _check_integer_commas)))
+
+
+def parse_numbers(text: str) -> list[complex]:
+    """Like `parse_integers`, for decimals such as -1.5e3 and complex numbers such as 1+2j."""
+    return list(map(complex, _words(text, _NUMBER, "a number", _check_number_commas)))
 
 
 def read_decimal(path: Path) -> bytes:
@@ -119,6 +112,54 @@ def warn_unless_raw(path: Path) -> None:
         _warn(f"{path} is empty, and is read as 0")
     elif _DECIMAL_TEXT.fullmatch(head):
         _warn(f"{path} is all digits, but is read as raw bytes; give --decimal if it is text")
+
+
+def _words(
+    text: str, value: re.Pattern[str], noun: str, check_commas: Callable[[str], None]
+) -> list[str]:
+    code = "not-integers" if value is _INTEGER else "not-numbers"
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    rows = text.strip().split("\n")
+    text = text.strip().removeprefix("[").removesuffix("]").rstrip(",; \t\n")
+    if quoted := re.search(r'"[-+]?[0-9.]+(?:[, ][0-9.]+)+"', text):
+        _ambiguous(quoted[0], "one number")
+    text = re.sub(rf'(?<![^\s,;])"({value.pattern})"(?![^\s,;])', r"\1", text)
+    words: list[str] = re.findall(r"[^\s,;]+", text)
+    for word in words:
+        if not value.fullmatch(word):
+            raise InvalidInputError(code, f"{word[:40]!r} is not {noun}")
+    if not words:
+        raise InvalidInputError(code, "there are no values")
+    if empty := _EMPTY_VALUE.search(text):
+        place = len(re.findall(r"[^\s,;]+", text[: empty.end()])) + 1
+        raise InvalidInputError(code, f"value {place} is empty; write 0, or remove it")
+    check_commas(text)
+    if _EMPTY_CELL.search(text) or _has_empty_last_cell(rows):
+        _warn("empty lines and cells take no slot, so the values after one move up")
+    return words
+
+
+def _check_integer_commas(text: str) -> None:
+    for mark, name in _GROUPING.items():
+        _refuse_thousands(text, mark, name)
+    _check_decimal_commas(text)
+
+
+def _check_number_commas(text: str) -> None:
+    """Refuse a list in which every comma could as well be a part of a number."""
+    if grouped := re.search(r"[0-9][, ]0[0-9]+|[0-9][\u00a0\u2009\u202f][0-9]{3}", text):
+        _ambiguous(grouped[0], "a part of one number")
+    cells = re.findall(r"[^\s;]+", re.sub(r",\s", " ", text))
+    with_commas = [cell for cell in cells if "," in cell]
+    for pattern, reading in (
+        (_WITH_THOUSANDS, "a number with a comma between its thousands"),
+        (_WITH_DECIMAL_COMMA, "a number with a decimal comma"),
+    ):
+        if with_commas and all(map(pattern.fullmatch, with_commas)):
+            if len(cells) > 1:
+                _ambiguous(with_commas[0], reading)
+            return _warn(f"{cells[0][:40]!r} is read as several values, not as {reading}")
+    return None
 
 
 def _numbers_joined_by(text: str, mark: str) -> tuple[list[str], int]:

@@ -33,7 +33,7 @@ class Checked(NamedTuple):
 
 
 class Checker:
-    """A program mostly repeats one FV call on new ciphertexts, and that is checked only once."""
+    """A program mostly repeats one call on new ciphertexts, and that is checked only once."""
 
     def __init__(self, objects: Objects, cache: Cache) -> None:
         self._objects, self._cache = objects, cache

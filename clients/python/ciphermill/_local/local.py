@@ -6,7 +6,7 @@ from typing import Any
 from ciphermill import _bits, _polynomials
 from ciphermill._flows import blocking, publish
 from ciphermill._local.executor import InProcess
-from ciphermill._rlwe.session import FvSession
+from ciphermill._rlwe.session import BgvSession, CkksSession, FvSession
 
 
 @publish
@@ -32,6 +32,31 @@ class Local(InProcess):
     ) -> FvSession:
         """Start FV work under one key set, as `Client.fv` does."""
         return FvSession(self, context, relin_keys, galois_keys, backend, profile)
+
+    def bgv(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+        profile: str | None = None,
+    ) -> BgvSession:
+        """Start BGV work under one key set, as `Client.bgv` does."""
+        return BgvSession(self, context, relin_keys, galois_keys, backend, profile)
+
+    def ckks(
+        self,
+        context: Any,
+        relin_keys: Any = None,
+        galois_keys: Any = None,
+        *,
+        backend: str = "auto",
+        profile: str | None = None,
+        exact_scale: bool = True,
+    ) -> CkksSession:
+        """Start CKKS work under one key set, as `Client.ckks` does."""
+        return CkksSession(self, context, relin_keys, galois_keys, backend, profile, exact_scale)
 
     def __enter__(self) -> "Local":
         return self

@@ -26,15 +26,15 @@ class Repeatable:
             raise
         except BaseException:  # a panic in Rust is not an Exception
             return None
-        if result is None or result.budget < 0:
+        if result is None:
             return None
-        content, budget, compute_s, store_s = result
+        content, metric, budget, compute_s, store_s = result
         first, total_s = self.record, time.perf_counter() - start
         record = Record(first.op, first.estimate, {}, created_at, 0, total_s, first.outcome)
         record.own_metrics = {
             "load_s": total_s - compute_s - store_s,
             "compute_s": compute_s,
             "store_s": store_s,
-            "noise_budget_bits": math.floor(budget),
+            metric: math.floor(budget),
         }
         return record, Results([content], [round(budget, 1)])

@@ -1,1 +1,1 @@
-"""FV on the client: keys, the libraries that users bring, and circuits from Python."""
+"""FV, BGV and CKKS on the client: keys, the libraries that users bring, and handles."""

@@ -1,4 +1,4 @@
-"""What an FV session does with handles: make them from what callers give, and check them."""
+"""What a session does with handles: make them from what callers give, and check them."""
 
 import math
 from collections.abc import Sequence
@@ -21,17 +21,16 @@ from ciphermill._rlwe.vectors import (
 )
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.rlwe import checks, formats, slots
+from ciphermill_core.rlwe.circuit.lowering import MOVES_SLOTS
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.uploads import summarize
 
-MOVES_SLOTS = ("rotate_rows", "rotate_columns", "sum_slots")
 
-
-def encrypted(value: Any, length: int | None, params: RlweParams, params_bytes: bytes) -> Encrypted:
+def encrypted(value: Any, length: int | None, params: RlweParams) -> Encrypted:
     """A handle on a ciphertext of any library. One that is a handle already stays as it is."""
     if isinstance(value, Encrypted) and length is None:
         return value
-    operand, size = libraries.operand(value, params_bytes), _slot_count(params)
+    operand, size = libraries.operand(value, params), _slot_count(params)
     budgets = libraries.budgets(value) or ()
     if len(budgets) == len(operand.chunks):
         leaves = tuple(map(Leaf, ["ciphertext"] * len(budgets), operand.chunks, budgets))
@@ -52,12 +51,12 @@ def encrypted(value: Any, length: int | None, params: RlweParams, params_bytes: 
 
 
 def plaintext(value: Any, params: RlweParams) -> Plaintext:
-    """A handle on a list of integers, or on a plaintext of any library."""
+    """A handle on a list of numbers, or on a plaintext of any library."""
     if isinstance(value, Plaintext):
         return value
     value = values.unwrapped(value)
     if values.is_list(value) and not isinstance(value, Buffer | str | StoredObject):
-        plain = values.integers(value, params.t)
+        plain = values.numbers(value, params)
         leaf = plain_leaf(params, plain)
         if len(plain) < slots.count(params):
             return Plaintext(leaf, params, len(plain))
@@ -69,6 +68,9 @@ def plaintext(value: Any, params: RlweParams) -> Plaintext:
         if (words := formats.load_plaintext(leaf.data, params)).ndim == 1:
             first_only = bool(slots.count(params)) and not slots.decode(params, words)[1:].any()
             return Plaintext(leaf, params, None, not words[1:].any(), first_only)
+        if params.scheme == "ckks":
+            # One number in every slot is a constant polynomial, and so is its transform.
+            return Plaintext(leaf, params, None, bool((words == words[:, :1]).all()))
     return Plaintext(leaf, params)
 
 
@@ -91,6 +93,10 @@ def bristol_output(wires: Sequence[Encrypted], key: int | None) -> Encrypted:
 
     A full ciphertext goes with any other, since SEAL records no length.
     """
+    if wires and wires[0]._params.scheme == "ckks":
+        raise InvalidInputError(
+            "invalid-request", "CKKS is approximate, and runs no Bristol circuit"
+        )
     if not wires or any(len(w._chunks) > 1 or not isinstance(w._chunks[0], Leaf) for w in wires):
         raise InvalidInputError("invalid-request", "each input wire takes one ciphertext")
     first, size = wires[0], _slot_count(wires[0]._params)
@@ -117,7 +123,7 @@ def _tensor(
     params: RlweParams,
 ) -> Encrypted:
     batch_size = operand.batch_size
-    if math.prod(shape) != len(leaves) or batch_size > params.n:
+    if math.prod(shape) != len(leaves) or batch_size > _slot_count(params):
         raise InvalidInputError("malformed-object", "this TenSEAL tensor does not match its shape")
     lengths = (batch_size or 1,) * len(leaves)
     tensor = EncryptedTensor(params, leaves, lengths, operand.origin, shape, batch_size)

@@ -1,10 +1,11 @@
-"""FV keys that the SDK makes, and encryption and decryption under them."""
+"""Keys that the SDK makes, and encryption and decryption under them."""
 
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, SupportsIndex
+from typing import Any, ClassVar, Literal, SupportsIndex, TypeVar
 from warnings import warn
 
 from ciphermill import _sources
@@ -12,13 +13,17 @@ from ciphermill._errors import CiphermillWarning, InvalidInputError, translated
 from ciphermill._progress import progress_bar
 from ciphermill._rlwe.values import integers, whole_number
 from ciphermill._sources import FilePath, Source
-from ciphermill_core.buffers import Words
-from ciphermill_core.fv.secret import PublicKey, SecretKey
+from ciphermill_core.bgv import secret as bgv
+from ciphermill_core.buffers import Buffer, Words
+from ciphermill_core.fv import secret as fv
 from ciphermill_core.rlwe import formats, slots
 from ciphermill_core.rlwe import rotations as galois
 from ciphermill_core.rlwe.named import named_params
-from ciphermill_core.rlwe.params import RlweParams, seal_params
+from ciphermill_core.rlwe.params import RlweParams, SchemeName, seal_params
+from ciphermill_core.rlwe.secret import PublicKey, SecretKey
 from ciphermill_core.rlwe.security import security_bits, security_warning
+from ciphermill_core.seal.container import Flavour
+from ciphermill_core.summary import wrong_scheme
 
 FILES = {
     "params": "params.bin",
@@ -26,11 +31,15 @@ FILES = {
     "relin_keys": "relin.key",
     "galois_keys": "galois.key",
 }
+# The first version that keeps BGV in NTT form. SEAL 4.1 and 4.4 load it.
+_BGV_FLAVOUR = Flavour("4.1")
+
+KeysT = TypeVar("KeysT", bound="Keys")
 
 
 @dataclass(frozen=True)
 class Ciphertext:
-    """An encrypted vector of `length` values, in as many FV ciphertexts as that takes."""
+    """An encrypted vector of `length` values, in as many ciphertexts as that takes."""
 
     chunks: tuple[bytes, ...] = field(repr=False)
     length: int
@@ -45,12 +54,10 @@ class Ciphertext:
         return self.chunks[0]
 
 
-class FvKeys:
-    """An FV key set. Make one with `generate` or `load`.
+class Keys:
+    """What the key sets of FV, BGV and CKKS have in common."""
 
-    `params`, `public_key`, `relin_keys` and `galois_keys` are bytes in SEAL's format, or in
-    Ciphermill's own for HEPCloud's ring. A set without its secret key can still encrypt.
-    """
+    _SCHEME: ClassVar[SchemeName]
 
     def __init__(
         self,
@@ -60,29 +67,22 @@ class FvKeys:
         relin_keys: bytes | None = None,
         galois_keys: bytes | None = None,
     ) -> None:
-        self._secret, self._params = secret, formats.load_params(params)
+        self._secret, self._params = secret, load_params(params, self._SCHEME)
         self.params, self.public_key = params, public_key
         self.relin_keys, self.galois_keys = relin_keys, galois_keys
 
     @classmethod
-    @translated()
-    def generate(
-        cls,
-        params: str | bytes = "seal-8192",
-        *,
-        t: int | None = None,
-        rotations: Iterable[int] | Literal["all"] = (),
-    ) -> "FvKeys":
-        """New keys for a named set or saved parameters, with another plaintext modulus if `t`.
+    def _chosen(cls, params: str | bytes) -> RlweParams:
+        if isinstance(params, str):
+            return named_params(params, cls._SCHEME)
+        return load_params(params, cls._SCHEME)
 
-        `rotations` is as for `add_rotations`. Warns if the set has less than 128-bit security.
-        """
-        chosen = named_params(params) if isinstance(params, str) else formats.load_params(params)
-        if t not in (None, chosen.t):
-            _require_seal_ring(chosen, "t is always 2")
-            chosen = seal_params(chosen.n, chosen.key_primes, whole_number(t, "`t`"))
+    @classmethod
+    def _generate(
+        cls: type[KeysT], chosen: RlweParams, rotations: Iterable[int] | Literal["all"]
+    ) -> KeysT:
         if weakness := security_warning(chosen):
-            warn(weakness, CiphermillWarning, stacklevel=3)
+            warn(weakness, CiphermillWarning, stacklevel=4)
         secret = SecretKey.generate(chosen)
         keys = cls(secret, b"".join(formats.save_params(chosen)))
         keys.public_key = b"".join(formats.save_public_key(secret.public_key(), chosen))
@@ -94,7 +94,7 @@ class FvKeys:
 
     @classmethod
     @translated()
-    def load(cls, directory: FilePath) -> "FvKeys":
+    def load(cls: type[KeysT], directory: FilePath) -> KeysT:
         """Read `params.bin`, and whichever of the files that `save` writes are beside it."""
         folder = Path(directory)
         params = bytes(_sources.read(folder / FILES["params"]))
@@ -125,11 +125,6 @@ class FvKeys:
         return slots.count(self._params)
 
     @property
-    def t(self) -> int:
-        """The modulus of the values."""
-        return self._params.t
-
-    @property
     def top_level(self) -> int:
         """How many primes a fresh ciphertext has."""
         return self._params.top_level
@@ -141,7 +136,7 @@ class FvKeys:
 
     @translated()
     def add_rotations(self, rotations: Iterable[int] | Literal["all"]) -> None:
-        """Add Galois keys for these left rotations, where 0 swaps the rows, as in SEAL.
+        """Add Galois keys for these left rotations, where 0 swaps the rows or conjugates.
 
         "all" is SEAL's default set, from which the service composes any rotation.
         """
@@ -163,18 +158,75 @@ class FvKeys:
                 show(done / len(elements))
         self.galois_keys = b"".join(formats.save_galois_keys(keys, params, formats.DEFAULT))
 
+    def _encrypt(
+        self, values: Sequence[Any], encrypt: Callable[[Sequence[Any]], list[Buffer]]
+    ) -> Ciphertext:
+        """`encrypt` gives the file for one ciphertext's worth of values."""
+        size = slots.require(self._params)
+        starts = range(0, max(len(values), 1), size)
+        chunks = (b"".join(encrypt(values[start : start + size])) for start in starts)
+        return Ciphertext(tuple(chunks), len(values), self._tag)
+
+    def _chunks(self, ciphertext: Ciphertext | Source) -> Iterator[tuple[Words, float]]:
+        """Each ciphertext's words and scale."""
+        for chunk in ciphertext.chunks if isinstance(ciphertext, Ciphertext) else [ciphertext]:
+            yield formats.load_with_scale(_sources.read(chunk), self._params)
+
+    @cached_property
+    def _tag(self) -> int | None:
+        """The public key's first coefficient, which tells this key set from others."""
+        if self.public_key is None:
+            return None
+        return int(formats.load_public_key(self.public_key, self._params).flat[0])
+
+    @cached_property
+    def _public(self) -> PublicKey:
+        if self.public_key is None:
+            raise InvalidInputError("missing-key", "encryption needs public.key or secret.key")
+        return PublicKey(self._params, formats.load_public_key(self.public_key, self._params))
+
+    def _require_secret(self) -> SecretKey:
+        if self._secret is None:
+            raise InvalidInputError("missing-key", "this key set has no secret.key")
+        return self._secret
+
+
+class _IntegerSlotKeys(Keys, ABC):
+    """The keys of a scheme whose slots hold integers modulo t."""
+
+    @classmethod
+    @translated()
+    def generate(
+        cls: type[KeysT],
+        params: str | bytes = "seal-8192",
+        *,
+        t: int | None = None,
+        rotations: Iterable[int] | Literal["all"] = (),
+    ) -> KeysT:
+        """New keys for a named set or saved parameters, with another plaintext modulus if `t`.
+
+        `rotations` is as for `add_rotations`. Warns if the set has less than 128-bit security.
+        """
+        chosen = cls._chosen(params)
+        if t not in (None, chosen.t):
+            _require_seal_ring(chosen, "t is always 2")
+            chosen = seal_params(chosen.n, chosen.key_primes, whole_number(t, "`t`"), cls._SCHEME)
+        return cls._generate(chosen, rotations)
+
+    @property
+    def t(self) -> int:
+        """The modulus of the values."""
+        return self._params.t
+
     @translated()
     def encrypt(self, values: Iterable[SupportsIndex]) -> Ciphertext:
         """Encrypt integers modulo t, one a slot. Unused slots hold zero.
 
         Warns of a value outside −t/2 to t − 1, which would decrypt as another.
         """
-        vector, size = integers(values, self.t), slots.require(self._params)
-        key = self._secret or self._public
-        starts = range(0, max(len(vector), 1), size)
-        plains = (slots.encode(self._params, vector[i : i + size]) for i in starts)
-        chunks = (b"".join(formats.save_ciphertext(key.encrypt(p), self._params)) for p in plains)
-        return Ciphertext(tuple(chunks), len(vector), self._tag)
+        return self._encrypt(
+            integers(values, self.t), lambda part: self._sealed(slots.encode(self._params, part))
+        )
 
     @translated()
     def decrypt(self, ciphertext: Ciphertext | Source, *, signed: bool = False) -> list[int]:
@@ -199,28 +251,55 @@ class FvKeys:
         """The bits of noise budget left, as SEAL counts them."""
         return min(budget for _, budget in self._open(ciphertext))
 
+    @abstractmethod
+    def _sealed(self, plain: Words) -> list[Buffer]:
+        """The file of a plaintext's encryption."""
+
+    @abstractmethod
     def _open(self, ciphertext: Ciphertext | Source) -> list[tuple[Words, int]]:
-        chunks = ciphertext.chunks if isinstance(ciphertext, Ciphertext) else [ciphertext]
-        loaded = (formats.load_ciphertext(_sources.read(chunk), self._params) for chunk in chunks)
-        return [self._require_secret().open(words) for words in loaded]
+        """Each chunk's plaintext and noise budget."""
 
-    @cached_property
-    def _tag(self) -> int | None:
-        """The public key's first coefficient, which tells this key set from others."""
-        if self.public_key is None:
-            return None
-        return int(formats.load_public_key(self.public_key, self._params).flat[0])
 
-    @cached_property
-    def _public(self) -> PublicKey:
-        if self.public_key is None:
-            raise InvalidInputError("missing-key", "encryption needs public.key or secret.key")
-        return PublicKey(self._params, formats.load_public_key(self.public_key, self._params))
+class FvKeys(_IntegerSlotKeys):
+    """An FV key set. Make one with `generate` or `load`.
 
-    def _require_secret(self) -> SecretKey:
-        if self._secret is None:
-            raise InvalidInputError("missing-key", "this key set has no secret.key")
-        return self._secret
+    `params`, `public_key`, `relin_keys` and `galois_keys` are bytes in SEAL's format, or in
+    Ciphermill's own for HEPCloud's ring. A set without its secret key can still encrypt.
+    """
+
+    _SCHEME = "fv"
+
+    def _sealed(self, plain: Words) -> list[Buffer]:
+        words = fv.encrypt(self._secret or self._public, plain)
+        return formats.save_ciphertext(words, self._params)
+
+    def _open(self, ciphertext: Ciphertext | Source) -> list[tuple[Words, int]]:
+        return [fv.decrypt(self._require_secret(), words) for words, _ in self._chunks(ciphertext)]
+
+
+class BgvKeys(_IntegerSlotKeys):
+    """A BGV key set, with the attributes and methods of `FvKeys`.
+
+    Its ciphertexts are in SEAL 4.1's format.
+    """
+
+    _SCHEME = "bgv"
+
+    def _sealed(self, plain: Words) -> list[Buffer]:
+        words = bgv.encrypt(self._secret or self._public, plain)
+        return formats.save_ciphertext(words, self._params, _BGV_FLAVOUR)
+
+    def _open(self, ciphertext: Ciphertext | Source) -> list[tuple[Words, int]]:
+        chunks = self._chunks(ciphertext)
+        return [bgv.decrypt(self._require_secret(), words, int(scale)) for words, scale in chunks]
+
+
+def load_params(data: Buffer, scheme: SchemeName) -> RlweParams:
+    """Saved parameters, which must be this scheme's."""
+    params = formats.load_params(data)
+    if params.scheme != scheme:
+        raise wrong_scheme("params", scheme, params.scheme)
+    return params
 
 
 def _require_seal_ring(params: RlweParams, fact: str) -> None:

@@ -12,9 +12,14 @@ from typing import Any, Literal, TypeAlias
 from ciphermill import _sources
 from ciphermill._errors import InvalidInputError
 from ciphermill._models import StoredObject
-from ciphermill._rlwe.keys import Ciphertext, FvKeys
+from ciphermill._rlwe.keys import Ciphertext, Keys
+from ciphermill._rlwe.tenseal_scales import at_scale
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.rlwe import checks, formats
+from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.rlwe.seal_objects import summarize
 from ciphermill_core.seal import wrappers
+from ciphermill_core.summary import wrong_scheme
 
 Blob = Buffer | StoredObject | str
 """An object's bytes, or the object on the service, or its id."""
@@ -43,11 +48,13 @@ class Origin:
 
     "seal" is any that records no length, "tenseal" fills the slots with copies of a short vector,
     and "ciphermill" leaves zeros there. `key` is the `tag` of the input's key set, if known.
+    `scale` is the one that TenSEAL expects of a CKKS result.
     """
 
     library: Literal["seal", "tenseal", "ciphermill"]
     restore: Restore
     key: int | None = None
+    scale: float | None = None
 
     def result(
         self,
@@ -112,7 +119,7 @@ def blob(value: Any) -> Blob:
 
 def key_set(context: Any) -> KeySet:
     """The public parts of whatever holds the parameters."""
-    if isinstance(context, FvKeys):
+    if isinstance(context, Keys):
         return KeySet(context.params, context.relin_keys, context.galois_keys, context._tag)
     match _library(context), type(context).__name__:
         case "seal", "SEALContext":
@@ -159,7 +166,7 @@ def is_seal_ciphertext(value: object) -> bool:
     return kind.__name__ == "Ciphertext" and kind.__module__ == "seal"
 
 
-def operand(value: Any, params: bytes) -> Operand:
+def operand(value: Any, params: RlweParams) -> Operand:
     if isinstance(value, Ciphertext):
         origin = Origin("ciphermill", partial(_own, value._key), value._key)
         return Operand(value.chunks, origin, value.length)
@@ -167,18 +174,18 @@ def operand(value: Any, params: bytes) -> Operand:
         case "seal", "Ciphertext":
             return Operand([value.to_string()], seal_origin(params))
         case "Pyfhel", "PyCtxt":
-            kind, owner = type(value), value._pyfhel
-            origin = _single(lambda data: kind(pyfhel=owner, bytestring=data, scheme="bfv"))
-            return Operand([blob(value)], origin)
-        case "tenseal", "BFVVector" | "BFVTensor":
-            return _tenseal_operand(value)
+            load = partial(_pyfhel_result, type(value), value._pyfhel, params)
+            return Operand([blob(value)], _single(load))
+        case "tenseal", "BFVVector" | "BFVTensor" | "CKKSVector" | "CKKSTensor":
+            return _tenseal_operand(value, params)
         case "tenseal", name:
-            raise InvalidInputError("wrong-scheme", f"TenSEAL's {name} is not a BFV ciphertext")
+            raise InvalidInputError("wrong-type", f"TenSEAL's {name} is not a ciphertext")
     data = blob(value)
     saved = wrappers.read_tenseal_vector(data) if isinstance(data, Buffer) else None
     if saved is None:
         return Operand([data], _single(bytes))
-    return _saved_operand(saved, Origin("tenseal", _tenseal_bytes), saved.is_tensor)
+    origin = Origin("tenseal", partial(_tenseal_bytes, saved.scale, params), None, saved.scale)
+    return _saved_operand(saved, origin, saved.is_tensor, params)
 
 
 def _own(key: int | None, chunks: Sequence[bytes], lengths: Sequence[int], _: int) -> Ciphertext:
@@ -192,15 +199,35 @@ def _single(load: Callable[[bytes], Any]) -> Origin:
     )
 
 
-def _tenseal_bytes(chunks: Sequence[bytes], sizes: Sequence[int], batch_size: int) -> bytes:
-    return wrappers.write_tenseal_vector(wrappers.TensealVector(sizes, chunks, batch_size))
+def _seal_name(params: RlweParams) -> str:
+    return "bfv" if params.scheme == "fv" else params.scheme
+
+
+def _pyfhel_result(kind: type, owner: Any, params: RlweParams, data: bytes) -> Any:
+    result = kind(pyfhel=owner, bytestring=data, scheme=_seal_name(params))
+    if params.scheme != "fv":
+        # Pyfhel aligns its operands by this count of the primes that are gone, which no file holds.
+        result.mod_level = params.top_level - params.ids[checks.id_from_hex(summarize(data).params)]
+    return result
+
+
+def _tenseal_bytes(
+    scale: float | None,
+    params: RlweParams,
+    chunks: Sequence[bytes],
+    sizes: Sequence[int],
+    batch_size: int,
+) -> bytes:
+    if scale is not None:
+        chunks, scale = at_scale(chunks, scale, params)
+    return wrappers.write_tenseal_vector(wrappers.TensealVector(sizes, chunks, batch_size, scale))
 
 
 def _tenseal_tag(context: Any) -> int | None:
     return int(context.public_key().data.data()[0]) if context.has_public_key() else None
 
 
-def _tenseal_operand(value: Any) -> Operand:
+def _tenseal_operand(value: Any, params: RlweParams) -> Operand:
     try:
         context = value.context()
     except ValueError as error:
@@ -209,23 +236,31 @@ def _tenseal_operand(value: Any) -> Operand:
         ) from error
     saved, kind = wrappers.read_tenseal_vector(value.serialize()), type(value)
     assert saved is not None
+    write = partial(_tenseal_bytes, saved.scale, params)
     origin = Origin(
-        "tenseal", lambda *parts: kind.load(context, _tenseal_bytes(*parts)), _tenseal_tag(context)
+        "tenseal",
+        lambda *parts: kind.load(context, write(*parts)),
+        _tenseal_tag(context),
+        saved.scale,
     )
-    return _saved_operand(saved, origin, kind.__name__ == "BFVTensor")
+    return _saved_operand(saved, origin, kind.__name__.endswith("Tensor"), params)
 
 
-def _saved_operand(saved: wrappers.TensealVector, origin: Origin, is_tensor: bool) -> Operand:
+def _saved_operand(
+    saved: wrappers.TensealVector, origin: Origin, is_tensor: bool, params: RlweParams
+) -> Operand:
+    if (scheme := "fv" if saved.scale is None else "ckks") != params.scheme:
+        raise wrong_scheme("ciphertext", params.scheme, scheme)
     if is_tensor:
         return Operand(saved.ciphertexts, origin, None, tuple(saved.sizes), saved.batch_size)
     return Operand(saved.ciphertexts, origin, sum(saved.sizes))
 
 
 @lru_cache(maxsize=4)
-def seal_origin(params: bytes) -> Origin:
+def seal_origin(params: RlweParams) -> Origin:
     """Results load in a context of ours: SEAL's objects belong to parameters, not to a context."""
     import seal
 
-    parms = seal.EncryptionParameters(seal.scheme_type.bfv)
-    parms.load_bytes(params)
+    parms = seal.EncryptionParameters(getattr(seal.scheme_type, _seal_name(params)))
+    parms.load_bytes(b"".join(formats.save_params(params)))
     return _single(seal.SEALContext(parms, True, seal.sec_level_type.none).from_cipher_str)

@@ -75,15 +75,26 @@ def _inner(a: Any, b: Any) -> Any:
 
 
 def _polyval(p: Any, x: Any) -> Any:
-    """By Horner's rule, from the highest degree, as NumPy does."""
-    first, *rest = list(p) or [0]
-    return reduce(lambda total, c: x * total + c, rest, first) if rest else x * 0 + first
+    """From the highest degree, as in NumPy. Summing powers takes fewer levels than nesting."""
+    constant, *others = reversed(list(p) or [0])
+    terms = [
+        x**degree * c
+        for degree, c in enumerate(others, 1)
+        if not (isinstance(c, int | float | np.number) and c == 0)
+    ]
+    return reduce(operator.add, terms or [x * 0]) + constant
+
+
+def _divide(a: Any, b: Any) -> Any:
+    return a / b if _is_handle(a) else refuse("division")
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.add: _operator("add"),
     np.subtract: _operator("sub"),
     np.multiply: _multiply,
+    np.divide: _divide,
+    np.conjugate: lambda x: x.conjugate(),
     np.negative: lambda x: -x,
     np.square: lambda x: x * x,
     np.power: _operator("pow"),

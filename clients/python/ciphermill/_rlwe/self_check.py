@@ -4,10 +4,10 @@ from typing import Any
 
 from ciphermill._errors import InvalidInputError, translated
 from ciphermill._rlwe import libraries
-from ciphermill._rlwe.keys import FvKeys
+from ciphermill._rlwe.keys import Keys
 from ciphermill_core.buffers import Buffer
-from ciphermill_core.fv.secret import SecretKey
 from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.secret import SecretKey
 
 
 @translated()
@@ -17,11 +17,12 @@ def check_keys(
     """Raise `InvalidInputError` unless every evaluation key was made under the secret key.
 
     Keys under another secret give garbage, which the service cannot see. The arguments are those
-    of `Client.fv`; `secret_key` is needed where `context` holds none. Nothing is sent anywhere.
+    of `Client.fv`, for any of FV, BGV and CKKS; `secret_key` is needed where `context` holds none.
+    Nothing is sent anywhere.
     """
     keys = libraries.key_set(context)
     params = formats.load_params(_local(keys.params))
-    if isinstance(context, FvKeys) and secret_key is None:
+    if isinstance(context, Keys) and secret_key is None:
         secret = context._require_secret()
     else:
         data = libraries.secret_key(context if secret_key is None else secret_key)

@@ -1,24 +1,27 @@
-"""FV jobs under one key set."""
+"""Jobs of FV, BGV or CKKS under one key set."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 from ciphermill._errors import InvalidInputError, translated
 from ciphermill._executor import Executor, Operands, Results, run_on
 from ciphermill._flows import Awaiting, Blocking, Flow, T, awaitable, blocking, publish
 from ciphermill._rlwe import handles, libraries
-from ciphermill._rlwe.keys import FvKeys
+from ciphermill._rlwe.keys import Keys, load_params
 from ciphermill._rlwe.libraries import Blob
 from ciphermill._rlwe.vectors import Encrypted, Leaf, Plaintext, Term, walk
 from ciphermill._sources import Source
 from ciphermill_core import allocator
 from ciphermill_core.buffers import Buffer
-from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe.circuit.lowering import MOVES_SLOTS
+from ciphermill_core.rlwe.params import SchemeName
 
 
 class _Session:
     """Keys go up when a job first needs them, and not at all if the service holds them."""
+
+    _SCHEME: ClassVar[SchemeName]
 
     @translated()
     def __init__(
@@ -29,6 +32,7 @@ class _Session:
         galois_keys: Any,
         backend: str,
         profile: str | None = None,
+        exact_scale: bool = True,
     ) -> None:
         allocator.expect_large_buffers()
         self._where, self._run_on = where, run_on(backend, profile)
@@ -38,8 +42,8 @@ class _Session:
         self._keys = libraries.key_set(context)
         if not isinstance(self._keys.params, Buffer):
             raise InvalidInputError("wrong-type", "give the parameters themselves, not their id")
-        self._params = formats.load_params(self._keys.params)
-        self._params_bytes = b"".join(formats.save_params(self._params))
+        self._params = load_params(self._keys.params, self._SCHEME)
+        self._exact_scale = exact_scale
         # Keys that were given apart may belong to another secret than the context's own.
         self._key_tag = None if self._given else self._keys.tag
         self._ids: dict[str, tuple[Blob, str]] = {}
@@ -48,20 +52,26 @@ class _Session:
     def input(self, ciphertext: Any, length: int | None = None) -> Encrypted:
         """A handle on a ciphertext, which goes up with the job that uses it.
 
-        It may be an object of seal-python, TenSEAL, Pyfhel or `FvKeys`, bytes, a path, or a
+        It may be an object of seal-python, TenSEAL, Pyfhel or our keys, bytes, a path, or a
         stored object. `length` says how many slots hold values, where the library does not.
         """
-        return handles.encrypted(ciphertext, length, self._params, self._params_bytes)
+        return handles.encrypted(ciphertext, length, self._params)
 
     @translated()
     def plain(self, plaintext: Any) -> Plaintext:
-        """A handle on a list of integers, or on a plaintext in any form that `input` takes."""
+        """A handle on a list of numbers, or on a plaintext in any form that `input` takes."""
         return handles.plaintext(plaintext, self._params)
+
+    def _circuit_request(self, *keys: str) -> Flow[dict[str, Any]]:
+        request = yield from self._request(f"{self._SCHEME}.evaluate", *keys)
+        if self._SCHEME != "fv":
+            request["manage_levels"] = True
+        return request
 
     def _request(self, op: str, *keys: str) -> Flow[dict[str, Any]]:
         """The start of a job, with the ids of the parameters and of those keys that exist."""
         request = {"op": op, **self._run_on}
-        if isinstance(self._context, FvKeys):
+        if isinstance(self._context, Keys):
             self._keys = libraries.key_set(self._context)  # It may have gained rotations.
         for name in ("params", *keys):
             key = self._given.get(name) or getattr(self._keys, name)
@@ -81,7 +91,9 @@ def _store(session: _Session, ciphertexts: Iterable[Any]) -> Flow[list[Encrypted
     if len(at_hand) == len(chunks):
         stored = yield from _keep(session, at_hand)
     else:
-        _, stored = yield from session._where._compute_stored(*(yield from _job(session, vectors)))
+        _, stored = yield from session._where._compute_stored(
+            *(yield from _job(session, vectors, kept=True))
+        )
     ids = iter(stored)
     return [
         replace(vector, _chunks=tuple(Leaf("ciphertext", next(ids)) for _ in vector._chunks))
@@ -111,18 +123,25 @@ def _delete(session: _Session, handles: Iterable[Encrypted | Plaintext]) -> Flow
 
 
 def _multiply(session: _Session, a: Any, b: Any) -> Flow[Any]:
-    """The relinearised product, as the same kind of object as `a`."""
+    """The relinearised product, which CKKS also rescales, as the same kind of object as `a`."""
     if not (libraries.is_seal_ciphertext(a) and libraries.is_seal_ciphertext(b)):
         return (yield from _multiply_many(session, [(a, b)]))[0]
     # These record no length, shape or key, so handles would have nothing to check.
-    request, operands = (yield from session._request("fv.multiply", "relin_keys")), Operands()
+    operands = Operands()
     ids = [
         operands.add_bytes(each.to_string(), "ciphertext", *libraries.budgets(each) or ())
         for each in ([a] if a is b else [a, b])
     ]
-    request["pairs"] = [[ids[0], ids[-1]]]
+    if session._SCHEME == "fv":
+        request = yield from session._request("fv.multiply", "relin_keys")
+        request["pairs"] = [[ids[0], ids[-1]]]
+    else:
+        request = yield from session._circuit_request("relin_keys")
+        request["inputs"] = dict(zip("ab", ids, strict=False))
+        step = {"out": "product", "op": "multiply", "args": ["a", "a" if a is b else "b"]}
+        request["circuit"], request["outputs"] = [step], ["product"]
     contents, budgets = yield from session._where._compute(request, operands)
-    return libraries.seal_origin(session._params_bytes).result(contents, (), 0, budgets)
+    return libraries.seal_origin(session._params).result(contents, (), 0, budgets)
 
 
 def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[list[Any]]:
@@ -133,7 +152,7 @@ def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[
         if id(value) not in made:
             made[id(value)] = (
                 value,
-                handles.encrypted(value, None, session._params, session._params_bytes),
+                handles.encrypted(value, None, session._params),
             )
         return made[id(value)][1]
 
@@ -169,22 +188,29 @@ def _evaluate_bristol(session: _Session, circuit: Source, inputs: Sequence[Any])
     wires = list(map(session.input, inputs))
     leaves = [chunk for wire in wires for chunk in wire._chunks if isinstance(chunk, Leaf)]
     output = handles.bristol_output(wires, session._key_tag)
-    request, operands = (yield from session._request("fv.evaluate", "relin_keys")), Operands()
+    request, operands = (yield from session._circuit_request("relin_keys")), Operands()
     request["circuit"] = operands.add(circuit, "circuit")
     request["inputs"] = [operands.add(leaf.data, "ciphertext", leaf.budget) for leaf in leaves]
     results = yield from session._where._compute(request, operands)
     return _restore([output] * len(results.contents), results)
 
 
-def _job(session: _Session, vectors: Sequence[Encrypted]) -> Flow[tuple[dict[str, Any], Operands]]:
-    """The request that computes the vectors, with an output for each of their chunks."""
+def _job(
+    session: _Session, vectors: Sequence[Encrypted], kept: bool = False
+) -> Flow[tuple[dict[str, Any], Operands]]:
+    """The request that computes the vectors, with an output for each of their chunks.
+
+    Outputs that are `kept` do not go back to their library yet.
+    """
     handles.check(vectors, session._params, session._key_tag)
     nodes = walk(vectors)
     terms = [node for node in nodes if isinstance(node, Term)]
     outputs = [chunk for vector in vectors for chunk in vector._chunks]
-    pairs = _as_pairs(outputs)
-    keys = ["relin_keys", *["galois_keys"] * any(term.op in handles.MOVES_SLOTS for term in terms)]
-    request = yield from session._request("fv.multiply" if pairs else "fv.evaluate", *keys)
+    pairs = session._SCHEME == "fv" and _as_pairs(outputs)
+    keys = ["relin_keys", *["galois_keys"] * any(term.op in MOVES_SLOTS for term in terms)]
+    request = yield from (
+        session._request("fv.multiply", *keys) if pairs else session._circuit_request(*keys)
+    )
     operands = Operands()
     leaves = [node for node in nodes if isinstance(node, Leaf)]
     ids = {leaf: operands.add(leaf.data, leaf.kind, leaf.budget) for leaf in leaves}
@@ -195,11 +221,21 @@ def _job(session: _Session, vectors: Sequence[Encrypted]) -> Flow[tuple[dict[str
         request["inputs"] = {names[leaf]: object_id for leaf, object_id in ids.items()}
         request["circuit"] = [
             {"out": names[term], "op": term.op, **term.options}
-            | {"args": [arg if isinstance(arg, int) else names[arg] for arg in term.args]}
+            | {"args": [_argument(arg, names) for arg in term.args]}
             for term in terms
         ]
         request["outputs"] = [names[chunk] for chunk in outputs]
+        for_tenseal = [each for each in vectors if each._origin.scale]
+        if for_tenseal and session._exact_scale and not kept:
+            scales = {names[c]: each._origin.scale for each in for_tenseal for c in each._chunks}
+            request["output_scales"] = scales
     return request, operands
+
+
+def _argument(arg: Term | Leaf | complex, names: Mapping[Term | Leaf, str]) -> object:
+    if isinstance(arg, Term | Leaf):
+        return names[arg]
+    return {"real": arg.real, "imag": arg.imag} if isinstance(arg, complex) else arg
 
 
 def _as_pairs(outputs: Sequence[Term | Leaf]) -> list[tuple[Leaf, Leaf]] | None:
@@ -215,9 +251,7 @@ def _as_pairs(outputs: Sequence[Term | Leaf]) -> list[tuple[Leaf, Leaf]] | None:
 
 
 @publish
-class FvSession(_Session):
-    """FV jobs under one key set. Get one from `Client.fv` or `Local.fv`."""
-
+class _BlockingSession(_Session):
     multiply = blocking(_multiply)
     multiply_many = blocking(_multiply_many)
     evaluate = blocking(_evaluate)
@@ -232,9 +266,7 @@ class FvSession(_Session):
 
 
 @publish
-class AsyncFvSession(_Session):
-    """FV jobs under one key set. Get one from `AsyncClient.fv`."""
-
+class _AwaitingSession(_Session):
     multiply = awaitable(_multiply)
     multiply_many = awaitable(_multiply_many)
     evaluate = awaitable(_evaluate)
@@ -246,3 +278,39 @@ class AsyncFvSession(_Session):
 
     async def _run(self, flow: Flow[T]) -> T:
         return await cast(Awaiting, self._where)._run(flow)
+
+
+class FvSession(_BlockingSession):
+    """FV jobs under one key set. Get one from `Client.fv` or `Local.fv`."""
+
+    _SCHEME = "fv"
+
+
+class AsyncFvSession(_AwaitingSession):
+    """FV jobs under one key set. Get one from `AsyncClient.fv`."""
+
+    _SCHEME = "fv"
+
+
+class BgvSession(_BlockingSession):
+    """BGV jobs under one key set. Get one from `Client.bgv` or `Local.bgv`."""
+
+    _SCHEME = "bgv"
+
+
+class AsyncBgvSession(_AwaitingSession):
+    """BGV jobs under one key set. Get one from `AsyncClient.bgv`."""
+
+    _SCHEME = "bgv"
+
+
+class CkksSession(_BlockingSession):
+    """CKKS jobs under one key set. Get one from `Client.ckks` or `Local.ckks`."""
+
+    _SCHEME = "ckks"
+
+
+class AsyncCkksSession(_AwaitingSession):
+    """CKKS jobs under one key set. Get one from `AsyncClient.ckks`."""
+
+    _SCHEME = "ckks"

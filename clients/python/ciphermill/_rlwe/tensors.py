@@ -18,7 +18,7 @@ from ciphermill._rlwe.numpy_calls import refuse
 from ciphermill._rlwe.vectors import Encrypted, Other, Plaintext, Term, check_together, total
 
 Grid: TypeAlias = NDArray[np.object_]
-"""An operand's terms, leaves or integers, arranged along every axis but the batch's."""
+"""An operand's terms, leaves or numbers, arranged along every axis but the batch's."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,16 +116,16 @@ class EncryptedTensor(Encrypted):
             if not operand._constant and (self._batch_size or operand._length != 1):
                 refuse("a tensor with an encoded plaintext", "give a list or an array instead")
             return np.array(operand._leaf if operand._constant else [operand._leaf], object)
-        operand, t = values.unwrapped(operand), self._params.t
+        operand = values.unwrapped(operand)
         if not values.is_list(operand):
-            return np.array(values.integer(operand, t), object)
+            return np.array(self._number(operand), object)
         if not isinstance(operand, list | tuple | np.ndarray):
-            return np.array(values.integers(operand, t), object)
+            return np.array(self._numbers(operand), object)
         nested = np.asanyarray(operand, object)
         if nested.size == 0:
             raise InvalidInputError("shape-mismatch", f"shape {nested.shape} holds no values")
         flat = list(nested.flat)
-        return np.array(values.integers(flat, t), object).reshape(nested.shape)
+        return np.array(self._numbers(flat), object).reshape(nested.shape)
 
     def _check_batches(
         self, left: tuple[Any, Grid], right: tuple[Any, Grid], dimensions: int

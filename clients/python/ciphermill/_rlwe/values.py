@@ -1,7 +1,10 @@
-"""The plain integers that callers give, to encrypt or to compute with."""
+"""The plain numbers that callers give, to encrypt or to compute with."""
 
+import cmath
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from numbers import Complex
 from typing import Any
 
 import numpy as np
@@ -9,10 +12,19 @@ import numpy as np
 from ciphermill._errors import InvalidInputError, InvalidTypeError, warn_caller
 from ciphermill._models import StoredObject
 from ciphermill_core.buffers import Buffer
+from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.rlwe.plain_range import range_warning
 from ciphermill_core.seal.container import MAGIC
 
-_CIPHERTEXTS = ("Ciphertext", "PyCtxt", "BFVVector", "BFVTensor", "StoredObject")
+_CIPHERTEXTS = (
+    "Ciphertext",
+    "PyCtxt",
+    "BFVVector",
+    "BFVTensor",
+    "CKKSVector",
+    "CKKSTensor",
+    "StoredObject",
+)
 _PLAINTEXTS = ("Plaintext", "PyPtxt")
 _NOT_LISTS = (str, set, frozenset, Mapping, StoredObject)
 
@@ -25,6 +37,26 @@ def is_list(value: object) -> bool:
 def unwrapped(value: Any) -> Any:
     """TenSEAL's plain tensor as nested lists, and anything else as it is."""
     return value.tolist() if type(value).__name__ == "PlainTensor" else value
+
+
+def numbers(values: Any, params: RlweParams) -> list[Any]:
+    """A flat list of the scheme's kind of number."""
+    return integers(values, params.t) if params.t else floats(values)
+
+
+def number(value: object, params: RlweParams) -> Any:
+    return integer(value, params.t) if params.t else _float(value)
+
+
+def floats(values: Any) -> list[complex]:
+    """A flat list of finite numbers: floats, unless they have imaginary parts."""
+    values = unwrapped(values)
+    _check_list(values)
+    if isinstance(values, Buffer):
+        raise InvalidInputError("not-numbers", "expected a list of numbers, not bytes")
+    found = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    is_plain = set(map(type, found)) <= {float} and cmath.isfinite(sum(found))
+    return found if is_plain else list(map(_float, found))
 
 
 def integers(values: Any, t: int) -> list[int]:
@@ -70,8 +102,25 @@ def _integer(value: Any) -> int:
         return int(value) if is_bool and value.ndim == 0 else operator.index(value)
     except TypeError as error:
         raise InvalidInputError(
-            "not-integers", f"FV takes integers, or a flat list of them, not {_described(value)}"
+            "not-integers",
+            f"FV and BGV take integers, or a flat list of them, not {_described(value)}",
         ) from error
+
+
+def _float(value: Any) -> complex:
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        value = value.tolist()  # None, if it is masked
+    if not isinstance(value, Complex | Decimal):
+        raise InvalidInputError(
+            "not-numbers", f"CKKS takes numbers, or a flat list of them, not {_described(value)}"
+        )
+    try:
+        found = complex(value)
+    except (OverflowError, ValueError):
+        found = complex(cmath.inf)
+    if not cmath.isfinite(found):
+        raise InvalidInputError("not-numbers", "CKKS takes finite numbers, and not inf or nan")
+    return found if found.imag else found.real
 
 
 def _described(value: object) -> str:
@@ -83,7 +132,7 @@ def _described(value: object) -> str:
     if isinstance(value, list | tuple):
         return "lists within a list"
     if isinstance(value, float | np.floating):
-        return f"the float {value}: scale and round it first"
+        return f"the float {value}: scale and round it first, or use CKKS"
     return f"a value of type {name}"
 
 

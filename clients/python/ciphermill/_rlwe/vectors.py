@@ -7,10 +7,13 @@ from functools import reduce
 from itertools import accumulate, count, cycle, islice
 from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
+import numpy as np
+
 from ciphermill._errors import InvalidInputError, translated, warn_caller
 from ciphermill._rlwe import numpy_calls, values
 from ciphermill._rlwe.libraries import Blob, Origin
 from ciphermill._rlwe.numpy_calls import refuse
+from ciphermill_core.ckks import plaintexts as ckks_plaintexts
 from ciphermill_core.rlwe import formats, rotations, slots
 from ciphermill_core.rlwe.params import RlweParams
 
@@ -29,17 +32,17 @@ class Leaf:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """One step of `fv.evaluate`, on single ciphertexts."""
+    """One step of a circuit, on single ciphertexts."""
 
     op: str
-    args: tuple["Term | Leaf | int", ...] = field(repr=False)
+    args: tuple["Term | Leaf | complex", ...] = field(repr=False)
     options: dict[str, int] = field(default_factory=dict)
     serial: int = field(default_factory=count().__next__, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Plaintext:
-    """A plain vector that is encoded already, from `plain` or `store_plain` of an FV session."""
+    """A plain vector that is encoded already, from `plain` or `store_plain` of a session."""
 
     _leaf: Leaf
     _params: RlweParams = field(repr=False)
@@ -50,7 +53,8 @@ class Plaintext:
     _first_slot_only: bool = False
 
 
-Other: TypeAlias = "Encrypted | Plaintext | SupportsIndex | Iterable[SupportsIndex]"
+_Number: TypeAlias = SupportsIndex | complex
+Other: TypeAlias = "Encrypted | Plaintext | _Number | Iterable[_Number]"
 
 
 def _refused(what: str, *advice: str) -> Callable[..., NoReturn]:
@@ -59,9 +63,9 @@ def _refused(what: str, *advice: str) -> Callable[..., NoReturn]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Encrypted:
-    """An encrypted vector in a circuit. Get one from `input` or `store` of an FV session.
+    """An encrypted vector in a circuit. Get one from `input` or `store` of a session.
 
-    `+`, `-` and `*` work slot by slot with another vector, an integer or a list of integers, and
+    `+`, `-` and `*` work slot by slot with another vector, a number or a list of numbers, and
     an encrypted vector of length 1 is repeated to fit. `@` is the dot product. A handle on a
     TenSEAL tensor has that tensor's shape, and broadcasts, sums and multiplies by it.
     """
@@ -94,7 +98,7 @@ class Encrypted:
     def __matmul__(self, other: Other) -> "Encrypted":
         other = values.unwrapped(other)
         if not isinstance(other, Encrypted | Plaintext) and not values.is_list(other):
-            values.integer(other, self._params.t)
+            self._number(other)
             raise InvalidInputError("shape-mismatch", "@ takes two vectors; use * for a number")
         product: Encrypted = self * other
         if len(product) != len(self) or (isinstance(other, Encrypted) and len(other) != len(self)):
@@ -109,11 +113,23 @@ class Encrypted:
     def __neg__(self) -> "Encrypted":
         return self._each("negate")
 
+    def __truediv__(self, other: Other) -> "Encrypted":
+        """Under CKKS, by plain numbers."""
+        if self._params.scheme != "ckks":
+            refuse("division")
+        if isinstance(other, Encrypted | Plaintext):
+            refuse("division by a handle", "divide by a number, a list or an array")
+        divisors = np.array(values.unwrapped(other), object)
+        flat = values.floats(list(divisors.flat))
+        if not all(flat):
+            raise InvalidInputError("not-numbers", "a divisor is zero")
+        return self * np.array([1 / each for each in flat]).reshape(divisors.shape)
+
     def __pow__(self, exponent: int) -> "Encrypted":
         """By squaring, at the least depth."""
         exponent = values.whole_number(exponent, "a power")
         if exponent < 0:
-            raise InvalidInputError("invalid-step", "FV has no negative powers")
+            raise InvalidInputError("invalid-step", "encrypted values have no negative powers")
         if exponent == 0:
             return self - self + 1
         squares = accumulate(range(exponent.bit_length() - 1), lambda x, _: x * x, initial=self)
@@ -134,11 +150,11 @@ class Encrypted:
     __hash__ = object.__hash__
     __lt__ = __le__ = __gt__ = __ge__ = _refused("comparison", "decrypt them first")
     __iter__ = _refused("iteration", "a handle stands for a whole vector, which `sum()` adds up")
-    __truediv__ = __floordiv__ = __mod__ = __divmod__ = _refused("division")
+    __floordiv__ = __mod__ = __divmod__ = _refused("division")
     __rtruediv__ = __rfloordiv__ = __rmod__ = __rdivmod__ = _refused("division")
     __and__ = __or__ = __xor__ = __invert__ = _refused("a bitwise operator")
     __rand__ = __ror__ = __rxor__ = _refused("a bitwise operator")
-    __lshift__ = __rshift__ = _refused("a shift", "`rotate_rows` moves slots")
+    __lshift__ = __rshift__ = _refused("a shift", "`rotate_rows` and `rotate_vector` move slots")
     __rpow__ = _refused("an encrypted exponent")
     __abs__ = _refused("abs")
 
@@ -166,15 +182,25 @@ class Encrypted:
         return replace(self, _chunks=(total(sums),), _lengths=(1,))
 
     def rotate_rows(self, steps: int) -> "Encrypted":
-        """Rotate each ciphertext's two rows of n/2 slots to the left, as SEAL does."""
-        steps = values.whole_number(steps, "`steps`")
-        self._check_rotation(steps % (self._params.n // 2))
-        return self._each("rotate_rows", steps=steps)
+        """Under FV and BGV, rotate each ciphertext's two rows of n/2 slots left, as SEAL does."""
+        return self._rotated("rotate_rows", steps, for_ckks=False)
 
     def rotate_columns(self) -> "Encrypted":
-        """Swap each ciphertext's two rows."""
+        """Under FV and BGV, swap each ciphertext's two rows."""
+        self._check_scheme("rotate_columns", for_ckks=False)
         self._check_rotation(self._params.n // 2)
         return self._each("rotate_columns")
+
+    def rotate_vector(self, steps: int) -> "Encrypted":
+        """Under CKKS, rotate each ciphertext's n/2 slots to the left, as SEAL does."""
+        return self._rotated("rotate_vector", steps, for_ckks=True)
+
+    def complex_conjugate(self) -> "Encrypted":
+        """Under CKKS, conjugate each value."""
+        self._check_scheme("complex_conjugate", for_ckks=True)
+        return self._each("complex_conjugate")
+
+    conjugate = complex_conjugate
 
     def mod_switch_to(self, level: int) -> "Encrypted":
         """Keep `level` primes, for a smaller result or cheaper steps after this one."""
@@ -182,15 +208,15 @@ class Encrypted:
 
     def rotations(self) -> list[int]:
         """The rotations that computing this needs, as SEAL's `create_galois_keys` takes them."""
-        n, needed = self._params.n, set()
+        n, size, needed = self._params.n, slots.count(self._params), set()
         for term in walk([self]):
             if isinstance(term, Leaf):
                 continue
             if term.op == "sum_slots":
-                needed.update(rotations.sum_rotations(n, term.options.get("length")))
-            elif term.op == "rotate_columns":
+                needed.update(rotations.sum_rotations(n, term.options.get("length", size)))
+            elif term.op in ("rotate_columns", "complex_conjugate"):
                 needed.add(0)
-            elif term.op == "rotate_rows" and term.options["steps"] % (n // 2):
+            elif "steps" in term.options and term.options["steps"] % (n // 2):
                 needed.add((term.options["steps"] + n // 4 - 1) % (n // 2) - n // 4 + 1)
         return sorted(needed)
 
@@ -198,11 +224,34 @@ class Encrypted:
         """The computed chunks, as the kind of object that the first input was."""
         return self._origin.result(chunks, self._lengths, 0, budgets)
 
+    def _rotated(self, op: str, steps: int, for_ckks: bool) -> "Encrypted":
+        self._check_scheme(op, for_ckks)
+        steps = values.whole_number(steps, "`steps`")
+        self._check_rotation(steps % (self._params.n // 2))
+        return self._each(op, steps=steps)
+
+    def _check_scheme(self, op: str, for_ckks: bool) -> None:
+        if (self._params.scheme == "ckks") != for_ckks:
+            own = "rotate_rows and rotate_columns" if for_ckks else "rotate_vector"
+            refuse(f"{op} under {self._params.scheme.upper()}", f"its slots move by {own}")
+
+    def _number(self, value: object) -> Any:
+        [number] = self._real_for_tenseal([values.number(value, self._params)])
+        return number
+
+    def _numbers(self, given: Any) -> list[Any]:
+        return self._real_for_tenseal(values.numbers(given, self._params))
+
+    def _real_for_tenseal(self, numbers: list[Any]) -> list[Any]:
+        if self._origin.scale and complex in map(type, numbers):
+            refuse("a complex number with TenSEAL's", "it would decrypt only their real parts")
+        return numbers
+
     def _each(self, op: str, **options: int) -> "Encrypted":
         return replace(self, _chunks=tuple(Term(op, (chunk,), options) for chunk in self._chunks))
 
     def _combine(self, op: str, other: Any) -> "Encrypted":
-        operands: Sequence[Term | Leaf | int]
+        operands: Sequence[Term | Leaf | complex]
         if isinstance(other, Encrypted):
             check_together(self, other)
             left, right = self._stretched(other._lengths), other._stretched(self._lengths)
@@ -213,9 +262,9 @@ class Encrypted:
             left = self._fitted(other)
             operands = [other._leaf] * len(left._chunks)
         elif values.is_list(other := values.unwrapped(other)):
-            left, operands = self._with_values(values.integers(other, self._params.t))
+            left, operands = self._with_values(self._numbers(other))
         else:
-            left, operands = self, [values.integer(other, self._params.t)] * len(self._chunks)
+            left, operands = self, [self._number(other)] * len(self._chunks)
         chunks = tuple([Term(op, pair) for pair in zip(left._chunks, operands, strict=True)])
         return Encrypted(left._params, chunks, left._lengths, left._origin)
 
@@ -241,7 +290,7 @@ class Encrypted:
             return self
         raise _mismatch(len(self), length)
 
-    def _with_values(self, plain: list[int]) -> tuple["Encrypted", list[Leaf]]:
+    def _with_values(self, plain: list[Any]) -> tuple["Encrypted", list[Leaf]]:
         size = self._require_slots()
         vector = self._stretched(split_length(len(plain), size))
         if len(plain) != len(vector) and not vector._pads(len(plain)):
@@ -249,7 +298,7 @@ class Encrypted:
         if len(plain) == 1 < len(vector) and self._origin.library != "seal":
             warn_caller(
                 "a list of one value is followed by zeros, as in SEAL, and not repeated, as in "
-                "NumPy; give an integer to use one value in every slot"
+                "NumPy; give a number to use one value in every slot"
             )
         leaves, rest = [], iter(plain)
         for length in vector._lengths:
@@ -284,7 +333,7 @@ class Encrypted:
     def _check_rotation(self, distance: int) -> None:
         """Warn where TenSEAL's copies of a vector make a rotation look cyclic, and it is not."""
         size, length = self._require_slots(), self._lengths[-1]
-        row = size // 2
+        row = size if self._params.scheme == "ckks" else size // 2
         cyclic = distance == 0 or row % length == 0 or distance + length <= row
         if self._origin.library == "tenseal" and length < size and not cyclic:
             warn_caller(
@@ -301,6 +350,8 @@ def check_together(a: Encrypted, b: Encrypted | Plaintext) -> None:
     """Refuse operands that are known to have other parameters or keys."""
     ours, theirs = a._params, b._params
     if isinstance(b, Plaintext):
+        if "ckks" in (ours.scheme, theirs.scheme) and ours != theirs:
+            raise InvalidInputError("params-mismatch", "this plaintext has other parameters")
         if (ours.m, ours.t) != (theirs.m, theirs.t):
             raise InvalidInputError(
                 "params-mismatch",
@@ -314,7 +365,9 @@ def check_together(a: Encrypted, b: Encrypted | Plaintext) -> None:
 
 
 @translated()
-def plain_leaf(params: RlweParams, plain: Sequence[int]) -> Leaf:
+def plain_leaf(params: RlweParams, plain: Sequence[Any]) -> Leaf:
+    if params.scheme == "ckks":
+        return Leaf("plaintext", ckks_plaintexts.save(plain, params))
     return Leaf("plaintext", b"".join(formats.save_plaintext(slots.encode(params, plain), params)))
 
 
@@ -335,7 +388,7 @@ def walk(vectors: Iterable[Encrypted]) -> list[Term | Leaf]:
         if (term := stack.pop()) not in found:
             found[term] = None
             args = term.args if isinstance(term, Term) else ()
-            stack += [arg for arg in args if not isinstance(arg, int)]
+            stack += [arg for arg in args if isinstance(arg, Term | Leaf)]
     return sorted(found, key=lambda term: term.serial if isinstance(term, Term) else -1)
 
 
@@ -344,7 +397,7 @@ def total(terms: Sequence[Term | Leaf]) -> Term | Leaf:
 
 
 def _mismatch(left: int, right: int) -> InvalidInputError:
-    advice = "; give an integer to use one value in every slot" * (right == 1)
+    advice = "; give a number to use one value in every slot" * (right == 1)
     return InvalidInputError(
         "length-mismatch", f"vectors of {left} and {right} values do not line up{advice}"
     )

@@ -1,7 +1,11 @@
 """What a job can ask for. Each operation is a module here and a line in `OPERATIONS`."""
 
 from ciphermill_core.evaluator.operation import AnyOperation
-from ciphermill_core.evaluator.operations.circuit_evaluate import FvEvaluate
+from ciphermill_core.evaluator.operations.circuit_evaluate import (
+    BgvEvaluate,
+    CkksEvaluate,
+    FvEvaluate,
+)
 from ciphermill_core.evaluator.operations.cmnt_encrypt import CmntEncrypt
 from ciphermill_core.evaluator.operations.cnt_encrypt import CntEncrypt
 from ciphermill_core.evaluator.operations.cnt_evaluate import CntEvaluate
@@ -12,6 +16,8 @@ from ciphermill_core.evaluator.operations.poly_multiply import PolyMultiply
 _ALL: list[AnyOperation] = [
     FvMultiply(),
     FvEvaluate(),
+    BgvEvaluate(),
+    CkksEvaluate(),
     PolyMultiply(),
     CntEncrypt(),
     CmntEncrypt(),

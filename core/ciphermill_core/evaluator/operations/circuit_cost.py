@@ -10,13 +10,13 @@ from ciphermill_core.control import Control
 from ciphermill_core.evaluator.operation import Unit
 from ciphermill_core.evaluator.operations import rlwe_common
 from ciphermill_core.evaluator.run import Run
-from ciphermill_core.fv import plaintexts
 from ciphermill_core.ring import samples
-from ciphermill_core.rlwe import slots
-from ciphermill_core.rlwe.circuit.nodes import CircuitPlan
+from ciphermill_core.rlwe import plaintexts, slots
+from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Scaled
 from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.rlwe.scheme import NttScheme
 
-# Each piece's rough time, as a share of a relinearised product's. A sum of products is one
+# Each piece's rough time under FV, as a share of a whole product's. A sum of products is one
 # `product` and a `term` for each further pair; `dot` and `dot-term` divide a plain sum likewise.
 # An `addend` is a plaintext scaled for an addition, and a `factor` one transformed for a product.
 _SHARES = {
@@ -29,6 +29,18 @@ _SHARES = {
     "drop-prime": 0.2,
     "addend": 0.25,
     "factor": 0.3,
+}
+# In NTT form: about as long as so many transforms, for each prime. A key switch is counted apart.
+_NTT_TRANSFORMS = {
+    "product": 3,
+    "term": 3,
+    "dot": 2,
+    "dot-term": 2,
+    "add": 1,
+    "constant": 1,
+    "drop-prime": 3,
+    "addend": 10,
+    "factor": 10,
 }
 # Pieces that take as long at any level, in seconds for each of n·log2(n): putting a constant's
 # values in slots, and finding the coefficients of a plaintext in NTT form.
@@ -43,16 +55,22 @@ def units(
     for node in control.checking(plan.nodes):
         # Inline constants are prepared each time that they are used. Stored factors are cached.
         for plain in node.plains:
-            if isinstance(plain, str):
-                pieces["from-ntt", params.top_level] += node.op == "plain" and plain in in_ntt_form
-            else:
-                pieces["encode", params.top_level] += plain.in_slots
-                pieces["factor", node.level] += node.op == "dot"
+            sources = plain.sources if isinstance(plain, Scaled) else (plain,)
+            for source in sources if params.t else ():  # CKKS's `addend` and `factor` encode too.
+                if isinstance(source, str):
+                    transformed = node.op == "plain" and source in in_ntt_form
+                    pieces["from-ntt", params.top_level] += transformed
+                else:
+                    pieces["encode", params.top_level] += source.in_slots
+            is_cached = len(sources) == 1 and isinstance(sources[0], str)
+            pieces["factor", node.level] += node.op == "dot" and not is_cached
         match node.op:
             case "products":
-                pieces["product", node.level] += 1
-                pieces["term", node.level] += len(node.args) // 2 - 1
-                pieces["key-switch", node.level] += node.parts == 2
+                level = node.args[0].level
+                pieces["product", level] += 1
+                pieces["term", level] += len(node.args) // 2 - 1
+                pieces["key-switch", level] += node.parts == 2
+                pieces["drop-prime", level] += node.rescales
             case "relinearize" | "galois":
                 pieces["key-switch", node.level] += 1
             case "dot":
@@ -60,7 +78,11 @@ def units(
                 pieces["dot", node.level] += 1 if node.args in dotted else len(node.args)
                 pieces["dot-term", node.level] += (len(node.args) - 1) * (node.args in dotted)
                 dotted.add(node.args)
-            case "switch":
+            case "switch" if params.scheme == "ckks":  # It only leaves residues out.
+                pieces["add", node.level] += 1
+            case "times" | "plus":
+                pieces["constant", node.level] += 1
+            case "switch" | "rescale":
                 pieces.update(("drop-prime", k + 1) for k in range(node.level, node.args[0].level))
             case "plain":
                 pieces["addend", node.level] += 1
@@ -77,8 +99,14 @@ def units(
 def rough_seconds(unit: Unit, params: RlweParams) -> float:
     if seconds := _TRANSFORM_SECONDS.get(unit.args["piece"]):
         return unit.count * seconds * params.n * math.log2(params.n)
-    product = rlwe_common.multiply_seconds(params, unit.args["level"])
-    return unit.count * _SHARES[unit.args["piece"]] * product
+    piece, level = unit.args["piece"], unit.args["level"]
+    if not params.ntt_form:
+        return unit.count * _SHARES[piece] * rlwe_common.multiply_seconds(params, level)
+    if piece == "key-switch":
+        transforms = rlwe_common.key_switch_transforms(params, level)
+    else:
+        transforms = _NTT_TRANSFORMS[piece] * level
+    return unit.count * transforms * rlwe_common.transform_seconds(params)
 
 
 def time_unit(unit: Unit, run: Run) -> float:
@@ -87,7 +115,7 @@ def time_unit(unit: Unit, run: Run) -> float:
     rng = np.random.default_rng(0)
     words = [samples.random_ciphertext(params, level, rng) for _ in range(4)]
     a, b, c, d = (scheme.load(each, None) for each in words)
-    plain = rng.integers(0, params.t, params.n, np.uint64)
+    plain = rng.integers(0, params.t, params.n, np.uint64) if params.t else scheme.encode([1], True)
 
     def added(work: Callable[[int], object]) -> float:
         """What a second of something takes beyond the first."""
@@ -107,6 +135,10 @@ def time_unit(unit: Unit, run: Run) -> float:
             if unit.args["piece"] == "dot":
                 return run.least_time(lambda: scheme.dot([a], [[factor]], control))
             return added(lambda rows: scheme.dot([a, b], [[factor] * 2] * rows, control)) / 2
+        case "constant" if isinstance(scheme, NttScheme):
+            return run.least_time(lambda: scheme.multiply_constant(a, 3))
+        case "drop-prime" if isinstance(scheme, NttScheme):
+            return run.least_time(lambda: scheme.divide(a, level - 1))
         case "drop-prime":
             return run.least_time(lambda: scheme.switch_down(a, level - 1))
         case "addend":

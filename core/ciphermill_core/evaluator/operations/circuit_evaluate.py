@@ -1,35 +1,58 @@
-"""`fv.evaluate`: a whole circuit in one job."""
+"""`fv.evaluate`, `bgv.evaluate` and `ckks.evaluate`: a whole circuit in one job."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
 
+from ciphermill_core.bgv.lowering import BgvLowering, ManagedBgvLowering
+from ciphermill_core.ckks.lowering import CkksLowering
+from ciphermill_core.ckks.managed import ManagedCkksLowering
 from ciphermill_core.control import Control
+from ciphermill_core.errors import BadInputError
 from ciphermill_core.evaluator.inputs import Inputs
-from ciphermill_core.evaluator.operation import Estimate, Operation, Reference, Unit
+from ciphermill_core.evaluator.operation import Estimate, Operation, Prepared, Reference, Unit
 from ciphermill_core.evaluator.operations import circuit_cost, rlwe_common
 from ciphermill_core.evaluator.operations.circuit_execution import Execution
 from ciphermill_core.evaluator.operations.circuit_request import (
+    BgvEvaluateRequest,
     Circuit,
+    CkksEvaluateRequest,
+    EvaluateRequest,
+    EvaluateRequestT,
     FvEvaluateRequest,
     circuit_of,
     input_ids,
     split_circuit,
 )
-from ciphermill_core.evaluator.run import Run
+from ciphermill_core.evaluator.operations.prepared_product import prepare_product
+from ciphermill_core.evaluator.run import JobWarning, Run
+from ciphermill_core.rlwe import checks, seal_objects
 from ciphermill_core.rlwe.circuit import nodes, schedule
+from ciphermill_core.rlwe.circuit.lowering import Lowering
 from ciphermill_core.rlwe.circuit.plan import plan_circuit
 from ciphermill_core.rlwe.circuit.steps import Input
 from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.seal.container import Flavour
 
 
-class FvEvaluate(Operation[FvEvaluateRequest]):
-    name = "fv.evaluate"
-    request_type = FvEvaluateRequest
+class _Planned(NamedTuple):
+    """`versions` are those of SEAL to write the outputs in."""
+
+    params: RlweParams
+    circuit: Circuit
+    plan: nodes.CircuitPlan
+    versions: list[str]
+
+
+class _Evaluate(Operation[EvaluateRequestT]):
     gmpy2_slowdown = 100
 
-    def references(self, request: FvEvaluateRequest) -> Iterator[Reference]:
-        for kind in ("params", "relin_keys", "galois_keys"):
+    def references(self, request: EvaluateRequestT) -> Iterator[Reference]:
+        # Only the parameters name their scheme. The other objects are checked against them.
+        yield Reference("params", request.params, "params", self.name.partition(".")[0])
+        for kind in ("relin_keys", "galois_keys"):
             if object_id := getattr(request, kind):
-                yield Reference(kind, object_id, kind, "fv")
+                yield Reference(kind, object_id, kind)
         if isinstance(request.circuit, str):
             yield Reference("circuit", request.circuit, "circuit")
         if isinstance(request.inputs, dict):
@@ -37,10 +60,10 @@ class FvEvaluate(Operation[FvEvaluateRequest]):
                 yield Reference(f"inputs.{name}", object_id)
         else:
             for wire, object_id in enumerate(request.inputs):
-                yield Reference(f"inputs[{wire}]", object_id, "ciphertext", "fv")
+                yield Reference(f"inputs[{wire}]", object_id, "ciphertext")
 
-    def estimate(self, request: FvEvaluateRequest, inputs: Inputs) -> Estimate:
-        params, circuit, plan = inputs.once(
+    def estimate(self, request: EvaluateRequestT, inputs: Inputs) -> Estimate:
+        params, circuit, plan, _ = inputs.once(
             request, lambda: _lower(request, inputs, inputs.control)
         )
         # Only in NTT form does a plaintext carry its parameters' id.
@@ -57,31 +80,54 @@ class FvEvaluate(Operation[FvEvaluateRequest]):
             warnings=[*rlwe_common.security_warnings(params), *circuit.warnings],
         )
 
-    def ring(self, request: FvEvaluateRequest, inputs: Inputs) -> RlweParams:
+    def ring(self, request: EvaluateRequestT, inputs: Inputs) -> RlweParams:
         return rlwe_common.load_params(inputs, request.params)
 
-    def split(self, request: FvEvaluateRequest, count: int) -> list[FvEvaluateRequest]:
+    def split(self, request: EvaluateRequestT, count: int) -> list[EvaluateRequestT]:
         return split_circuit(request, count)
 
-    def run(self, request: FvEvaluateRequest, run: Run) -> None:
+    def run(self, request: EvaluateRequestT, run: Run) -> None:
         inputs = run.inputs
-        params, circuit, plan = inputs.once(request, lambda: _lower(request, inputs, run.control))
-        execution = Execution(run, params, request.format)
+        params, circuit, plan, versions = inputs.once(
+            request, lambda: _lower(request, inputs, run.control)
+        )
+        execution = Execution(run, params, request.format.compression)
         if request.relin_keys and plan.relinearizes:
             execution.load_relin_key(request.relin_keys)
         if request.galois_keys and plan.elements:
             execution.load_galois_keys(request.galois_keys, plan.elements)
         run.control.begin(plan.work)
-        execution.execute(plan, input_ids(request))
+        execution.execute(plan, input_ids(request), versions)
         execution.report_noise(lambda index: f"output {circuit.outputs[index]!r}")
+
+    def prepare(self, request: EvaluateRequestT, run: Run) -> Prepared | None:
+        inputs = run.inputs
+        params, _, plan, versions = inputs.once(
+            request, lambda: _lower(request, inputs, run.control)
+        )
+        flavour = Flavour(versions[0], request.format.compression)
+        return prepare_product(run, params, plan, input_ids(request), request.relin_keys, flavour)
 
     def time_unit(self, unit: Unit, run: Run) -> float:
         return circuit_cost.time_unit(unit, run)
 
 
-def _lower(
-    request: FvEvaluateRequest, inputs: Inputs, control: Control
-) -> tuple[RlweParams, Circuit, nodes.CircuitPlan]:
+class FvEvaluate(_Evaluate[FvEvaluateRequest]):
+    name = "fv.evaluate"
+    request_type = FvEvaluateRequest
+
+
+class BgvEvaluate(_Evaluate[BgvEvaluateRequest]):
+    name = "bgv.evaluate"
+    request_type = BgvEvaluateRequest
+
+
+class CkksEvaluate(_Evaluate[CkksEvaluateRequest]):
+    name = "ckks.evaluate"
+    request_type = CkksEvaluateRequest
+
+
+def _lower(request: EvaluateRequest, inputs: Inputs, control: Control) -> _Planned:
     params = rlwe_common.load_params(inputs, request.params)
     for kind in ("relin_keys", "galois_keys"):
         if object_id := getattr(request, kind):
@@ -90,8 +136,10 @@ def _lower(
     def shape(object_id: str) -> Input:
         summary = inputs.summary(object_id)
         if summary.kind == "plaintext":
-            return Input(rlwe_common.check_object(inputs, object_id, "plaintext", params))
-        return rlwe_common.shape_of(inputs, object_id, params)
+            level = rlwe_common.check_object(inputs, object_id, "plaintext", params)
+            return Input(level, scale=checks.scale_of(summary))
+        found = rlwe_common.shape_of(inputs, object_id, params)
+        return found._replace(budget=summary.noise_budget_bits)
 
     circuit = circuit_of(request, inputs, params.t, control)
     elements = inputs.summary(request.galois_keys).elements if request.galois_keys else None
@@ -103,6 +151,52 @@ def _lower(
         has_relin_key=request.relin_keys is not None,
         galois_elements=elements or (),
         control=control,
+        lowering_type=_lowering_type(request),
     )
     # The plan says all that the steps did, and it may be kept for long.
-    return params, circuit._replace(steps=[]), plan
+    found = [JobWarning(code=code, detail=detail) for code, detail in plan.warnings.items()]
+    circuit = Circuit([], circuit.outputs, (*circuit.warnings, *found))
+    return _Planned(params, circuit, plan, _versions(request, inputs, plan))
+
+
+def _lowering_type(request: EvaluateRequest) -> Callable[..., Lowering]:
+    if isinstance(request, FvEvaluateRequest):
+        return Lowering
+    if isinstance(request, BgvEvaluateRequest):
+        return ManagedBgvLowering if request.manage_levels else BgvLowering
+    if request.output_scales and not request.manage_levels:
+        raise BadInputError("invalid-request", "`output_scales` needs `manage_levels`")
+    if strays := request.output_scales.keys() - set(request.outputs or ()):
+        raise BadInputError("unknown-name", f"{min(strays)!r} in `output_scales` is not an output")
+    managed = partial(ManagedCkksLowering, output_scales=request.output_scales)
+    return managed if request.manage_levels else CkksLowering
+
+
+def _versions(request: EvaluateRequest, inputs: Inputs, plan: nodes.CircuitPlan) -> list[str]:
+    asked = request.format.version
+    if isinstance(request, BgvEvaluateRequest):
+        inherited = _inherited_versions(input_ids(request), inputs, plan)
+        if asked is None:
+            return inherited
+        try:
+            seal_objects.check_bgv_version(asked)
+        except BadInputError as error:
+            error.field = "format.version"
+            raise
+    return [str(asked)] * len(plan.outputs)
+
+
+def _inherited_versions(
+    ids: Mapping[str, str], inputs: Inputs, plan: nodes.CircuitPlan
+) -> list[str]:
+    """For each output, the earliest among its inputs'. SEAL 4.4 loads the earlier ones too."""
+    found: dict[nodes.Node, str] = {}
+    for node in plan.nodes:
+        if node.op == "input":
+            # A summary has no version if it is SEAL 3's, or was made by an earlier release.
+            version = inputs.summary(ids[node.name]).version
+            found[node] = version or inputs.load(ids[node.name], seal_objects.bgv_version)
+        elif node.args:
+            versions = (found[arg] for arg in node.args if arg in found)
+            found[node] = min(versions, key=lambda text: (len(text), text))
+    return [found[node] for node in plan.outputs]

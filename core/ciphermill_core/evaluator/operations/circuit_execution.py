@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from ciphermill_core.backends.ring_engine import Handle
 from ciphermill_core.buffers import Words
-from ciphermill_core.evaluator.operations.rlwe_common import OutputFormat, scheme_for
-from ciphermill_core.evaluator.run import JobWarning, Run
+from ciphermill_core.evaluator.operations import circuit_quality
+from ciphermill_core.evaluator.operations.rlwe_common import scheme_for
+from ciphermill_core.evaluator.run import Run
 from ciphermill_core.rlwe import checks, formats
-from ciphermill_core.rlwe.circuit.nodes import CircuitPlan
-from ciphermill_core.rlwe.circuit.run import run_plan
+from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Node
+from ciphermill_core.rlwe.circuit.run import load_factor, run_plan
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.rlwe.scheme import Ciphertext, Factor, Scheme
 from ciphermill_core.seal.container import Flavour
@@ -31,14 +32,15 @@ class _Kept(NamedTuple):
 class Execution:
     """The `Operands` of a job's plans. Loaded keys and factors are kept for later jobs."""
 
-    def __init__(self, run: Run, params: RlweParams, output: OutputFormat) -> None:
+    def __init__(self, run: Run, params: RlweParams, compression: str) -> None:
         self.relin_key: Handle | None = None
         self.galois_keys: dict[int, Handle] = {}
         self._run, self._inputs, self._params = run, run.inputs, params
         self._scheme = scheme_for(run, params)
-        self._flavour = Flavour(output.version, output.compression)
+        self._compression = compression
         self._ids: Mapping[str, str] = {}
         self._budgets: list[float] = []
+        self._outputs: list[Node] = []
 
     def load_relin_key(self, object_id: str) -> None:
         def load() -> Handle:
@@ -61,38 +63,47 @@ class Execution:
 
         self.galois_keys = {e: self._kept((identity, e), partial(load, e)) for e in order}
 
-    def execute(self, plan: CircuitPlan, ids: Mapping[str, str]) -> None:
-        """Emit the plan's outputs. `ids` gives the object's id for each of its inputs."""
+    def execute(self, plan: CircuitPlan, ids: Mapping[str, str], versions: Sequence[str]) -> None:
+        """Emit the plan's outputs, in SEAL's `versions`. `ids` has an object for each input."""
         run, params, self._ids = self._run, self._params, ids
-        for words, budget in run.computed(run_plan(self._scheme, plan, self, run.control)):
-            summary = checks.summary_of(words, params, round(budget, 1))
-            run.emit(formats.save_ciphertext(words, params, self._flavour), summary)
+        results = run.computed(run_plan(self._scheme, plan, self, run.control))
+        for (words, budget), node, version in zip(results, plan.outputs, versions, strict=True):
+            flavour = Flavour(version, self._compression)
+            recorded = version if flavour.major >= 4 else None
+            summary = checks.summary_of(words, params, round(budget, 1), node.scale, recorded)
+            run.emit(formats.save_ciphertext(words, params, flavour, node.scale), summary)
             self._budgets.append(budget)
+        self._outputs += plan.outputs
 
     def report_noise(self, describe: Callable[[int], str]) -> None:
-        """Record the least budget, and warn if it is spent. `describe` names an output by index."""
-        least = min(self._budgets)
-        self._run.metrics["noise_budget_bits"] = math.floor(least)
-        if least < 0:
-            detail = (
-                f"{describe(self._budgets.index(least))} is unlikely to decrypt: its estimated "
-                f"noise is {math.ceil(-least)} bits too large. Use a larger q, a smaller t or "
-                "fewer products in a row"
-            )
-            self._run.warnings.append(JobWarning(code="noise-budget", detail=detail))
+        """Record the least estimate, and warn of a poor one. `describe` names an output."""
+        run, params, least = self._run, self._params, min(self._budgets)
+        run.metrics[circuit_quality.metric(params)] = math.floor(least)
+        warnings = [circuit_quality.warning(params, least, describe(self._budgets.index(least)))]
+        if params.scheme == "ckks":
+            rooms = [circuit_quality.headroom_bits(params, n.level, n.scale) for n in self._outputs]
+            least = min(rooms)
+            run.metrics["headroom_bits"] = math.floor(least)
+            warnings.append(circuit_quality.headroom_warning(least, describe(rooms.index(least))))
+        run.warnings += filter(None, warnings)
 
     def ciphertexts(self, names: Sequence[str]) -> list[Ciphertext]:
-        ids, summary = [self._ids[name] for name in names], self._inputs.summary
+        ids = [self._ids[name] for name in names]
         words = self._parse(ids, formats.load_ciphertext)
-        return [self._scheme.load(words[i], summary(i).noise_budget_bits) for i in ids]
+        return [
+            self._scheme.load(words[i], summary.noise_budget_bits, summary.scale or 1)
+            for i, summary in zip(ids, map(self._inputs.summary, ids), strict=True)
+        ]
 
     def plaintext(self, name: str) -> Words:
         [words] = self._parse([self._ids[name]], formats.load_plaintext).values()
         return words
 
-    def factor(self, name: str, level: int) -> Factor:
-        key = self._inputs.identity(self._ids[name]), "factor", level
-        return self._kept(key, lambda: self._scheme.load_factor(self.plaintext(name), level))
+    def factor(self, name: str, level: int, times: complex | None = None) -> Factor:
+        key = self._inputs.identity(self._ids[name]), "factor", level, times
+        return self._kept(
+            key, lambda: load_factor(self._scheme, self.plaintext(name), level, times)
+        )
 
     def _load_key(self, words: Words) -> Handle:
         key: Handle = self._scheme.engine.load_key(words, self._run.control)

@@ -12,7 +12,7 @@ from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.operation import Estimate, Operation, Prepared, Reference, Unit
 from ciphermill_core.evaluator.operations import rlwe_common
 from ciphermill_core.evaluator.operations.circuit_execution import Execution
-from ciphermill_core.evaluator.operations.prepared_product import PreparedProduct
+from ciphermill_core.evaluator.operations.prepared_product import prepare_product
 from ciphermill_core.evaluator.operations.rlwe_common import OutputFormat
 from ciphermill_core.evaluator.requests import JobRequest, ObjectId
 from ciphermill_core.evaluator.run import Run
@@ -21,7 +21,7 @@ from ciphermill_core.ring import samples
 from ciphermill_core.rlwe.circuit.plan import plan_products
 from ciphermill_core.rlwe.circuit.steps import Input
 from ciphermill_core.rlwe.params import RlweParams
-from ciphermill_core.seal import uncompressed
+from ciphermill_core.seal.container import Flavour
 
 # The operands of one chunk of a batch, if the threads need no more than that.
 _CHUNK_BYTES = 8 << 20
@@ -96,28 +96,24 @@ class FvMultiply(Operation[FvMultiplyRequest]):
         chunks = [pairs[start : start + step] for start in range(0, len(pairs), step)]
         has_key = request.relin_keys is not None
         plans = [plan_products(params, _shapes(chunk, shapes), has_key) for chunk in chunks]
-        execution = Execution(run, params, request.format)
+        execution = Execution(run, params, request.format.compression)
         if request.relin_keys:
             execution.load_relin_key(request.relin_keys)
         run.control.begin(sum(plan.work for plan in plans))
         for chunk, plan in zip(chunks, plans, strict=True):
-            execution.execute(plan, {str(i): operand for i, operand in enumerate(_operands(chunk))})
+            ids = {str(i): operand for i, operand in enumerate(_operands(chunk))}
+            execution.execute(plan, ids, [request.format.version] * len(chunk))
         execution.report_noise(lambda _: "a product")
 
     def prepare(self, request: FvMultiplyRequest, run: Run) -> Prepared | None:
-        """Only for one pair of uncompressed ciphertexts, in two parts and at one level."""
-        [pair, *others], output = request.pairs, request.format
-        if others or not request.relin_keys or output.compression != "none":
+        if len(request.pairs) > 1:
             return None
-        header, second = (run.inputs.load(each, uncompressed.read_header) for each in pair)
-        if header is None or header != second or header.shape[0] != 2:
-            return None
-        params = rlwe_common.load_params(run.inputs, request.params)
-        execution = Execution(run, params, output)
-        execution.load_relin_key(request.relin_keys)
-        assert execution.relin_key is not None
-        scheme = rlwe_common.scheme_for(run, params)
-        return PreparedProduct(scheme, execution.relin_key, pair, header, output.version)
+        params, shapes = run.inputs.once(request, lambda: _check(request, run.inputs))
+        keys, output = request.relin_keys, request.format
+        plan = plan_products(params, _shapes(request.pairs, shapes), keys is not None)
+        ids = {str(i): operand for i, operand in enumerate(shapes)}
+        flavour = Flavour(output.version, output.compression)
+        return prepare_product(run, params, plan, ids, keys, flavour)
 
     def time_unit(self, unit: Unit, run: Run) -> float:
         params = rlwe_common.params_from_json(unit.args["params"])

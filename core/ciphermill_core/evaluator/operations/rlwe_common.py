@@ -1,9 +1,15 @@
-"""What the FV operations share."""
+"""What the operations of FV, BGV and CKKS share."""
 
 import dataclasses
 import math
+from contextlib import suppress
 from typing import Any, Literal
 
+from ciphermill_core.bgv.known_answers import check_bgv
+from ciphermill_core.bgv.scheme import BgvScheme
+from ciphermill_core.ckks.known_answers import check_ckks
+from ciphermill_core.ckks.scheme import CkksScheme
+from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.requests import StrictModel
 from ciphermill_core.evaluator.run import JobWarning, Run
@@ -12,6 +18,7 @@ from ciphermill_core.rlwe import checks, formats
 from ciphermill_core.rlwe.circuit.nodes import WORD_BYTES
 from ciphermill_core.rlwe.circuit.steps import Input
 from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.rlwe.scheme import Scheme
 from ciphermill_core.rlwe.security import security_warning
 from ciphermill_core.seal.container import COMPRESSIONS, VERSIONS
 
@@ -35,11 +42,25 @@ def check_object(inputs: Inputs, object_id: str, kind: str, params: RlweParams) 
 def shape_of(inputs: Inputs, object_id: str, params: RlweParams) -> Input:
     """Check that the object is a ciphertext for these parameters, and return its shape."""
     level = check_object(inputs, object_id, "ciphertext", params)
-    return Input(level, inputs.summary(object_id).parts or 2)
+    summary = inputs.summary(object_id)
+    return Input(level, summary.parts or 2, checks.scale_of(summary))
 
 
-def scheme_for(run: Run, params: RlweParams) -> FvScheme:
-    return run.cached(params, lambda: FvScheme(params, run.backend.ring(params)))
+def scheme_for(run: Run, params: RlweParams) -> Scheme:
+    return run.cached(params, lambda: _make_scheme(run, params))
+
+
+def _make_scheme(run: Run, params: RlweParams) -> Scheme:
+    """A backend gives FV's known answer when it starts, and the others' at their first use."""
+    ring = run.backend.ring(params)
+    if params.scheme == "fv":
+        return FvScheme(params, ring)
+    kind, check = (BgvScheme, check_bgv) if params.scheme == "bgv" else (CkksScheme, check_ckks)
+    scheme = kind(params, ring)
+    with suppress(UnsupportedError):
+        run.cached(check, lambda: check(run.backend))
+    run.backend.take_usage()
+    return scheme
 
 
 def security_warnings(params: RlweParams) -> list[JobWarning]:
@@ -48,7 +69,9 @@ def security_warnings(params: RlweParams) -> list[JobWarning]:
 
 
 def params_to_json(params: RlweParams) -> dict[str, Any]:
-    return {field.name: getattr(params, field.name) for field in dataclasses.fields(params)}
+    """FV's have no `scheme`, so that the timings which are stored under them still apply."""
+    fields = {field.name: getattr(params, field.name) for field in dataclasses.fields(params)}
+    return {name: value for name, value in fields.items() if value != "fv"}
 
 
 def params_from_json(fields: dict[str, Any]) -> RlweParams:
@@ -65,7 +88,15 @@ def key_bytes(params: RlweParams) -> int:
 
 
 def multiply_seconds(params: RlweParams, level: int) -> float:
-    """A rough time for a product with its relinearisation, by counting transforms."""
-    transforms = 14 * level + (len(params.digits(level)) + 2) * (level + 1)
+    """A rough time for FV's product with its relinearisation."""
+    return (14 * level + key_switch_transforms(params, level)) * transform_seconds(params)
+
+
+def key_switch_transforms(params: RlweParams, level: int) -> int:
+    return (len(params.digits(level)) + 2) * (level + 1)
+
+
+def transform_seconds(params: RlweParams) -> float:
+    """A rough time for one row's transform."""
     size = params.n if params.negacyclic else 2 * params.n
-    return transforms * size * math.log2(size) * 3e-10
+    return size * math.log2(size) * 3e-10

@@ -1,1 +1,1 @@
-"""FV circuits: `steps` as users write them, a `plan` of backend operations, and its `run`."""
+"""Circuits: `steps` as users write them, a `plan` of backend operations, and its `run`."""

@@ -1,4 +1,4 @@
-"""Bristol Fashion circuits as FV steps, run on every slot at once."""
+"""Bristol Fashion circuits as steps, run on every slot at once."""
 
 from collections.abc import Iterator
 

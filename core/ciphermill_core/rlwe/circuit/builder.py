@@ -15,7 +15,7 @@ _TERMS_AT_ONCE = 32
 
 @dataclass(slots=True)
 class Sum:
-    """Terms at one level that have yet to be computed.
+    """Terms at one level and scale that have yet to be computed.
 
     `merge` and `force` change it, so do not reuse it after either.
 
@@ -28,15 +28,17 @@ class Sum:
     products: list[tuple[Node, Node]] = field(default_factory=list)
     dots: list[tuple[Node, Plain]] = field(default_factory=list)
     needs_relinearization: bool = False
+    scale: float = 1
+    constant: float = 0
 
     @classmethod
     def of(cls, node: Node) -> "Sum":
-        return cls(node.level, node)
+        return cls(node.level, node, scale=node.scale)
 
     @property
     def is_computed(self) -> bool:
         """Whether `rest` is all of it."""
-        return not (self.products or self.dots or self.needs_relinearization)
+        return not (self.products or self.dots or self.needs_relinearization or self.constant)
 
 
 class Builder:
@@ -49,7 +51,7 @@ class Builder:
         """Add a node, or find the one that already computes the same."""
         self._control.check()
         key = (node.op, node.level, node.parts, node.args, node.plains, node.element, node.name)
-        node = self._nodes.setdefault(key, node)
+        node = self._nodes.setdefault((*key, node.scale, node.constant), node)
         if len(self._nodes) > MAX_NODES:
             raise TooLargeError("circuit-too-large", f"it takes over {MAX_NODES} operations")
         return node
@@ -62,28 +64,36 @@ class Builder:
                 needed.update(node.args)
         return [node for node in self._nodes.values() if node in needed]
 
-    def switch(self, node: Node, level: int) -> Node:
-        return (
-            node if node.level == level else self.emit(Node("switch", level, node.parts, (node,)))
-        )
-
     def relinearize(self, node: Node) -> Node:
-        return node if node.parts == 2 else self.emit(Node("relinearize", node.level, 2, (node,)))
+        if node.parts == 2:
+            return node
+        return self.emit(Node("relinearize", node.level, 2, (node,), scale=node.scale))
 
     def galois(self, node: Node, element: int) -> Node:
-        return self.emit(Node("galois", node.level, 2, (node,), element=element))
+        return self.emit(Node("galois", node.level, 2, (node,), element=element, scale=node.scale))
+
+    def times(self, node: Node, constant: float, scale: float) -> Node:
+        if constant == 1 and scale == node.scale:
+            return node
+        return self.emit(
+            Node("times", node.level, node.parts, (node,), scale=scale, constant=constant)
+        )
+
+    def rescale(self, total: Sum, scale: float) -> Node:
+        """The sum divided by its last prime, after which it has this scale."""
+        level = total.level - 1
+        if total.rest is None and not (total.dots or total.constant):
+            return self.emit(Node("products", level, 2, _factors(total), scale=scale))
+        node = self.force(total)
+        return self.emit(Node("rescale", level, node.parts, (node,), scale=scale))
 
     def combine(self, op: Literal["add", "sub"], a: Node | None, b: Node) -> Node:
         if a is None:
             return b if op == "add" else self._negate(b)
-        return self.emit(Node(op, a.level, max(a.parts, b.parts), (a, b)))
+        return self.emit(Node(op, a.level, max(a.parts, b.parts), (a, b), scale=a.scale))
 
     def merge(self, op: Literal["add", "sub"], a: Sum, b: Sum) -> Sum:
-        """a ± b, at the lower of their levels."""
-        if a.level > b.level:
-            a = Sum.of(self.switch(self.force(a), b.level))
-        elif b.level > a.level:
-            b = Sum.of(self.switch(self.force(b), a.level))
+        """a ± b, which have one level and scale."""
         if op == "sub":
             # Negating each term would cost more than computing them and subtracting once.
             self._flush_products(b, parts=3)
@@ -92,6 +102,7 @@ class Builder:
             a.rest = self.combine(op, a.rest, b.rest)
         a.products += b.products
         a.dots += b.dots
+        a.constant += b.constant if op == "add" else -b.constant
         a.needs_relinearization |= b.needs_relinearization
         if len(a.products) >= _TERMS_AT_ONCE:
             self._flush_products(a, parts=3)
@@ -106,15 +117,19 @@ class Builder:
         at_once = total.needs_relinearization and not (total.rest and total.rest.parts == 3)
         self._flush_products(total, parts=2 if at_once else 3)
         assert total.rest is not None
-        return self.relinearize(total.rest) if total.needs_relinearization else total.rest
+        node = self.relinearize(total.rest) if total.needs_relinearization else total.rest
+        if not total.constant:
+            return node
+        shape = node.level, node.parts, (node,)
+        return self.emit(Node("plus", *shape, scale=node.scale, constant=total.constant))
 
     def _negate(self, node: Node) -> Node:
-        return self.emit(Node("negate", node.level, node.parts, (node,)))
+        return self.emit(Node("negate", node.level, node.parts, (node,), scale=node.scale))
 
     def _flush_products(self, total: Sum, parts: int) -> None:
         if total.products:
-            args = tuple(factor for pair in total.products for factor in pair)
-            node = self.emit(Node("products", total.level, parts, args))
+            args = _factors(total)
+            node = self.emit(Node("products", total.level, parts, args, scale=total.scale))
             total.rest, total.products = self.combine("add", total.rest, node), []
 
     def _flush_dots(self, total: Sum) -> None:
@@ -122,6 +137,10 @@ class Builder:
             terms = [term for term in total.dots if term[0].parts == parts]
             for start in range(0, len(terms), _TERMS_AT_ONCE):
                 args, plains = zip(*terms[start : start + _TERMS_AT_ONCE], strict=True)
-                node = self.emit(Node("dot", total.level, parts, args, plains))
+                node = self.emit(Node("dot", total.level, parts, args, plains, scale=total.scale))
                 total.rest = self.combine("add", total.rest, node)
         total.dots = []
+
+
+def _factors(total: Sum) -> tuple[Node, ...]:
+    return tuple(factor for pair in total.products for factor in pair)

@@ -1,29 +1,45 @@
 """The operations that a circuit is lowered to. Nodes are equal only to themselves."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from ciphermill_core.rlwe.circuit.steps import Constant
 
-Plain: TypeAlias = str | Constant
-
 WORD_BYTES = 8
+
+Given: TypeAlias = str | Constant
+"""A plaintext as a step has it: an input's name, or inline."""
+
+
+class Scaled(NamedTuple):
+    """The product of some plaintexts, slot by slot, and a number. Inputs keep their scales."""
+
+    sources: tuple[Given, ...]
+    times: complex
+
+
+Plain: TypeAlias = Given | Scaled
 
 
 @dataclass(slots=True, eq=False)
 class Node:
     """A ciphertext of this many parts at this level, computed from `args`.
 
+    It holds its values times `scale`: CKKS's scale, BGV's correction factor, or 1 under FV.
+
     | op | Computes |
     |---|---|
     | `input` | The input called `name` |
     | `add`, `sub`, `negate` | As named |
     | `switch` | Its argument at this node's level |
-    | `plain` | `plains[0]` scaled by q/t, as one part |
+    | `plain` | `plains[0]` as a ciphertext of one part |
     | `dot` | Σ args[i]·plains[i] |
-    | `products` | Σ args[2i]·args[2i + 1], relinearised if it has two parts |
+    | `products` | Σ args[2i]·args[2i + 1], relinearised if it has two parts, then `rescales` |
     | `relinearize`, `galois` | A key switch, the latter after x → x^element |
+    | `rescale` | Its argument divided by its last prime |
+    | `times`, `plus` | Its argument times, or plus, the integer nearest to `constant` |
     """
 
     op: Literal[
@@ -37,6 +53,9 @@ class Node:
         "products",
         "relinearize",
         "galois",
+        "rescale",
+        "times",
+        "plus",
     ]
     level: int
     parts: int
@@ -44,6 +63,13 @@ class Node:
     plains: tuple[Plain, ...] = ()
     element: int = 1
     name: str = ""
+    scale: float = 1
+    constant: float = 0
+
+    @property
+    def rescales(self) -> bool:
+        """For products: whether they are divided by their last prime as they are made."""
+        return self.level < self.args[0].level
 
     @property
     def rows(self) -> int:
@@ -68,12 +94,14 @@ class CircuitPlan:
     """Every node that the outputs need, in the order to run them, and the most rows then alive.
 
     A small plan keeps its `stages`, since working them out would take as long as running it.
+    `warnings` are for the circuit's owner, by their codes.
     """
 
     nodes: tuple[Node, ...]
     outputs: tuple[Node, ...]
     peak_rows: int
     stages: tuple[Stage, ...] = ()
+    warnings: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def elements(self) -> set[int]:

@@ -4,17 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-import numpy as np
-
 from ciphermill_core.backends.ring_engine import Handle
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
-from ciphermill_core.rlwe import slots
-from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Node, Plain
+from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Node, Plain, Scaled
 from ciphermill_core.rlwe.circuit.schedule import stages
-from ciphermill_core.rlwe.circuit.steps import Constant
-from ciphermill_core.rlwe.params import RlweParams
-from ciphermill_core.rlwe.scheme import Ciphertext, Factor, Scheme
+from ciphermill_core.rlwe.scheme import Ciphertext, Factor, NttScheme, Plaintext, Scheme
 
 
 class Operands(Protocol):
@@ -30,7 +25,8 @@ class Operands(Protocol):
 
     def plaintext(self, name: str) -> Words: ...
 
-    def factor(self, name: str, level: int) -> Factor: ...
+    def factor(self, name: str, level: int, times: complex | None = None) -> Factor:
+        """What `load_factor` gives for the input, which may be kept for later."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class LoadedOperands:
     arrays: Mapping[str, Words]
     relin_key: Handle | None
     galois_keys: Mapping[int, Handle]
-    _factors: dict[tuple[str, int], Factor] = field(default_factory=dict)
+    _factors: dict[tuple[str, int, complex | None], Factor] = field(default_factory=dict)
 
     def ciphertexts(self, names: Sequence[str]) -> Sequence[Ciphertext]:
         return [self.scheme.load(self.arrays[name], None) for name in names]
@@ -49,20 +45,21 @@ class LoadedOperands:
     def plaintext(self, name: str) -> Words:
         return self.arrays[name]
 
-    def factor(self, name: str, level: int) -> Factor:
-        if (name, level) not in self._factors:
-            self._factors[name, level] = self.scheme.load_factor(self.arrays[name], level)
-        return self._factors[name, level]
+    def factor(self, name: str, level: int, times: complex | None = None) -> Factor:
+        if (key := (name, level, times)) not in self._factors:
+            self._factors[key] = load_factor(self.scheme, self.arrays[name], level, times)
+        return self._factors[key]
 
 
 def run_plan(
     scheme: Scheme, plan: CircuitPlan, operands: Operands, control: Control
 ) -> Iterator[tuple[Words, float]]:
-    """Each output's coefficients and estimated noise budget, in order, as soon as it is known.
+    """Each output's words and estimated noise budget, in order, as soon as it is known.
 
     Advances `control` by `plan.work` in all.
     """
     values: dict[Node, Ciphertext] = {}
+    has_scales = scheme.params.scheme == "ckks"
     for inputs, batch, outputs, freed in plan.stages or stages(plan, scheme.params, control):
         control.check()
         if inputs:
@@ -72,6 +69,8 @@ def run_plan(
             values.update(
                 zip(batch, _compute(scheme, batch, values, operands, control), strict=True)
             )
+            for node in batch if has_scales else ():
+                values[node] = values[node]._replace(scale=node.scale)
         for node in outputs:
             yield scheme.store(values[node])
         for node in freed:
@@ -90,7 +89,10 @@ def _compute(
         case "products":
             each = iter(args)
             sums = [[(next(each), next(each)) for _ in node.args[::2]] for node in batch]
-            return scheme.multiply(sums, operands.relin_key if first.parts == 2 else None, control)
+            key = operands.relin_key if first.parts == 2 else None
+            if first.rescales:
+                return _in_ntt_form(scheme).multiply(sums, key, control, rescale=True)
+            return scheme.multiply(sums, key, control)
         case "relinearize":
             assert operands.relin_key is not None
             return scheme.relinearize(args, operands.relin_key, control)
@@ -111,21 +113,40 @@ def _compute(
             return [scheme.negate(*args)]
         case "switch":
             return [scheme.switch_down(args[0], first.level)]
-    [plain] = first.plains
-    words = operands.plaintext(plain) if isinstance(plain, str) else encode(plain, scheme.params)
+        case "rescale":
+            return [_in_ntt_form(scheme).divide(args[0], first.level)]
+        case "times":
+            return [_in_ntt_form(scheme).multiply_constant(args[0], first.constant)]
+        case "plus":
+            return [_in_ntt_form(scheme).add_constant(args[0], first.constant)]
+    plain = _plaintext(scheme, first.plains[0], operands)
     control.advance()
-    return [scheme.load_addend(words, first.level)]
+    return [scheme.load_addend(plain, first.level)]
+
+
+def load_factor(scheme: Scheme, plain: Words, level: int, times: complex | None) -> Factor:
+    """A plaintext from a file as a factor, and multiplied by a number first if there is one."""
+    scaled = plain if times is None else _in_ntt_form(scheme).scaled([plain], times)
+    return scheme.load_factor(scaled, level)
 
 
 def _factor(scheme: Scheme, plain: Plain, level: int, operands: Operands) -> Factor:
-    if isinstance(plain, str):
-        return operands.factor(plain, level)
-    return scheme.load_factor(encode(plain, scheme.params), level)
+    match plain:
+        case str():
+            return operands.factor(plain, level)
+        case Scaled((str() as name,), times):
+            return operands.factor(name, level, times)
+    return scheme.load_factor(_plaintext(scheme, plain, operands), level)
 
 
-def encode(constant: Constant, params: RlweParams) -> Words:
-    if constant.in_slots:
-        return slots.encode(params, constant.values)
-    plain = np.zeros(params.n, np.uint64)
-    plain[: len(constant.values)] = [value % params.t for value in constant.values]
-    return plain
+def _plaintext(scheme: Scheme, plain: Plain, operands: Operands) -> Plaintext:
+    if isinstance(plain, Scaled):
+        sources = [_plaintext(scheme, source, operands) for source in plain.sources]
+        return _in_ntt_form(scheme).scaled(sources, plain.times)
+    return operands.plaintext(plain) if isinstance(plain, str) else scheme.encode(*plain)
+
+
+def _in_ntt_form(scheme: Scheme) -> NttScheme:
+    """Only such a scheme's plans have the nodes that come here."""
+    assert isinstance(scheme, NttScheme)
+    return scheme

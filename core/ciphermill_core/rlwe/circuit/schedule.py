@@ -115,7 +115,7 @@ def _family(node: Node) -> Hashable:
     """Equal for nodes that one call to the backend can compute; None for a node that runs alone."""
     match node.op:
         case "products" | "relinearize" | "galois":
-            return node.op, node.parts, node.element
+            return node.op, node.parts, node.element, node.rescales
         case "dot" if all(isinstance(plain, str) for plain in node.plains):
             # Inline constants are transformed for each call, so a batch would hold them all.
             return node.args

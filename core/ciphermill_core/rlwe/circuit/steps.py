@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
@@ -10,7 +10,7 @@ from ciphermill_core.errors import BadInputError
 
 MAX_STEPS = 500_000
 
-StepName: TypeAlias = Literal[
+_SharedStepName: TypeAlias = Literal[
     "add",
     "sub",
     "negate",
@@ -20,23 +20,25 @@ StepName: TypeAlias = Literal[
     "add_plain",
     "sub_plain",
     "multiply_plain",
-    "rotate_rows",
-    "rotate_columns",
     "apply_galois",
     "mod_switch_to_next",
     "mod_switch_to",
     "sum_slots",
     "dot_plain",
 ]
+StepName: TypeAlias = Literal[_SharedStepName, "rotate_rows", "rotate_columns"]
+CkksStepName: TypeAlias = Literal[
+    _SharedStepName, "rotate_vector", "complex_conjugate", "rescale_to_next"
+]
 
 
 class Constant(NamedTuple):
     """An inline plaintext: values for the first slots, or coefficients from the lowest degree.
 
-    One coefficient is the same value in every slot.
+    One coefficient is the same value in every slot. Values are integers, except under CKKS.
     """
 
-    values: tuple[int, ...]
+    values: tuple[Any, ...]
     in_slots: bool = False
 
 
@@ -45,23 +47,29 @@ class Step:
     """`label` says where the step came from, if not from its place in a list."""
 
     out: str
-    op: StepName
+    op: StepName | CkksStepName
     args: Sequence[str | Constant]
     steps: int | None = None
     element: int | None = None
     level: int | None = None
     length: int | None = None
     label: str | None = None
+    scale: float | None = None
 
     def __str__(self) -> str:
         return self.label or f"step {self.out!r} ({self.op})"
 
 
 class Input(NamedTuple):
-    """A ciphertext, or with no parts a plaintext, which has a level only in NTT form."""
+    """A ciphertext, or with no parts a plaintext, which has a level only in NTT form.
+
+    `scale` is as a `Node`'s. `budget` is an estimate of the noise, for plans that go by it.
+    """
 
     level: int | None
     parts: int = 0
+    scale: float = 1
+    budget: float | None = None
 
     @classmethod
     def of(cls, words: Words) -> "Input":

@@ -120,6 +120,8 @@ function cycles({ backend, cycles: total, memory_wait_cycles: waiting, clock_mhz
 function details(job, scope) {
   const { id, batch_id, metrics, output_count } = job;
   const budget = metrics?.noise_budget_bits;
+  const precision = metrics?.precision_bits;
+  const headroom = metrics?.headroom_bits;
   const batch = link("jobs", { batch_id, ...scope.query });
   const coming = !job.ended_at && output_count > 0 && `${digits(output_count)} to come`;
   return card(
@@ -137,6 +139,8 @@ function details(job, scope) {
       ["Inputs", job.inputs !== null && job.inputs.length > 0 && objects(job.inputs)],
       ["Outputs", coming || objects(job.outputs)],
       ["Noise budget", typeof budget === "number" && `${plural(budget, "bit")}, estimated`],
+      ["Precision", typeof precision === "number" && `${plural(precision, "bit")}, estimated`],
+      ["Largest value", typeof headroom === "number" && `Below 2^${headroom}, or it wraps round`],
     ]),
   );
 }

@@ -1,4 +1,4 @@
-"""`ciphermill fv`."""
+"""`ciphermill fv`, `bgv` and `ckks`, which have the same commands."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,16 +13,14 @@ from ciphermill._executor import Executor, Operands
 from ciphermill._flows import Flow
 from ciphermill._rlwe.keys import FILES
 
-app = typer.Typer(help="FV (BFV) ciphertexts, as SEAL saves them.", no_args_is_help=True)
-
 _Keys = Annotated[Path | None, flag("keys", "A folder from `keygen`, in place of the next flags.")]
 _Params = Annotated[str | None, flag("params", "Saved parameters: a file or an object's id.")]
 _RelinKeys = Annotated[str | None, flag("relin-keys", "A file or an object's id.")]
 _GaloisKeys = Annotated[str | None, flag("galois-keys", "A file or an object's id.")]
 
 
-@app.command()
 def multiply(
+    context: typer.Context,
     ciphertexts: Annotated[list[str], typer.Argument(help="Files or ids, taken two at a time.")],
     keys: _Keys = None,
     params: _Params = None,
@@ -35,7 +33,7 @@ def multiply(
     api_key: ApiKey = None,
     as_json: AsJson = False,
 ) -> None:
-    """Multiply pairs of ciphertexts and relinearise the products."""
+    """Multiply pairs of ciphertexts and relinearise the products. CKKS also rescales them."""
     if len(ciphertexts) % 2:
         raise InvalidInputError("invalid-request", f"{len(ciphertexts)} ciphertexts do not pair up")
 
@@ -43,13 +41,13 @@ def multiply(
         request = yield from _key_ids(where, keys, params=params, relin_keys=relin_keys)
         ids = [operands.add(each, "ciphertext") for each in ciphertexts]
         pairs = list(zip(ids[::2], ids[1::2], strict=True))
-        return request | {"op": "fv.multiply", "pairs": pairs}
+        return request | _products(_scheme(context), pairs)
 
     run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json)
 
 
-@app.command()
 def evaluate(
+    context: typer.Context,
     circuit: Annotated[
         Path, typer.Argument(help="JSON with `circuit` and `outputs`, or Bristol Fashion.")
     ],
@@ -72,7 +70,7 @@ def evaluate(
     has_steps = is_json(read_text(circuit))
 
     def prepare(where: Executor, operands: Operands) -> Flow[dict[str, Any]]:
-        request: dict[str, Any] = {"op": "fv.evaluate"}
+        request: dict[str, Any] = {"op": f"{_scheme(context)}.evaluate"}
         if has_steps:
             named = _named(inputs)
             request |= _one_circuit(circuit)
@@ -81,10 +79,38 @@ def evaluate(
         else:
             request["circuit"] = operands.add(circuit, "circuit")
             request["inputs"] = [operands.add(each, "ciphertext") for each in inputs]
+            request |= {"manage_levels": True} if _scheme(context) == "bgv" else {}
         given = {"params": params, "relin_keys": relin_keys, "galois_keys": galois_keys}
         return request | (yield from _key_ids(where, keys, **given))
 
     run_operation(executor(local, url, api_key), prepare, backend, profile, out, as_json)
+
+
+def commands(description: str) -> typer.Typer:
+    """To be added under a scheme's name."""
+    app = typer.Typer(help=description, no_args_is_help=True)
+    app.command()(multiply)
+    app.command()(evaluate)
+    return app
+
+
+def _scheme(context: typer.Context) -> str:
+    assert context.parent is not None
+    return str(context.parent.info_name)
+
+
+def _products(scheme: str, pairs: list[tuple[str, str]]) -> dict[str, Any]:
+    if scheme == "fv":
+        return {"op": "fv.multiply", "pairs": pairs}
+    inputs = {
+        f"{side}{i}": x for i, pair in enumerate(pairs) for side, x in zip("ab", pair, strict=True)
+    }
+    steps = [
+        {"out": f"product {i}", "op": "multiply", "args": [f"a{i}", f"b{i}"]}
+        for i in range(len(pairs))
+    ]
+    circuit = {"inputs": inputs, "circuit": steps, "outputs": [step["out"] for step in steps]}
+    return {"op": f"{scheme}.evaluate", "manage_levels": True, **circuit}
 
 
 def _key_ids(where: Executor, folder: Path | None, **given: str | None) -> Flow[dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""The BGV scheme: its noise, its correction factors, and when it switches down."""

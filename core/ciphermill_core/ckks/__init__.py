@@ -1,0 +1,1 @@
+"""The CKKS scheme: its encoding, its precision, and its scales and levels."""
