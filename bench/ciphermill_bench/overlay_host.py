@@ -10,6 +10,7 @@ import time
 import numpy as np
 
 import ciphermill
+from ciphermill_core import allocator
 from ciphermill_core.rlwe.named import named_params
 from ciphermill_overlay.profiles import PROFILES
 from ciphermill_overlay.programs.fv import FvProgram
@@ -66,6 +67,8 @@ def main() -> None:
     parser.add_argument("--profile", choices=list(PROFILES))
     parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
+    # As in a worker.
+    allocator.keep_freed_memory()
     if options.only != "writing":
         dot_product(options.profile or "wide8", options.runs)
     if options.only != "dot-product":

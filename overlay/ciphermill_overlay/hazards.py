@@ -30,22 +30,23 @@ class Hazards(NamedTuple):
 def find(accesses: Accesses) -> Hazards:
     """For every row: a use follows the last write before it, and a read precedes the next write.
 
-    All other orders that matter follow from these. A pair may be given many times.
+    All other orders that matter follow from these. A pair may be given many times, and an
+    instruction that reads what it writes is paired with itself.
     """
     order, cells = _by_cell(accesses)
     instruction, writes = accesses.instruction[order], accesses.writes[order]
-    # The uses of a cell are now together, and in order. A cell's first use has no write before it.
+    # The uses of a cell are now together, and in order. The writes get a blank at either end.
     written = np.flatnonzero(writes)
-    writes_before = np.cumsum(writes) - writes
-    writer = np.concatenate([[-1], instruction[written], [-1]])
-    written_cell = np.concatenate([[-1], cells[written], [-1]])
-    after = written_cell[writes_before] == cells
-    before = (written_cell[1:][writes_before] == cells) & ~writes
-    earlier = np.concatenate([writer[writes_before[after]], instruction[before]])
-    later = np.concatenate([instruction[after], writer[1:][writes_before[before]]])
-    reads = np.concatenate([~writes[after], np.zeros(np.count_nonzero(before), np.bool_)])
-    distinct = earlier != later
-    return Hazards(earlier[distinct], later[distinct], reads[distinct])
+    writer, written_cell = (np.pad(x[written], 1, constant_values=-1) for x in (instruction, cells))
+    last = np.cumsum(writes) - writes
+    after = np.flatnonzero(written_cell[last] == cells)
+    following = last + 1
+    before = np.flatnonzero((written_cell[following] == cells) & ~writes)
+    return Hazards(
+        np.concatenate([writer[last[after]], instruction[before]]),
+        np.concatenate([instruction[after], writer[following[before]]]),
+        np.pad(~writes[after], (0, len(before))),
+    )
 
 
 def _by_cell(accesses: Accesses) -> tuple[Integers, Integers]:

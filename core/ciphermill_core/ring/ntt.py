@@ -54,7 +54,8 @@ def minimal_root(n: int, prime: int) -> int:
     """The smallest primitive 2n-th root of unity modulo the prime."""
     candidates = (pow(base, (prime - 1) // (2 * n), prime) for base in range(2, prime))
     root = next(r for r in candidates if pow(r, n, prime) == prime - 1)
-    return int(powers(root, 2 * n, prime)[1::2].min())
+    even_powers = powers(root * root % prime, n, prime)
+    return int(modular.multiply_residues(even_powers, modular.column([root]), prime).min())
 
 
 def powers(base: int, count: int, modulus: int) -> Words:

@@ -12,6 +12,8 @@ from collections.abc import Sequence
 from ciphermill_overlay.programs.machine import Machine
 from ciphermill_overlay.programs.places import Tile, Vector, Window, across, floor_power
 
+_MANY_PLANES = 32
+
 
 class Basis:
     def __init__(self, primes: Sequence[int]) -> None:
@@ -38,8 +40,12 @@ class Basis:
 
 
 def windows(m: Machine, rows: int, planes: int) -> list[Window]:
-    """Pieces so short that three sets of `planes` fit: one loading, one in use and one storing."""
-    step = max(1, min(floor_power(m.factors.rows // (3 * planes)), rows // 4))
+    """Pieces so short that three sets of `planes` fit: one loading, one in use and one storing.
+
+    With many planes the lanes take far longer than memory does, so two sets keep them busy.
+    """
+    sets = 2 if planes > _MANY_PLANES else 3
+    step = max(1, min(floor_power(m.factors.rows // (sets * planes)), rows // 4))
     return [Window(start, step) for start in range(0, rows, step)]
 
 

@@ -7,6 +7,7 @@ Programs keep to `data` for the first and `factors` for the second; results may 
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from ciphermill_overlay.routine import DeviceWords, Routine
 _PAGES = 4
 # A shorter load is not worth sharing between the two ports.
 _SHARED_LOAD_ROWS = 64
+_LOADS = Opcode.LOAD0, Opcode.LOAD1
+_WRITTEN_SPACES = Space.WORK, Space.OUTPUT
 
 
 class Machine:
@@ -38,7 +41,12 @@ class Machine:
         self._assembler = Assembler(profile)
         self._used = dict.fromkeys(Space, 0)
         self._work_rows = 0
-        self._loaded = {Opcode.LOAD0: 0, Opcode.LOAD1: 0}
+        # The rows that each port has loaded.
+        self._loaded, self._shares_loads = [0, 0], True
+        self._row_bytes = profile.row_bytes
+        # A conversion has the same weights, and the same scalars, in each of its windows.
+        self._montgomery = cache(partial(_montgomery, profile.radix))
+        self._as_bytes = cache(lambda words: np.array(words, profile.word).tobytes())
 
     def finish(self) -> Routine:
         row = self.profile.row_bytes
@@ -60,8 +68,18 @@ class Machine:
         yield
         self._used[Space.WORK] = used
 
+    @contextmanager
+    def streaming(self, streams: bool) -> Iterator[None]:
+        """Where loads run far ahead of the lanes, the ports take them in turn and share none."""
+        before, self._shares_loads = self._shares_loads, not streams
+        yield
+        self._shares_loads = before
+
     def load(self, tile: Tile, vector: Vector, window: Window | None = None) -> Tile:
         start, rows, segments, stride = window or Window(0, tile.rows)
+        if start + (segments - 1) * stride + rows <= vector.rows and rows * segments == tile.rows:
+            self.scatter(tile, rows, vector, Window(start, rows, segments, stride))
+            return tile
         present = [min(rows, max(0, vector.rows - start - i * stride)) for i in range(segments)]
         whole = present.count(rows)
         if whole:
@@ -81,19 +99,19 @@ class Machine:
         start, rows, segments, stride = window
         place = Rows(None, first.row, rows, segments, row_stride)
         source = Rows(vector.space, vector.row + start, rows, segments, stride)
-        shared = rows * segments >= _SHARED_LOAD_ROWS
-        for piece in (
-            zip(_halves(place), _halves(source), strict=True) if shared else [(place, source)]
-        ):
-            port = min(self._loaded, key=self._loaded.__getitem__)
-            self._loaded[port] += piece[0].rows * piece[0].segments
-            self._transfer(port, *piece)
+        if rows * segments < _SHARED_LOAD_ROWS or not self._shares_loads:
+            self._load_on_a_port(place, source)
+        else:
+            places, sources = _halves(place), _halves(source)
+            self._load_on_a_port(places[0], sources[0])
+            self._load_on_a_port(places[1], sources[1])
 
     def store(self, tile: Tile, vector: Vector, window: Window | None = None) -> None:
         start, rows, segments, stride = window or Window(0, tile.rows)
         target = Rows(vector.space, vector.row + start, rows, segments, stride)
         (self.data if tile.row < self.half else self.factors).note_store(tile)
-        self._transfer(Opcode.STORE, Rows(None, tile.row, rows, segments, rows), target)
+        place = Rows(None, tile.row, rows, segments, rows)
+        self._transfer(Opcode.STORE, [place], [target], place, target)
 
     def table(self, tile: Tile, words: DeviceWords, repeat: bool = False) -> Tile:
         """Load whole rows of constants. With `repeat`, they are one row that fills the tile."""
@@ -101,23 +119,29 @@ class Machine:
 
     def scalars(self, values: Sequence[int]) -> int:
         """The address of these words in the factors' half, good until three more pages fill."""
-        key, lanes, size = tuple(values), self.profile.lanes, self.profile.word.itemsize
-        if key not in self._scalar_addresses:
+        key, lanes = tuple(values), self.profile.lanes
+        if (address := self._scalar_addresses.get(key)) is None:
             if len(key) > self._page_room:
                 self._turn_page()
             if len(key) > self._page_room:
                 raise UnsupportedError("the overlay's scratchpad is too small for this work")
             used = self._page.rows * lanes - self._page_room
-            words = np.array(key, self.profile.word).tobytes()
-            self._page_bytes[used * size : used * size + len(words)] = words
+            words, start = self._as_bytes(key), used * self._row_bytes // lanes
+            self._page_bytes[start : start + len(words)] = words
             self._page_room -= len(key)
-            self._scalar_addresses[key] = self._page.row * lanes + used
-        return self._scalar_addresses[key]
+            address = self._scalar_addresses[key] = self._page.row * lanes + used
+        return address
 
     def expand(self, first: Tile, segments: int, row_stride: int, term: int) -> None:
         place = Rows(None, first.row, first.rows, segments, row_stride)
         cycles = first.rows * segments * self.profile.row_bits // 128 * self.profile.cipher_cycles
-        self._assembler.emit(Opcode.EXPAND, [], [place], cycles, **_walk(place), term=term)
+        walk = {
+            "row": first.row,
+            "rows": first.rows,
+            "segments": segments,
+            "row_stride": row_stride,
+        }
+        self._assembler.emit(Opcode.EXPAND, [], [place], cycles, **walk, term=term)
 
     def clear(self, tile: Tile) -> Tile:
         self._dot(tile, [Tile(0, tile.rows)], 0, self._scalar_rows([0]), reads_source=False)
@@ -132,7 +156,7 @@ class Machine:
         addend: Tile | None = None,
     ) -> Tile:
         """dst = addend + Σ source·weight mod prime. Sources are any words, evenly spaced."""
-        words = [weight * self._radix % prime for weight in weights]
+        words = self._montgomery(prime, *weights)
         return self._dot(dst, sources, prime, self._scalar_rows(words), addend)
 
     def round_fractions(self, dst: Tile, sources: Sequence[Tile], primes: Sequence[int]) -> Tile:
@@ -177,7 +201,7 @@ class Machine:
             (factors[0].row * self.profile.lanes, [Rows(None, *factor) for factor in factors]),
             addend,
             by_rows=1,
-            factor_stride=self._spacing(factors),
+            factor_stride=_spacing(factors) % self.half,
             period=(factors[0].rows - 1).bit_length(),
         )
 
@@ -241,24 +265,23 @@ class Machine:
         **fields: int,
     ) -> Tile:
         address, reads = factors
-        stride = self._spacing(sources)
-        if reads_source and len(sources) > 2:
-            lowest = min(sources[0].row, sources[-1].row)
-            spacing = abs(sources[1].row - sources[0].row)
-            reads.append(Rows(None, lowest, dst.rows, len(sources), spacing))
-        elif reads_source:
-            reads += [Rows(None, source.row, dst.rows) for source in sources]
+        (row, rows), src, terms, stride = dst, sources[0].row, len(sources), _spacing(sources)
+        if reads_source:
+            reads.append(
+                Rows(None, src if stride >= 0 else sources[-1].row, rows, terms, abs(stride))
+            )
         if addend:
-            reads.append(Rows(None, addend.row, dst.rows))
-            fields.update(add=1, addend=addend.row)
+            reads.append(Rows(None, addend.row, rows))
+            fields["add"], fields["addend"] = 1, addend.row
         self._assembler.emit(
             Opcode.DOT,
             reads,
-            [Rows(None, *dst)],
-            dst.rows * (len(sources) + bool(addend)),
+            [Rows(None, row, rows)],
+            rows * (terms + bool(addend)),
             **self._vector_fields(dst, sources[0], prime, address),
-            terms=len(sources),
-            src_stride=stride,
+            terms=terms,
+            # Rows wrap within their half.
+            src_stride=stride % self.half,
             **fields,
         )
         return dst
@@ -274,16 +297,10 @@ class Machine:
             "factors": address % words,
         }
 
-    def _spacing(self, tiles: Sequence[Tile]) -> int:
-        """Rows wrap within their half, so any two tiles there are evenly spaced."""
-        step = tiles[1].row - tiles[0].row if len(tiles) > 1 else 0
-        assert all(b.row - a.row == step for a, b in itertools.pairwise(tiles))
-        return step % self.half
-
     def _scalar_rows(self, values: Sequence[int]) -> tuple[int, list[Rows]]:
         address, lanes = self.scalars(values), self.profile.lanes
-        rows = ceil_div(address + len(values), lanes) - address // lanes
-        return address, [Rows(None, address // lanes, rows)]
+        row, skipped = divmod(address, lanes)
+        return address, [Rows(None, row, ceil_div(skipped + len(values), lanes))]
 
     def _turn_page(self) -> None:
         self._page = page = next(self._pages)
@@ -303,40 +320,52 @@ class Machine:
         self.scatter(tile, window.rows, vector, window)
         return tile
 
-    def _transfer(self, opcode: Opcode, place: Rows, memory: Rows) -> None:
+    def _load_on_a_port(self, place: Rows, memory: Rows) -> None:
+        port = self._loaded[1] < self._loaded[0]
+        self._loaded[port] += place.rows * place.segments
+        reads = [memory] if memory.space in _WRITTEN_SPACES else []
+        self._transfer(_LOADS[port], reads, [place], place, memory)
+
+    def _transfer(
+        self, opcode: Opcode, reads: list[Rows], writes: list[Rows], place: Rows, memory: Rows
+    ) -> None:
         assert memory.space is not None
-        row = self.profile.row_bytes
-        if opcode == Opcode.STORE:
-            reads, writes = [place], [memory]
-        else:
-            reads, writes = [memory] if memory.space >= Space.WORK else [], [place]
+        _, row, rows, segments, row_stride = place
         self._assembler.emit(
             opcode,
             reads,
             writes,
-            place.rows * place.segments * row * 8 // self.profile.port_bits,
-            **_walk(place),
+            rows * segments * self._row_bytes * 8 // self.profile.port_bits,
+            row=row,
+            rows=rows,
+            segments=segments,
+            row_stride=row_stride,
             space=memory.space,
-            offset=memory.first * row,
-            stride=memory.stride * row,
+            offset=memory.first * self._row_bytes,
+            stride=memory.stride * self._row_bytes,
         )
 
 
-def _walk(place: Rows) -> dict[str, int]:
-    return {
-        "row": place.first,
-        "rows": place.rows,
-        "segments": place.segments,
-        "row_stride": place.stride,
-    }
+def _spacing(tiles: Sequence[Tile]) -> int:
+    if len(tiles) == 1:
+        return 0
+    step = tiles[1].row - tiles[0].row
+    if len(tiles) > 2:
+        rows = next(zip(*tiles, strict=True))
+        assert rows == tuple(range(rows[0], rows[-1] + step, step))
+    return step
+
+
+def _montgomery(radix: int, prime: int, *weights: int) -> tuple[int, ...]:
+    return tuple(weight * radix % prime for weight in weights)
 
 
 def _halves(place: Rows) -> tuple[Rows, Rows]:
-    if place.rows > 1 and place.rows >= place.segments:
-        cut = place.rows // 2
-        return place._replace(rows=cut), place._replace(
-            first=place.first + cut, rows=place.rows - cut
-        )
-    cut = place.segments // 2
-    rest = place._replace(first=place.first + cut * place.stride, segments=place.segments - cut)
-    return place._replace(segments=cut), rest
+    space, first, rows, segments, stride = place
+    if rows > 1 and rows >= segments:
+        cut = rows // 2
+        rest = Rows(space, first + cut, rows - cut, segments, stride)
+        return Rows(space, first, cut, segments, stride), rest
+    cut = segments // 2
+    rest = Rows(space, first + cut * stride, rows, segments - cut, stride)
+    return Rows(space, first, rows, cut, stride), rest

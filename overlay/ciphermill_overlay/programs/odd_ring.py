@@ -1,12 +1,13 @@
 """Reduction modulo Φ_m by Barrett's method, which is exact for polynomials."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ciphermill_core.ring import cyclotomic, modular, ntt
+from ciphermill_core.ring.params import MAX_PRIMES
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.programs.machine import Machine
 from ciphermill_overlay.programs.places import Tile, Vector, Window
@@ -18,7 +19,7 @@ def reduce(
 ) -> None:
     """Bring one or two polynomials from 2n coefficients to n. A result may lie over its source."""
     rows = results[0].rows
-    reciprocal, folded = _constants(order, rows * m.profile.lanes)
+    reciprocal, folded = _spectra(order, rows * m.profile.lanes, prime)
     wide, narrow = Ring(m, prime, 2 * rows), Ring(m, prime, rows)
     with m.scope():
         products = m.vectors(Space.WORK, len(sources), 2 * rows)
@@ -39,14 +40,16 @@ def reduce(
             m.data.free(low, high)
 
         highs = [source.split(2)[1] for source in sources]
-        wide.sum_products([(highs, [_spectrum(reciprocal, prime)])], keep_top)
+        wide.sum_products([(highs, [reciprocal])], keep_top)
         quotients = [product.split(2)[1] for product in products]
-        narrow.sum_products([(quotients, [_spectrum(folded, prime)])], subtract)
+        narrow.sum_products([(quotients, [folded])], subtract)
 
 
-def _spectrum(coefficients: NDArray[np.int64], prime: int) -> Spectrum:
-    residues = modular.from_signed(coefficients, modular.column([prime]))
-    return Spectrum(ntt.forward(residues, [prime]).ravel())
+@lru_cache(maxsize=MAX_PRIMES)
+def _spectra(order: int, n: int, prime: int) -> list[Spectrum]:
+    """Those of `_constants`. A product with relinearisation needs each prime's twice."""
+    residues = (modular.from_signed(x, modular.column([prime])) for x in _constants(order, n))
+    return [Spectrum(ntt.forward(x, [prime]).ravel()) for x in residues]
 
 
 @cache

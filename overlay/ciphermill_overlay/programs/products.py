@@ -83,7 +83,7 @@ class Ring:
     def sum_products(self, terms: Sequence[Term], finish: Finish) -> None:
         """Result k is Σ left[i]·right[k − i] over all the terms, divided by `scale`."""
         m, blocks = self._m, self._blocks(_data_tiles(terms))
-        with m.scope():
+        with m.scope(), m.streaming(blocks > 1):
             begun = self._begin(terms, blocks)
             self._undo(lambda window, table: self._sums(begun, window, table), blocks, finish)
 
@@ -178,9 +178,10 @@ class Ring:
         rows = self._rows // blocks
         return [Window(start, rows) for start in range(0, self._rows, rows)]
 
-    def _column_windows(self, blocks: int) -> list[Window]:
+    def _column_windows(self, blocks: int, rows: int = 0) -> list[Window]:
+        """Each takes so many rows, by default a block's, from all the blocks together."""
         stride = self._rows // blocks
-        width = stride // blocks
+        width = (rows or stride) // blocks
         return [Window(start, width, blocks, stride) for start in range(0, stride, width)]
 
     def _table(self, blocks: int, block: int) -> Tile:
@@ -190,7 +191,7 @@ class Ring:
     def _across(self, source: Coefficients, blocks: int) -> Vector:
         """Run the stages that cross blocks."""
         [begun] = self._m.vectors(Space.WORK, 1, self._rows)
-        for window in self._column_windows(blocks):
+        for window in self._column_windows(blocks, self._m.half // _LEAST_TILES):
             tile = self._gather(source, window)
             self._m.store(self._columns(tile, window, inverse=False), begun, window)
             self._m.data.free(tile)

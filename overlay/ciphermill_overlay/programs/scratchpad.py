@@ -26,7 +26,8 @@ class Half:
         """By default, aligned to the largest power of two that divides `rows`."""
         align = align or rows & -rows
         if align % self._cell_rows == 0:
-            return self._claim(min(self._free_tiles(rows, align), key=self._last_use))
+            _, row = min(self._free_places(rows, align))
+            return self._claim(Tile(row, rows))
         for row in (self._next, self.first):
             row = ceil_div(row, align) * align
             for other in sorted(self._taken):
@@ -40,12 +41,9 @@ class Half:
         """For the lanes to write. They can use rows that they have only just left; loads cannot."""
         if rows % self._cell_rows:
             return self.take(rows)
-
-        def distance(tile: Tile) -> tuple[bool, int]:
-            age = self._now - self._last_use(tile)
-            return age < 0, abs(age)
-
-        return self._claim(min(self._free_tiles(rows, rows & -rows), key=distance))
+        places, now = self._free_places(rows, rows & -rows), self._now
+        *_, row = min((used > now, abs(now - used), row) for used, row in places)
+        return self._claim(Tile(row, rows))
 
     def take_last(self, rows: int) -> Tile:
         """The last rows that are free. A tile that stays long is in no one's way there."""
@@ -74,26 +72,26 @@ class Half:
         self._next = tile.row + tile.rows
         return tile
 
-    def _free_tiles(self, rows: int, align: int) -> list[Tile]:
-        starts = range(self.first, self.first + self.rows - rows + 1, align)
-        if tiles := [tile for row in starts if self._is_free(tile := Tile(row, rows))]:
-            return tiles
-        raise _too_small()
-
-    def _is_free(self, tile: Tile) -> bool:
-        end = tile.row + tile.rows
-        return not any(row < end and tile.row < row + rows for row, rows in self._taken)
-
-    def _cells(self, tile: Tile) -> slice:
-        start = tile.row - self.first
-        return slice(start // self._cell_rows, ceil_div(start + tile.rows, self._cell_rows))
-
-    def _last_use(self, tile: Tile) -> int:
-        return max(self._idle_since[self._cells(tile)])
+    def _free_places(self, rows: int, align: int) -> list[tuple[int, int]]:
+        """When each was last used, and its first row. `align` is whole cells."""
+        size, times = self._cell_rows, self._idle_since
+        busy, mask, cells = 0, (1 << rows) - 1, ceil_div(rows, size)
+        for row, count in self._taken:
+            busy |= (1 << count) - 1 << row - self.first
+        places = [
+            (max(times[start // size : start // size + cells]), self.first + start)
+            for start in range(0, self.rows - rows + 1, align)
+            if not busy >> start & mask
+        ]
+        if not places:
+            raise _too_small()
+        return places
 
     def _use_until(self, tile: Tile, time: int) -> None:
-        cells = self._cells(tile)
-        self._idle_since[cells] = [max(time, other) for other in self._idle_since[cells]]
+        start, size, times = tile.row - self.first, self._cell_rows, self._idle_since
+        for cell in range(start // size, (start + tile.rows - 1) // size + 1):
+            if times[cell] < time:
+                times[cell] = time
 
 
 def _too_small() -> UnsupportedError:

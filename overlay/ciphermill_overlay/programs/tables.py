@@ -39,7 +39,7 @@ def twiddles(profile: Profile, prime: int, size: int) -> Words:
     """Word 2^s + g is R times the twiddle of group g in stage s, for SEAL's transform."""
     powers = ntt.powers(ntt.minimal_root(size, prime), size, prime)[ntt.bit_reversal(size)]
     radix = modular.column([profile.radix % prime])
-    return modular.multiply(powers[None], radix, modular.column([prime])).ravel()
+    return modular.multiply_residues(powers[None], radix, prime).ravel()
 
 
 def first_rows(profile: Profile, primes: Sequence[int], size: int) -> Words:
