@@ -134,6 +134,9 @@ class Worker:
                 await step()
             except LedgerUnavailableError:
                 await asyncio.sleep(_BACK_OFF_S)
+            except CrashError as error:  # of a child that was starting
+                log.error(str(error))
+                await asyncio.sleep(4 * _BACK_OFF_S)
             except Exception:
                 log.exception("the worker met an error")
                 await asyncio.sleep(4 * _BACK_OFF_S)
@@ -162,7 +165,8 @@ class Worker:
             return
         spare = next((each for each in free if each.started), free[0])
         turn = self._turns.get(self._main)
-        if turn and turn.is_long and spare is self._spares[0]:
+        # A start takes a second, so the first spare does not wait until a job needs it.
+        if spare is self._spares[0] and turn and (turn.is_long or not spare.started):
             await self._make_ready(spare)
         working = self._working(spare if spare.started else self._main, self._processors)
         ticket = await self._take(working, ("short",), self._kept_from_spares())
