@@ -1,5 +1,7 @@
 """AES-128's S-box and key schedule (FIPS 197). The device runs the rounds."""
 
+from functools import lru_cache
+
 
 def _double(byte: int) -> int:
     return (byte << 1) ^ (0x11B if byte & 0x80 else 0)
@@ -21,6 +23,7 @@ def _substitution_box() -> bytes:
 SBOX = _substitution_box()
 
 
+@lru_cache(maxsize=16)  # The keys are public seeds.
 def round_keys(key: bytes) -> bytes:
     """The eleven round keys, end to end."""
     schedule, constant = bytearray(key), 1

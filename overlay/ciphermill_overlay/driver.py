@@ -84,7 +84,9 @@ class Driver:
         """OUTPUT, given the arrays that lie end to end in INPUT."""
         word = self.profile.word
         flat = [array.reshape(-1) for array in inputs] or [np.empty(0, word)]
-        source = Block.of(np.concatenate(flat, dtype=word, casting="unsafe"))
+        if len(flat) > 1:
+            flat = [np.concatenate(flat, dtype=word, casting="unsafe")]
+        source = Block.of(flat[0].astype(word, copy=False))
         return self.queue.read(self.queue.run_alone(routine, source, control, key, stream))
 
     def take_counters(self) -> Counters:
@@ -139,8 +141,8 @@ class Driver:
         return (before + after) / 2, count
 
     def set_stream(self, stream: Stream) -> None:
-        self._write(registers.STREAM_TERM, stream.first)
-        self._write(registers.ROUND_KEYS, int.from_bytes(aes.round_keys(stream.seed), "little"))
+        self._change(registers.STREAM_TERM, stream.first)
+        self._change(registers.ROUND_KEYS, int.from_bytes(aes.round_keys(stream.seed), "little"))
 
     def start(self, launch: Launch, program: int, bases: Sequence[int]) -> None:
         """With the device at rest, start the code at `program`, with a base for each space."""

@@ -91,7 +91,7 @@ def _encrypt(name: str, count: int, runner: Runner) -> Work:
 
 
 def _sums(name: str, count: int, terms: int, runner: Runner) -> Work:
-    """The device's whole part in an encryption, over the first `terms` of the key."""
+    """An encryption without its corrections and its reduction, over the key's first `terms`."""
     params, rng = CNT[name], random.Random(0)
     chis = SeededIntegers(rng.randbytes(16), params.gamma, 0, terms)
     rows = [[rng.getrandbits(params.alpha) for _ in range(terms)] for _ in range(count)]
@@ -130,7 +130,7 @@ def cases() -> Iterator[Case]:
         yield Case(f"wide8-multiply-{label}", "wide8", partial(_multiply, label), target=most)
         yield Case(f"wide8-rotate-{label}", "wide8", partial(_rotate, label))
     yield Case("multiply-hepcloud", "narrow32", partial(_multiply, "hepcloud"), target=200_000_000)
-    targets = {"toy": (1_200_000, 300_000), "small": (21_000_000, 5_400_000)}
+    targets = {"toy": (1_200_000, 230_000), "small": (21_000_000, 5_400_000)}
     for name in CNT:
         for count, target in zip((1, 16), targets.get(name, (None, None)), strict=True):
             label = f"cnt-{name}-x{count}"
@@ -141,6 +141,8 @@ def cases() -> Iterator[Case]:
                 if (name, count) != ("large", 16):
                     yield Case(f"{label}-16-terms", "narrow16", part, count)
                 yield Case(label, "narrow16", whole, count, simulated=False)
+    sums = partial(_sums, "toy", 16, CNT["toy"].tau)
+    yield Case("cnt-toy-x16-sums-alone", "narrow16", sums, 16, target=230_000)
     yield Case("narrow8-multiply-overlay-4096", "narrow8", partial(_multiply, "overlay-4096"))
     for name in ("narrow8", "wide8"):
         for count in (1, 16):

@@ -141,7 +141,11 @@ NTT = Format(
     "Run butterfly stages on each transform. The first reads `src`; the rest work in `dst`.",
     [
         *_VECTOR,
-        Field("size", 4, "log2 of the rows in one transform; `src` and `dst` are aligned to it"),
+        Field(
+            "size",
+            4,
+            "log2 of the rows in one transform; `dst` and what is read of `src` are aligned",
+        ),
         Field("first_stage", 5, "Stage s has 2^s groups, with twiddles from factor 2^s on"),
         Field("last_stage", 5, "Stages count up, or down if `inverse`"),
         Field("inverse", 1, "Undo the stages, doubling each time; reads the twiddles mirrored"),

@@ -69,6 +69,10 @@ def every_routine(runner):
     integers = OverlayIntegerEngine(runner)
     terms = SeededIntegers(bytes(16), 110_000, 7, 9)
     yield from integers.seeded_sums(terms, [[2**936 - 1] * 9] * 5, Control())
+    shorts = rng.integers(0, 256, (3, 9, 117), np.uint8)
+    modulus = mpz(3) ** 69_402  # as long as the terms
+    for pair in integers.divided_sums(terms, shorts[0], shorts[1:], 2, modulus, Control()):
+        yield from pair
     # Long enough to take three passes.
     yield from integers.products([(mpz(2) ** 600_000 - 1, mpz(3) ** 100)], Control())
     ones = limbs.from_integers([2**70 - 2] * 64, 2**70 - 1)

@@ -3,12 +3,14 @@
 import random
 
 import flint
+import numpy as np
 import pytest
 from gmpy2 import mpz
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ciphermill_core.backends.integer_engine import SeededIntegers
+from ciphermill_core.bigint.limbs import to_rows
 from ciphermill_core.control import Control
 from ciphermill_core.errors import UnsupportedError
 from ciphermill_core.ring import limbs
@@ -18,7 +20,7 @@ from ciphermill_overlay.polynomials import ring_product
 from ciphermill_overlay.profiles import PROFILES
 from ciphermill_overlay.programs import seeded
 from tests.support.integers import chi
-from tests.support.overlay import CRAMPED, NARROW, WIDE
+from tests.support.overlay import CRAMPED, NARROW, WIDE, WIDE8
 
 SEED = bytes(range(50, 66))
 profiles = st.sampled_from([*PROFILES.values(), CRAMPED])
@@ -67,10 +69,54 @@ def test_seeded_sums(profile, bits, count, batch, short_bits, ones):
     check_sums(profile, bits, count, batch, short_bits, ones)
 
 
+def check_division(profile, bits, count, batch, short_bits, correction_bits, kind):
+    rng, control, ones = random.Random(bits), Control(), kind == "ones"
+    rows = [[number(short_bits, ones, rng) for _ in range(count)] for _ in range(batch)]
+    deltas = [number(correction_bits, ones, rng) for _ in range(count)]
+    # Zeros at the end of a correction carry a long way when it is negated.
+    deltas[0] = deltas[0] >> 70 << 70
+    terms = SeededIntegers(SEED, bits, 2**40, count)
+    xs = [chi(SEED, terms.first + i, bits) - delta for i, delta in enumerate(deltas)]
+    sums = [sum(b * x for b, x in zip(row, xs, strict=True)) for row in rows]
+    modulus = number(bits, ones, rng) | 1 << bits - 1
+    if kind == "least":
+        modulus = 1 << bits - 1
+    elif kind == "divisor":
+        # The first remainder is next to nothing, so its estimated quotient is one too low.
+        modulus = 2 * sums[0] // (2 * sums[0] // modulus + 1)
+    corrections = to_rows(deltas, (correction_bits + 7) // 8)
+    multipliers = np.array([to_rows(row, (short_bits + 7) // 8) for row in rows])
+    engine = OverlayIntegerEngine(Model(profile))
+    control.begin(2 * count)
+    divided = engine.divided_sums(terms, corrections, multipliers, 2, mpz(modulus), control)
+    assert divided == [divmod(2 * total, modulus) for total in sums]
+    assert control.progress == 0.5
+    return engine.corrected_sums(terms, corrections, multipliers, Control()) == sums
+
+
+@settings(max_examples=12)
+@given(
+    profile=st.sampled_from(list(PROFILES.values())),
+    bits=st.integers(1, 12_000) | st.sampled_from([3583, 3584, 4096, 4128]),
+    count=st.sampled_from([1, 2, 9]),
+    batch=st.sampled_from([1, 3]),
+    short_bits=st.sampled_from([1, 42, 936, 1016, 1024, 2556]),
+    correction_bits=st.sampled_from([1, 896, 1031, 2771]),
+    kind=st.sampled_from(["random", "ones", "least"]),
+)
+@example(NARROW, 5_000, 3, 2, 936, 1031, "divisor")
+@example(WIDE8, 150_000, 2, 2, 936, 1031, "ones")
+@example(CRAMPED, 30_000, 3, 17, 200, 300, "random")
+@example(NARROW, 100, 3, 2, 936, 1031, "random")
+def test_corrected_and_divided_sums(profile, bits, count, batch, short_bits, correction_bits, kind):
+    assert check_division(profile, bits, count, batch, short_bits, correction_bits, kind)
+
+
 def test_more_terms_than_memory_holds_run_in_parts(monkeypatch):
     monkeypatch.setattr(seeded, "_SPECTRA_BYTES", 8192)
-    assert seeded.plan(NARROW, 3001, 2, 11, 960).terms < 11
+    assert seeded.plan(seeded.Task(NARROW, 3001, 2, 11, 960)).task.terms < 11
     check_sums(NARROW, 3001, 11, 2, 936, ones=False)
+    check_division(NARROW, 3001, 11, 2, 936, 1031, "random")
 
 
 def test_multipliers_too_long_for_the_scratchpad():

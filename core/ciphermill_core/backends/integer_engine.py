@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeAlias, TypeVar
 
 import numpy as np
-from gmpy2 import f_mod_2exp, mpz, powmod
+from gmpy2 import f_divmod, f_mod_2exp, mpz, powmod
 from numpy.typing import NDArray
 
 from ciphermill_core.bigint import limbs, stream
@@ -72,6 +72,25 @@ class IntegerEngine(ABC):
         for index, row in enumerate(rows):
             sums[index] -= sum(map(operator.mul, row, deltas), mpz(0))
         return sums
+
+    def divided_sums(
+        self,
+        terms: SeededIntegers,
+        corrections: Bytes,
+        multipliers: Bytes,
+        factor: int,
+        modulus: mpz,
+        control: Control,
+    ) -> list[tuple[mpz, mpz]]:
+        """The quotient and the remainder of `factor` times each of the `corrected_sums`."""
+        sums = self.corrected_sums(terms, corrections, multipliers, control)
+
+        def divide(row: int) -> tuple[mpz, mpz]:
+            control.check()
+            total, sums[row] = sums[row], mpz(0)
+            return f_divmod(total * mpz(factor), modulus)
+
+        return self.each(divide, range(len(sums)))
 
     def seeded_residues(self, terms: SeededIntegers, modulus: mpz, control: Control) -> list[mpz]:
         """Each χ_i modulo a short number. Advances `control` by `terms.count` in all."""

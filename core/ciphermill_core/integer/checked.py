@@ -6,18 +6,23 @@ expansion of the seed.
 """
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 from gmpy2 import mpz
 
 from ciphermill_core.backends.integer_engine import IntegerEngine, Pairs
+from ciphermill_core.bigint import limbs
 from ciphermill_core.bigint.limbs import Bytes
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, BadInputError
 from ciphermill_core.integer.keys import AnyKey, Elements
 
 _MISMATCH = "a sum of products does not match its residue modulo the check prime"
+# So many bytes of multipliers are checked together, and stay in the processor's cache.
+_BYTES_AT_ONCE = 1 << 17
 
 
 class ProductSum(NamedTuple):
@@ -60,28 +65,67 @@ def element_sums(
 ) -> list[mpz]:
     """Σ row[i]·x_i for each row of `multipliers`. Advances `control` by one an element."""
     sums = engine.corrected_sums(elements.terms, elements.corrections, multipliers, control)
-
-    def agrees(row: int) -> bool:
-        found = engine.residue(sums[row], elements.prime)
-        return found == residue_of_sum(elements, multipliers[row])
-
-    if len(sums) != len(multipliers) or not all(engine.each(agrees, range(len(sums)))):
+    found = engine.each(lambda total: engine.residue(total, elements.prime), sums)
+    if found != residues_of_sums(engine, elements, multipliers):
         fail(elements, control)
     return sums
 
 
+def element_sums_modulo(
+    engine: IntegerEngine,
+    elements: Elements,
+    multipliers: Bytes,
+    factor: int,
+    modulus: mpz,
+    control: Control,
+) -> list[mpz]:
+    """`factor` times each of the `element_sums`, reduced. The check covers the reduction too."""
+    divided = engine.divided_sums(
+        elements.terms, elements.corrections, multipliers, factor, modulus, control
+    )
+    prime, modulus_residue = elements.prime, engine.residue(modulus, elements.prime)
+
+    def residue(division: tuple[mpz, mpz]) -> int:
+        quotient, remainder = division
+        return (int(quotient) * modulus_residue + engine.residue(remainder, prime)) % prime
+
+    expected = residues_of_sums(engine, elements, multipliers)
+    if engine.each(residue, divided) != [factor * each % prime for each in expected]:
+        fail(elements, control)
+    return [remainder for _, remainder in divided]
+
+
+def residues_of_sums(engine: IntegerEngine, elements: Elements, multipliers: Bytes) -> list[int]:
+    """Σ row[i]·x_i modulo the check prime, for each row of `multipliers`."""
+    step = max(1, _BYTES_AT_ONCE // max(1, multipliers[:1].size))
+    batches = [multipliers[start : start + step] for start in range(0, len(multipliers), step)]
+    return list(chain.from_iterable(engine.each(partial(_residues, elements), batches)))
+
+
 def residue_of_sum(elements: Elements, row: Bytes) -> int:
     """Σ row[i]·x_i modulo the check prime."""
-    if row.shape[1] % 2:
-        row = np.pad(row, ((0, 0), (0, 1)))
-    digits = row.view("<u2").astype(np.uint64)
-    halves = elements.residues.view("<u4").reshape(-1, 2).T.astype(np.uint64)
+    return _residues(elements, row[None])[0]
+
+
+def _residues(elements: Elements, multipliers: Bytes) -> list[int]:
+    rows, count, width = multipliers.shape
+    # Each row's sum gets a slot of whole words, which it cannot overflow.
+    digits, slot = -(-width // 4), (width + 23) // 8 * 8
+    padded = np.zeros((rows, count, 4 * digits), np.uint8)
+    padded[..., :width] = multipliers
+    columns = padded.view("<u4").swapaxes(1, 2).astype(np.uint64, order="C")
+    quarters = elements.residues.view("<u2").reshape(-1, 4).T.astype(np.uint64, order="C")
     # Products of 16 and 32 bits: 2^16 of them fit a word, and no key has that many elements.
-    low, high = np.einsum("hi,id->hd", halves, digits).tolist()
-    total = 0
-    for low_part, high_part in zip(reversed(low), reversed(high), strict=True):
-        total = ((total << 16) + low_part + (high_part << 32)) % elements.prime
-    return total
+    sums = np.zeros((4, rows, slot // 4), "<u8")
+    sums[..., :digits] = np.einsum("qi,rdi->qrd", quarters, columns)
+    # The sums of a quarter's even digits lie end to end, and so do those of its odd digits.
+    total = sum(
+        int.from_bytes(sums[quarter, :, odd::2].tobytes(), "little") << 16 * quarter + 32 * odd
+        for quarter in range(4)
+        for odd in range(2)
+    )
+    slots = np.frombuffer(total.to_bytes(rows * slot, "little"), np.uint8).reshape(rows, slot)
+    return [value % elements.prime for value in limbs.from_rows(slots)]
 
 
 def fail(elements: Elements, control: Control) -> NoReturn:

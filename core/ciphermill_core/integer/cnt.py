@@ -52,14 +52,11 @@ def encrypt_pass(
         multipliers = _low_weight_numbers(shape, key.params)
     else:
         multipliers = stream.random_numbers(shape, key.params.alpha)
-    values = checked.element_sums(engine, key.elements(0, terms), multipliers, control)
-    del multipliers  # as large as the sums, which are about to be copied
-
-    def finish(row: int) -> None:
-        control.check()
-        values[row] = ((values[row] << 1) + masked(bits[row], key.params)) % key.x0
-
-    engine.each(finish, range(len(bits)))
+    elements = key.elements(0, terms)
+    values = checked.element_sums_modulo(engine, elements, multipliers, 2, key.x0, control)
+    for row, bit in enumerate(bits):
+        value = values[row] + masked(bit, key.params)
+        values[row] = value if 0 <= value < key.x0 else value % key.x0
     return values
 
 

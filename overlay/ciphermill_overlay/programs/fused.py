@@ -135,7 +135,8 @@ class FusedProduct:
         # A digit's first stage reads from the factors' half, and so needs its twiddle in the other.
         primes = (*self._q.primes, special)
         starts = m.data.take(len(primes), 1)
-        m.table(starts, tables.first_rows(m.profile, primes, self._params.n))
+        twiddles = tables.end_to_end(m.profile, primes, self._params.n).reshape(len(primes), -1)
+        m.table(starts, twiddles[:, : m.profile.lanes])
         *firsts, special_first = starts.split(len(primes))
         work, *sums = (m.data.take(rows) for _ in range(3))
 

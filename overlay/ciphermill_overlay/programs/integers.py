@@ -52,27 +52,40 @@ def recombine(
     m.data.free(tile)
 
 
-def to_mixed_radix(m: Machine, primes: Sequence[int], size: int, planes: Sequence[Tile]) -> None:
-    """Garner's method: replace residues by the h_i in h_0 + p_0·(h_1 + p_1·(…))."""
+def to_mixed_radix(
+    m: Machine, primes: Sequence[int], size: int, planes: Sequence[Tile], factor: int = 1
+) -> None:
+    """Garner's method: replace residues of x by the h_i in factor·x = h_0 + p_0·(h_1 + p_1·(…))."""
     for j, prime in enumerate(primes):
         inverse = pow(math.prod(primes[:j]), -1, prime)
         weights = [-math.prod(primes[:i]) * inverse for i in range(j)]
-        weights.append(m.profile.radix * pow(size, -1, prime) * inverse)
+        weights.append(factor * m.profile.radix * pow(size, -1, prime) * inverse)
         m.combine(planes[j], planes[: j + 1], weights, prime)
 
 
 def from_mixed_radix(m: Machine, primes: Sequence[int], planes: Sequence[Tile]) -> Tile:
     """Horner's rule, which is linear and so may run on long integers whose words are the h_i.
 
-    It needs one more plane after the digits.
+    It needs one more plane after those.
     """
-    excess = max(0, primes[0].bit_length() - m.profile.digit_bits)
-    if excess:
-        m.carry(planes[len(primes) - 1], [planes[len(primes) - 1]], [1])
+    start_horner(m, planes[len(primes) - 1], primes[-1])
     for j in reversed(range(len(primes) - 1)):
-        if excess:
-            m.carry(planes[j + 2], [planes[j + 1]], [primes[j] >> excess])
-            m.carry(planes[j], planes[j : j + 3], [1, 1, 1 << excess])
-        else:
-            m.carry(planes[j], planes[j : j + 2], [1, primes[j]])
+        horner_step(m, planes[j], planes[j : j + 3], primes[j])
     return planes[0]
+
+
+def start_horner(m: Machine, tile: Tile, prime: int) -> None:
+    """Carry between words that are below the prime, so that they are digits."""
+    if prime >> m.profile.digit_bits:
+        m.carry(tile, [tile], [1])
+
+
+def horner_step(m: Machine, dst: Tile, tiles: Sequence[Tile], prime: int) -> None:
+    """dst = the first tile + prime times the second. The third is spare. They are evenly spaced."""
+    excess = prime.bit_length() - m.profile.digit_bits
+    if excess <= 0:
+        m.carry(dst, tiles[:2], [1, prime])
+        return
+    # `tables.basis` makes such a prime one digit times 2^excess, plus one.
+    m.carry(tiles[2], [tiles[1]], [prime >> excess])
+    m.carry(dst, tiles, [1, 1, 1 << excess])

@@ -42,9 +42,9 @@ def twiddles(profile: Profile, prime: int, size: int) -> Words:
     return modular.multiply_residues(powers[None], radix, prime).ravel()
 
 
-def first_rows(profile: Profile, primes: Sequence[int], size: int) -> Words:
-    """The first row of each prime's twiddles."""
-    return np.concatenate([twiddles(profile, prime, size)[: profile.lanes] for prime in primes])
+def end_to_end(profile: Profile, primes: Sequence[int], size: int) -> Words:
+    """Each prime's twiddles."""
+    return np.concatenate([twiddles(profile, prime, size) for prime in primes])
 
 
 def block_twiddles(table: Words, blocks: int, block: int) -> Words:
