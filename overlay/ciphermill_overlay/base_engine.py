@@ -74,22 +74,23 @@ class OverlayEngine(BaseEngine[Key]):
         return Key(tuple(parts))
 
     def add(self, a: Value, b: Value) -> Value:
-        return self._weighted_sum((a.parts, 1), (b.parts, 1), values=(a, b))
+        return self._weighted_sum(a, [a.data, b.data], ((a.parts, 1), (b.parts, 1)))
 
     def subtract(self, a: Value, b: Value) -> Value:
-        return self._weighted_sum((a.parts, 1), (b.parts, -1), values=(a, b))
+        return self._weighted_sum(a, [a.data, b.data], ((a.parts, 1), (b.parts, -1)))
 
     def negate(self, value: Value) -> Value:
-        return self._weighted_sum((value.parts, -1), values=(value,))
+        return self._weighted_sum(value, [value.data], ((value.parts, -1),))
 
     def _key_spectra(self, words: Words, first: int) -> DeviceWords:
         """A key's words (primes, polynomials, n), modulo the primes from number `first` on."""
         return words.astype(self._word, order="C")
 
-    def _weighted_sum(self, *terms: tuple[int, int], values: Sequence[Value]) -> Value:
-        first = values[0]
+    def _weighted_sum(
+        self, first: Value, operands: list[Block], terms: Sequence[tuple[int, int]]
+    ) -> Value:
         routine = self._routine(linear.weighted_sum, first.level, terms)
-        return self._result(self._queue.push(routine, [value.data for value in values]), first)
+        return self._result(self._queue.push(routine, operands), first)
 
     def _switch_keys(
         self,

@@ -1,9 +1,11 @@
 """Gathers steps into launches. One launch runs while the host puts the next together."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
+
+from cachetools import LRUCache
 
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, CancelledError, UnsupportedError
@@ -16,10 +18,11 @@ from ciphermill_overlay.programs.places import ceil_power
 from ciphermill_overlay.routine import Block, DeviceWords, Image, Launch, Routine, Stream
 from ciphermill_overlay.runner import Sampled
 
-# A launch takes steps up to this many instructions, and starts once it has this many serial cycles.
-# That is some 20 ms on a board, and progress is reported at most two launches early.
-_LAUNCH_INSTRUCTIONS = 4096
+# A launch takes steps up to this many instructions, and starts once it has this many serial cycles,
+# which is some 15 ms on a board. An idle device is started on an eighth of that.
+_LAUNCH_INSTRUCTIONS = 4000
 _LAUNCH_CYCLES = 4_000_000
+_KEPT_PROGRAMS = 8
 _NEVER_CANCELLED = Control()
 
 
@@ -48,6 +51,12 @@ class _Check(NamedTuple):
     result: Block
 
 
+class _Linked(NamedTuple):
+    block: Block
+    launch: Launch
+    base: int
+
+
 class DeviceQueue:
     """A `StepQueue` whose blocks stay in the device's memory.
 
@@ -60,6 +69,8 @@ class DeviceQueue:
         self._device = device
         self._memory = Memory(allocate, self._advance, memory_bytes)
         self._linkable: WeakKeyDictionary[Routine, list[Piece]] = WeakKeyDictionary()
+        # A circuit that is run again gets the same buffers, and so needs no linking.
+        self._linked = LRUCache[Hashable, _Linked](_KEPT_PROGRAMS)
         self._checks: deque[_Check] = deque()
         self._control = _NEVER_CANCELLED
         self._running: Launch | None = None
@@ -184,14 +195,15 @@ class DeviceQueue:
             result.launch = self._memory.filling
             if not self._pieces:
                 # Now, because `_submit` is what makes room when there is none.
-                length = ceil_power(max(launch.length, _LAUNCH_INSTRUCTIONS))
+                is_long = launch.length > _LAUNCH_INSTRUCTIONS
+                length = ceil_power(launch.length) if is_long else _LAUNCH_INSTRUCTIONS
                 program = Block(length * isa.INSTRUCTION_BYTES)
                 self._program = program, self._memory.reserve(program)
             self._pieces.append(piece)
             self._addresses += addresses
             self._length += launch.length
             self._cycles += launch.serial_cycles
-            if self._cycles >= _LAUNCH_CYCLES:
+            if self._cycles >= (_LAUNCH_CYCLES if self._running else _LAUNCH_CYCLES // 8):
                 self._submit()
         if self.sampled and self.sampled.picks(routine):
             self._checks.append(_Check(routine, operands, key, result))
@@ -213,10 +225,15 @@ class DeviceQueue:
 
     def _submit(self) -> None:
         assert self._program
-        _, buffer = self._program
-        launch, base = linker.link(self._pieces, self._addresses, buffer.bytes)
-        buffer.pynq.flush()
-        self._start(launch, buffer.address, [base] * len(Space))
+        key = (*self._pieces, *self._addresses)
+        linked = self._linked.get(key)
+        if not (linked and self._memory.holds(linked.block)):
+            block, buffer = self._program
+            linked = _Linked(block, *linker.link(self._pieces, self._addresses, buffer.bytes))
+            buffer.pynq.flush()
+            self._linked[key] = linked
+        [address] = self._memory.place([linked.block])
+        self._start(linked.launch, address, [linked.base] * len(Space))
         self._begin_launch()
 
     def _start(self, launch: Launch, program: int, bases: Sequence[int]) -> None:

@@ -23,6 +23,8 @@ _IMAGE, _WORK, _OUTPUT, _FIRST_OPERAND = range(4)
 _NO_TRANSFER = -1
 # The base is rounded down to this, so that it seldom changes. Offsets reach twice as far.
 _BASE_BYTES = 1 << 31
+# A view of the code would keep its buffer from being freed.
+_NO_IMAGE = Image(np.empty(0, np.uint8))
 _SPACE, _OFFSET, _ROWS, _SEGMENTS, _STRIDE = (
     PAYLOADS[Opcode.STORE][name] for name in ("space", "offset", "rows", "segments", "stride")
 )
@@ -81,12 +83,12 @@ def link(
     amounts = np.array([*addresses, base], np.int64) - base << _OFFSET.shift
     words = _OFFSET.words(code)
     words += amounts.take(which)
-    return Launch(Image(code), len(which), code.size, serial_cycles), base
+    return Launch(_NO_IMAGE, len(which), code.size, serial_cycles), base
 
 
 @lru_cache(maxsize=16)
 def _join(pieces: tuple[Piece, ...]) -> tuple[NDArray[np.uint8], NDArray[np.intp], int]:
-    """All that does not depend on the addresses, which a circuit that is run again shares."""
+    """All that does not depend on the addresses, which is often the same for many launches."""
     code = np.concatenate([piece.code for piece in pieces])
     lengths = [piece.launch.length for piece in pieces]
     counts = np.array([piece.counts for piece in pieces])

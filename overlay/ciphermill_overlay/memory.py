@@ -8,6 +8,7 @@ order, so it may be given a buffer as soon as the buffer's value is garbage. The
 that buffer, or free it, only once the launch has finished.
 """
 
+from bisect import insort
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from operator import attrgetter
@@ -24,6 +25,7 @@ from ciphermill_overlay.routine import Block, Image
 MEMORY_BYTES = 120 << 20
 # XRT allocates no less.
 _SMALLEST = 8192
+_ADDRESS = attrgetter("address")
 
 Owner: TypeAlias = Block | Image
 
@@ -61,16 +63,17 @@ class Memory:
         self._allocate, self._wait, self._room = allocate, wait, limit
         # The one that was used longest ago comes first.
         self._held: OrderedDict[ref[Owner], Buffer] = OrderedDict()
+        # By size, and in order of address, so that the same work gets the same buffers again.
         self._spare: defaultdict[int, list[Buffer]] = defaultdict(list)
         # Garbage is collected at any time and in any thread, so it is only noted then.
         self._garbage: list[ref[Owner]] = []
 
     def place(self, owners: Sequence[Owner]) -> list[int]:
         """The addresses at which the launch that is being put together finds these."""
-        buffers = []
+        held, buffers = self._held, []
         for owner in owners:
-            if buffer := self._held.get(key := ref(owner)):
-                self._held.move_to_end(key)
+            if buffer := held.get(key := ref(owner)):
+                held.move_to_end(key)
             else:
                 buffer = self._hold(owner, owner.data is not None, keep=owners)
                 if owner.data is not None:
@@ -79,13 +82,16 @@ class Memory:
         # Only now, since making room may have started a launch.
         for buffer in buffers:
             buffer.launch = self.filling
-        return [buffer.address for buffer in buffers]
+        return list(map(_ADDRESS, buffers))
 
     def reserve(self, block: Block) -> Buffer:
         """A buffer for the host to fill, which the launch that is being put together will read."""
         buffer = self._hold(block, for_host=True, keep=())
         buffer.launch = self.filling
         return buffer
+
+    def holds(self, block: Block) -> bool:
+        return ref(block) in self._held
 
     def fetch(self, block: Block) -> NDArray[np.uint8]:
         """The host's copy of a block whose launch has ended."""
@@ -143,7 +149,7 @@ class Memory:
 
     def _release(self, key: ref[Owner]) -> None:
         if buffer := self._held.pop(key, None):
-            self._spare[buffer.bytes.size].append(buffer)
+            insort(self._spare[buffer.bytes.size], buffer, key=_ADDRESS)
 
     def _make_room(self, keep: Sequence[Owner]) -> bool:
         """Free a spare buffer, or make one spare, or wait. False if none of them can be done."""

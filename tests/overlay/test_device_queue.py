@@ -21,6 +21,7 @@ from ciphermill_overlay.ring_engine import OverlayRingEngine
 from ciphermill_overlay.routine import Block
 from ciphermill_overlay.runner import Sampled
 from ciphermill_overlay.sim.device import BITSTREAM, Fault, SimulatedDevice
+from tests.schemes.parties import party, saved
 from tests.support.overlay import NARROW
 
 PARAMS = seal_params(128, find_primes(32, 8192, 4), 257)
@@ -95,12 +96,11 @@ EXPECTED = REFERENCE.store(circuit(REFERENCE)())
 
 def test_a_warm_circuit_is_one_launch_and_copies_only_its_inputs_and_outputs(board, engine):
     run = circuit(engine)
-    for _ in range(3):
+    for _ in range(4):
         board.calls.clear()
         assert np.array_equal(engine.store(run()), EXPECTED)
     del board.calls["look"]
-    # Two ciphertexts and the program go in.
-    assert board.calls == {"launch": 1, "flush": 3, "invalidate": 1}
+    assert board.calls == {"launch": 1, "flush": 2, "invalidate": 1}
 
 
 def test_the_host_goes_on_while_a_launch_runs(board, engine, monkeypatch):
@@ -204,6 +204,31 @@ def test_a_routine_may_not_read_across_its_operands(driver):
     row = Block.of(np.zeros(NARROW.lanes, NARROW.word))
     with pytest.raises(ValueError, match="two of its operands"):
         driver.queue.push(m.finish(), [row, row])
+
+
+@pytest.mark.parametrize(
+    ("scheme", "bits", "profile"),
+    [
+        ("bgv", (32, 32, 32, 32), "narrow16"),
+        ("ckks", (49, 40, 40, 49), "wide8"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:n = 4096 with a q")
+def test_bgv_and_ckks_circuits_give_the_processors_bytes(scheme, bits, profile):
+    owner, rng = party(scheme, 4096, bits), np.random.default_rng(0)
+    values, weights = owner.draw(rng), owner.draw(rng)
+    ciphertext, results = owner.encrypt(values), []
+    for backend in ("native", "fpga-sim"):
+        with ciphermill.Local(backend) as local:
+            session = owner.session(local, rotates=False)
+            x = session.input(ciphertext)
+            results.append(saved(session.evaluate(x * x * weights - 3 * x + 2)))
+            metrics = local.last_job.metrics
+    assert results[0] == results[1]
+    assert (metrics.backend, metrics.profile) == ("fpga-sim", profile)
+    expected = values * values * weights - 3 * values + 2
+    expected = expected % owner.t if scheme == "bgv" else pytest.approx(expected, abs=1e-4)
+    assert np.all(owner.decrypt(results[1]) == expected)
 
 
 def test_a_job_that_fails_halfway_leaves_no_work_to_the_next():
