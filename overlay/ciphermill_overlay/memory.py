@@ -160,9 +160,10 @@ class Memory:
         key = next((key for key in self._held if key() not in keep), None)
         if key and (launch := self._held[key].launch) <= self.finished:
             owner = key()
-            only_copy = isinstance(owner, Block) and owner.data is None
-            if not spare or (launch < spare.launch and not only_copy):
-                if isinstance(owner, Block):
+            # Only a result has to be copied out. A linked program can be linked again.
+            spills = isinstance(owner, Block) and owner.launch and owner.data is None
+            if not spare or (launch < spare.launch and not spills):
+                if spills and isinstance(owner, Block):
                     self.fetch(owner)
                 self._release(key)
                 return True

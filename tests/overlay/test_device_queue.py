@@ -11,14 +11,15 @@ from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, CancelledError, UnsupportedError
 from ciphermill_core.ring import samples
-from ciphermill_core.rlwe.named import find_primes
+from ciphermill_core.rlwe.named import find_primes, named_params
 from ciphermill_core.rlwe.params import seal_params
 from ciphermill_overlay import device_queue, registers, selftest
+from ciphermill_overlay.base_engine import Key
 from ciphermill_overlay.driver import Driver
 from ciphermill_overlay.isa import Space
 from ciphermill_overlay.programs.machine import Machine
 from ciphermill_overlay.ring_engine import OverlayRingEngine
-from ciphermill_overlay.routine import Block
+from ciphermill_overlay.routine import Block, Image
 from ciphermill_overlay.runner import Sampled
 from ciphermill_overlay.sim.device import BITSTREAM, Fault, SimulatedDevice
 from tests.schemes.parties import party, saved
@@ -155,6 +156,22 @@ def test_random_circuits_spill(bound, seed, launch_cycles, monkeypatch):
     for pair in zip(ours, theirs, strict=True):
         assert np.array_equal(*pair)
     assert board.most_bytes <= room < 8192 * len(theirs)
+
+
+@pytest.mark.long
+def test_hepclouds_products_fit_the_smallest_boards_memory(board, driver, monkeypatch):
+    """The launches are not run: each would be minutes of simulation."""
+    for name in ("start", "wait"):
+        monkeypatch.setattr(driver, name, lambda *_: None)
+    params = named_params("hepcloud")
+    engine = OverlayRingEngine(driver.queue, params)
+    part = np.zeros(21 * 2 * 65536 * 4, np.uint8)
+    key = Key(tuple(Image(part) for _ in params.primes))
+    a, b = (engine.load(samples.random_ciphertext(params, 41, RNG)) for _ in range(2))
+    products = engine.multiply_scaled([[(a, b)]] * 3, params.t, key, Control())
+    assert [engine.store(each).shape for each in products] == [(2, 41, 32768)] * 3
+    assert board.calls["invalidate"] == 3
+    assert 100 << 20 < board.most_bytes <= board.contiguous_bytes == 128 << 20
 
 
 def test_a_step_that_does_not_fit_is_refused(board, engine):

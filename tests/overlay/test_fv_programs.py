@@ -16,7 +16,6 @@ from ciphermill_core.rlwe.params import odd_ring_params, seal_params
 from ciphermill_overlay.fv_engine import OverlayFvEngine
 from ciphermill_overlay.model import Model
 from ciphermill_overlay.profiles import PROFILES
-from ciphermill_overlay.programs.fv import FvProgram
 from tests.support.overlay import CRAMPED, NARROW, WIDE, WIDE8
 from tests.support.seal import session
 
@@ -141,17 +140,6 @@ def test_a_long_plaintext_sum_runs_in_parts(monkeypatch):
     )
     assert np.array_equal(ours, theirs)
     assert control.progress == 0.5
-
-
-@pytest.mark.long
-def test_hepcloud_fits_the_contiguous_memory_of_the_smallest_board():
-    params = named_params("hepcloud")
-    routine = FvProgram(NARROW, params, params.top_level).multiply(
-        adds=False, relinearizes=True, t=params.t
-    )
-    operands, key_part = 2 * routine.output_bytes, 21 * 2 * 65536 * 4
-    program = max(launch.image.data.size for launch in routine.launches)
-    assert operands + routine.work_bytes + routine.output_bytes + key_part + program < 120 << 20
 
 
 @pytest.mark.parametrize(
