@@ -32,5 +32,5 @@ if __name__ == "__main__":
     for name, profile in {**PROFILES, **DESIGNS}.items():
         if found := warnings(profile):
             sys.exit(f"{name}:\n{found}")
-    if found := zynq_warnings(PROFILES["narrow8"]):
+    if found := zynq_warnings(PROFILES["wide8"]):
         sys.exit(f"{hdl.ZYNQ_TOP}:\n{found}")

@@ -19,6 +19,6 @@ bitstream: .venv/.demo ## Build for BOARD=pynq-z2|kv260|zcu104 [TOOLS=open|vivad
 check-bitstream: setup ## Load the open flow's files with pynq 3.1, and simulate its netlist [PROFILE=]
 	env -u BOARD uv pip install --quiet --python .venv/bin/python --target .tools/pynq3 --no-deps \
 		pynq==3.1.2 pynqmetadata==0.1.9 pydantic==1.9.1
-	BUILT=build/boards/pynq-z2-$(or $(PROFILE),narrow8) PYTHONPATH=.tools/pynq3 \
+	BUILT=build/boards/pynq-z2-$(or $(PROFILE),wide8) PYTHONPATH=.tools/pynq3 \
 		pytest --noconftest tests/hdl/test_hwh.py
-	python -m overlay.boards.simulate $(or $(PROFILE),narrow8)
+	python -m overlay.boards.simulate $(or $(PROFILE),wide8)

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ciphermill_core.errors import UnavailableError
-from ciphermill_overlay.profiles import BOARDS, DESIGNS, PROFILES, ROUTED, board_for
+from ciphermill_overlay.profiles import BOARDS, DESIGNS, PROFILES, board_for
 from overlay.boards import hwh, open_flow, vivado
 
 _PROFILES = {**PROFILES, **DESIGNS}
@@ -16,7 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m overlay.boards.build", description=__doc__)
     parser.add_argument("board", choices=BOARDS)
     parser.add_argument("--tools", choices=("vivado", "open"), help="Vivado, if it is on the PATH")
-    parser.add_argument("--profile", choices=_PROFILES, help="by default the first that suits")
+    parser.add_argument("--profile", choices=_PROFILES, help="by default the board's first")
     parser.add_argument("--clock", type=float, metavar="MHZ", help="at most this; open tools only")
     parser.add_argument("--seed", type=int, help="of the placer; open tools only")
     parser.add_argument("--out", type=Path, default=Path("build/boards"))
@@ -31,8 +31,7 @@ def main() -> None:
         parser.error("--clock and --seed are for the open tools")
     if arguments.clock is not None and not hwh.SLOWEST_MHZ <= arguments.clock <= 250:
         parser.error(f"--clock must be from {hwh.SLOWEST_MHZ:.1f} to 250 MHz")
-    suitable = [name for name in board.profiles if tools == "vivado" or PROFILES[name] in ROUTED]
-    profile = _PROFILES[arguments.profile or suitable[0]]
+    profile = _PROFILES[arguments.profile or board.profiles[0]]
     if board_for(profile).family != board.family:
         parser.error(
             f"{profile.name} has {profile.port_bits}-bit memory ports, and {arguments.board} does "

@@ -27,14 +27,14 @@ class FasmError(UnavailableError):
 
 
 class Feature(NamedTuple):
-    """One switch. A vector, such as a LUT's contents, has one for each `index`."""
+    """One switch. A vector, such as a LUT's contents, has one for each `bit`."""
 
     tile: str
     name: str
-    index: int = 0
+    bit: int = 0
 
     def __str__(self) -> str:
-        return f"{self.tile}.{self.name}[{self.index}]"
+        return f"{self.tile}.{self.name}[{self.bit}]"
 
 
 class _Region(NamedTuple):
@@ -154,7 +154,7 @@ class Chip:
         kind = self._types[feature.tile]
         if kind not in self._ppips:
             self._ppips[kind] = {name for name, *_ in self._rows("ppips", kind, ".db")}
-        if feature.index or feature.name not in self._ppips[kind]:
+        if feature.bit or feature.name not in self._ppips[kind]:
             raise FasmError(f"the database has no feature {feature}")
         return None
 

@@ -11,22 +11,39 @@ def apply_places(ctx: Any) -> None:
         ctx.cells[cell].setAttr("BEL", place)
 
 
-def reserve_clock_buffers(ctx: Any, locked: Any) -> None:
-    """Keep other signals off the clock trees, where the router would time them as far too fast.
+def apply_routes(ctx: Any, strength: Any) -> None:
+    """Hand the placed design to our router, wait for it, and give nextpnr what it found."""
+    names = [name for name, _ in ctx.nets]
+    Path("placed.json").write_text(json.dumps(_placed_cells(ctx, names)), "utf-8")
+    print("Waiting for routes.", flush=True)
+    input()
+    for number, route in json.loads(Path("routes.json").read_text("utf-8")).items():
+        net = ctx.nets[names[int(number)]]
+        # nextpnr adds up a wire's resistance from the last that was bound to the first.
+        for name in reversed(route):
+            if name.count("/") == 1:
+                ctx.bindWire(name, net, strength)
+            elif ctx.checkPipAvail(name):
+                ctx.bindPip(name, net, strength)
+            else:
+                raise RuntimeError(f"{net.name} may not use the switch {name}")
 
-    The wires go to a net with no driver, which is never routed. nextpnr wants that net to have a
-    user, so it gets a general-purpose input of the processor, which nothing reads.
-    """
-    wires = set()
-    for bel in ctx.getBels():
-        tile, _, name = bel.partition("/")
-        if name.endswith(".BUFGCTRL") and ctx.checkBelAvail(bel):
-            number = name.removeprefix("BUFGCTRL_X0Y").partition(".")[0]
-            wires.add(f"{tile}/CLK_BUFG_BUFGCTRL{number}_O")
-        elif name.startswith("BUFHCE"):
-            wires.update(f"{tile}/CLK_HROW_CK_INT_{i}_{j}" for i in (0, 1) for j in (0, 1))
-    net = ctx.createNet("reserved")
-    ctx.disconnectPort("u_processor", "EMIOGPIOI63")
-    ctx.connectPort("reserved", "u_processor", "EMIOGPIOI63")
-    for wire in sorted(wires):
-        ctx.bindWire(wire, net, locked)
+
+def _placed_cells(ctx: Any, net_names: list[str]) -> dict[str, Any]:
+    numbers = {name: number for number, name in enumerate(net_names)}
+    cells = {}
+    for name, cell in ctx.cells:
+        place = cell.bel
+        ports = {port: pin for port, pin in cell.ports if pin.net}
+        cells[name] = {
+            "type": cell.type,
+            "attributes": {key: str(value) for key, value in cell.attrs if key == "X_ORIG_TYPE"},
+            "connections": {port: [numbers[pin.net.name]] for port, pin in ports.items()},
+            "port_directions": {
+                port: "output" if pin.type.name == "PORT_OUT" else "input"
+                for port, pin in ports.items()
+            },
+            "place": place,
+            "wires": {port: ctx.getBelPinWire(place, port) for port in ports},
+        }
+    return cells

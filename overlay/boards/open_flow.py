@@ -1,4 +1,4 @@
-"""Build a Zynq-7020's bitstream with Yosys, nextpnr and Project X-Ray."""
+"""Build a Zynq-7020's bitstream with Yosys, our placer and router, nextpnr and Project X-Ray."""
 
 import json
 import re
@@ -13,8 +13,8 @@ from typing import Any
 from ciphermill_core.errors import UnavailableError
 from ciphermill_overlay import hdl, synthesis, tools
 from ciphermill_overlay.profiles import ROUTED, Board, Profile
-from overlay.boards import fasm, hwh, paths, router
-from overlay.boards.router import DATABASE
+from overlay.boards import dsp, fasm, hwh, nextpnr, paths
+from overlay.boards.nextpnr import DATABASE
 
 # The clock's period is at least this many times the longest path. The margin is for the clock's
 # jitter, and for nextpnr's delays of flip-flops, which are a little shorter than the data sheet's.
@@ -35,18 +35,19 @@ def build(
     print("Synthesising.", flush=True)
     netlist = synthesis.netlist(profile, hdl.ZYNQ_TOP)
     cells = json.loads(netlist.read_text("utf-8"))["modules"][hdl.ZYNQ_TOP]["cells"]
-    check_dsps(cells)
+    dsps = checked_dsps(cells)
     resources = synthesis.count_resources(Counter(cell["type"] for cell in cells.values()))
     log = folder / "route.log"
+    log.unlink(missing_ok=True)
     print(f"Placing and routing, which takes minutes. The log is {log}.", flush=True)
-    routed = router.place_and_route(netlist, board.part, _SEED if seed is None else seed, log)
+    routed = nextpnr.place_and_route(netlist, board.part, _SEED if seed is None else seed, log)
 
     report = json.loads((routed / "report.json").read_text("utf-8"))
     router_mhz = min(clock["achieved"] for clock in report["fmax"].values())
     with (routed / "design.sdf").open(encoding="utf-8") as sdf:
-        timing = paths.analyse(sdf)
+        timing = paths.analyse(sdf, dsps)
     summary = {
-        "router": router.version(),
+        "router": nextpnr.version(),
         "router_mhz": router_mhz,
         "all_paths": asdict(timing),
         "resources": asdict(resources),
@@ -58,9 +59,9 @@ def build(
     print("Assembling the bitstream, and reading it back.", flush=True)
     lines = (routed / "design.fasm").read_text("utf-8").splitlines()
     (folder / "ciphermill.bit").write_bytes(assemble(tie_dsp_pins(lines), board.part))
-    (folder / "ciphermill.hwh").write_text(hwh.describe(clock_mhz, router.version()), "utf-8")
+    (folder / "ciphermill.hwh").write_text(hwh.describe(clock_mhz, nextpnr.version()), "utf-8")
     print(
-        f"{router.version()} reports {router_mhz:.1f} MHz, and all paths allow "
+        f"{nextpnr.version()} reports {router_mhz:.1f} MHz, and all paths allow "
         f"{1000 / timing.period_ns:.1f}. The bitstream's clock is {clock_mhz:.1f} MHz."
     )
 
@@ -90,15 +91,15 @@ def choose_clock(router_mhz: float, timing: paths.Timing, wanted_mhz: float | No
     return clock_mhz
 
 
-def check_dsps(cells: dict[str, Any]) -> None:
-    """`paths` takes a DSP block for a register, so no path may run through one."""
-    for name, cell in cells.items():
-        if cell["type"] == "DSP48E1":
-            has = {key for key, value in cell["parameters"].items() if "1" in value}
-            bits = (bit for port in ("C", "PCIN") for bit in cell["connections"].get(port, ()))
-            adds = any(isinstance(bit, int) for bit in bits)
-            if "MREG" not in has or (adds and "PREG" not in has):
-                raise UnavailableError(f"the DSP block {name} lacks the registers that we can time")
+def checked_dsps(cells: dict[str, Any]) -> dict[str, set[str]]:
+    """Each DSP block's registers. `paths` takes it for a register, so no path may run through."""
+    found = {name: dsp.registers(c) for name, c in cells.items() if c["type"] == "DSP48E1"}
+    for name, has in found.items():
+        bits = (bit for port in ("C", "PCIN") for bit in cells[name]["connections"].get(port, ()))
+        adds = any(isinstance(bit, int) for bit in bits)
+        if "MREG" not in has or (adds and "PREG" not in has):
+            raise UnavailableError(f"the DSP block {name} lacks the registers that we can time")
+    return found
 
 
 def tie_dsp_pins(lines: list[str]) -> Iterator[str]:
@@ -121,15 +122,19 @@ def tie_dsp_pins(lines: list[str]) -> Iterator[str]:
 
 def assemble(lines: Iterable[str], part: str) -> bytes:
     """The .bit file, once it has been read back and found to hold exactly these features."""
-    chip = fasm.Chip(DATABASE, router.die(part))
+    chip = fasm.Chip(DATABASE, nextpnr.die(part))
     required = (DATABASE / part / "required_features.fasm").read_text("utf-8").splitlines()
     frames, features = chip.assemble(fasm.parse([*lines, *required]))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
 
         def run(program: str, *arguments: str) -> None:
-            command = (router.TOOLS / "bin" / program, "--part_file", DATABASE / part / "part.yaml")
-            tools.run(*command, *arguments, need=router.NEED, folder=folder)
+            command = (
+                nextpnr.TOOLS / "bin" / program,
+                "--part_file",
+                DATABASE / part / "part.yaml",
+            )
+            tools.run(*command, *arguments, need=nextpnr.NEED, folder=folder)
 
         (folder / "ciphermill").write_text(fasm.format_frames(frames), "utf-8")
         run(

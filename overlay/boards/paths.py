@@ -1,16 +1,19 @@
 """Time every path of a routed design, those that the router leaves out too.
 
-nextpnr has no timing for DSP blocks, for the processor's pins, or from the clock to the output of a
-shift register or a LUT memory. This takes its delays of wires and of the other cells from its SDF
-file, and adds the worst figures for those four from the database's `timings/*.sdf`.
+nextpnr's report leaves out the delay that each load adds to a wire, though its SDF file has it. It
+has no timing for DSP blocks, for the processor's pins, or from the clock to the output of a shift
+register or a LUT memory. This takes the delays of wires and of the other cells from the SDF file,
+and adds the worst figures for those four from the database's `timings/*.sdf`.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import NamedTuple
+
+from overlay.boards import dsp
 
 
 class _Register(NamedTuple):
@@ -23,8 +26,6 @@ class _Register(NamedTuple):
 
 
 _UNTIMED = {
-    # With MREG, and with or without the other registers. `open_flow` refuses any other DSP.
-    "DSP48E1_DSP48E1": _Register(304, 2305, 1928, 210),
     # The pins of GP0 and HP0 to HP3.
     "PS7_PS7": _Register(789, 1507, 1038, 4),
     # A LUT with a clock: the worse of a shift register and a memory.
@@ -58,9 +59,10 @@ class _Graph:
     captures: dict[str, tuple[str, int, int]] = field(default_factory=dict)
 
 
-def analyse(sdf: Iterable[str]) -> Timing:
+def analyse(sdf: Iterable[str], dsps: Mapping[str, Set[str]]) -> Timing:
+    """`dsps` has each DSP block's name, and its registers that are on."""
     graph = _read(sdf)
-    _add_untimed(graph)
+    _add_untimed(graph, {name.replace("\\", ""): found for name, found in dsps.items()})
     earliest: dict[str, int] = {}
     latest: dict[str, tuple[int, str | None]] = {}
     sources = {pin: [source for source, *_ in arcs] for pin, arcs in graph.arcs.items()}
@@ -116,7 +118,7 @@ def _read(sdf: Iterable[str]) -> _Graph:
     return graph
 
 
-def _add_untimed(graph: _Graph) -> None:
+def _add_untimed(graph: _Graph, dsps: Mapping[str, Set[str]]) -> None:
     inputs = set(graph.arcs)
     outputs = {source for arcs in graph.arcs.values() for source, *_ in arcs}
     for pin in inputs | outputs:
@@ -124,9 +126,13 @@ def _add_untimed(graph: _Graph) -> None:
         kind = graph.types[cell]
         # Each of the processor's AXI ports has its clock. Its reset and interrupts have none.
         clock = f"{cell}/{port[:7]}ACLK" if kind == "PS7_PS7" else f"{cell}/CLK"
-        if kind not in _UNTIMED or clock not in graph.clocks:
+        if kind == "DSP48E1_DSP48E1":
+            latest, setup = dsp.latest_output(dsps[cell], port), dsp.setup(dsps[cell], port)
+            times = _Register(dsp.EARLIEST_OUTPUT, latest, setup, dsp.HOLD)
+        elif kind in _UNTIMED and clock in graph.clocks:
+            times = _UNTIMED[kind]
+        else:
             continue
-        times = _UNTIMED[kind]
         if port in ("O5", "O6") or pin not in inputs:
             graph.launches[pin] = (clock, times.earliest_output, times.latest_output)
         elif kind != "SLICE_LUTX" or _LUT_WRITE_PINS.fullmatch(port):

@@ -32,7 +32,7 @@ def build(board: str, profile: Profile, folder: Path) -> None:
 
 def prepare(board: str, profile: Profile, folder: Path) -> Path:
     """Write the wrappers and the flow's settings, and return the settings' path."""
-    settings = {
+    settings: dict[str, list[str | int]] = {
         "board": [board],
         "part": [BOARDS[board].part],
         "clock_mhz": [profile.clock_mhz],

@@ -166,7 +166,7 @@ PROFILES = {
     )
 }
 # The clocks of the bitstreams that the open flow builds, margin included. A build must reach these.
-ROUTED = {PROFILES["narrow8"]: Clock(100, "routed by nextpnr 0.11.1")}
+ROUTED = {PROFILES["wide8"]: Clock(100, "timed by nextpnr 0.11.1 after routing")}
 # The published multipliers, which docs/designs.md describes.
 DESIGNS = {
     profile.name: profile
@@ -215,7 +215,7 @@ _ULTRASCALE = ("wide16", "narrow32")
 BOARDS = {
     "pynq-z2": Board(
         "xc7z020clg400-1",
-        ("narrow16", "narrow8", "wide8"),
+        ("wide8", "narrow16", "narrow8"),
         48,
         1.68,
         128,

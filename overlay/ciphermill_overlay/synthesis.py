@@ -26,7 +26,7 @@ _LIBRARY = (
     "read_verilog -lib -specify +/xilinx/cells_sim.v",
     "read_verilog -lib +/xilinx/cells_xtra.v",
 )
-_TABLES = hdl.DIRECTORY / "yosys_tables.sv"
+_TABLES, _RAMS = hdl.DIRECTORY / "yosys_tables.sv", hdl.DIRECTORY / "yosys_rams.sv"
 # LUTs that MUXF7 and MUXF8 join must share a slice, which hampers the placer: hence -nowidelut.
 _OPTIONS = "-flatten -abc9 -nowidelut -noiopad -noclkbuf"
 
@@ -54,21 +54,26 @@ def synthesise(profile: Profile) -> Figures:
 
 def netlist(profile: Profile, top: str) -> Path:
     """The flat netlist of the chip's primitives, in Yosys's JSON, for the router."""
-    script = [*_join(top, _parts(profile, top)), "delete t:$scopeinfo", "opt_clean -purge"]
+    # The block RAMs' first contents are undefined, and the rest that is unset here is never used.
+    unused = [f"INIT_{i:02X}" for i in range(128)] + [f"INITP_{i:02X}" for i in range(16)]
+    unused += [f"{name}_{port}" for name in ("INIT", "SRVAL", "RAM_EXTENSION") for port in "AB"]
+    script = [
+        *_join(top, _parts(profile, top)),
+        f"setparam {' '.join(f'-unset {name}' for name in unused)} t:RAMB*",
+        f"techmap -map {_RAMS.name} t:RAMB36E1",
+        "delete t:$scopeinfo",
+        "opt_clean -purge",
+    ]
 
-    def make(folder: Path, target: Path) -> None:
-        _yosys([*script, f"select {top}", f'write_json -selected "{target}"'], folder)
+    def make(_: Path, target: Path) -> None:
+        _yosys([*script, f"select {top}", f'write_json -selected "{target}"'], hdl.DIRECTORY)
 
-    return tools.cached(f"{top}.json", script, make)
+    return tools.cached(f"{top}.json", [*script, hdl.code(_RAMS)], make)
 
 
 def as_verilog(netlist: Path) -> Path:
     """The same netlist, for a simulator. It has a wire for each bit, which simulates faster."""
     script = [f'read_json "{netlist}"', "rename -hide w:*", "splitnets", "opt_clean -purge"]
-    # The block RAMs' first contents are undefined, and their model has no parameters for them.
-    contents = [f"INIT_{i:02X}" for i in range(64)] + [f"INITP_{i:02X}" for i in range(8)]
-    unset = " ".join(f"-unset {name}" for name in [*contents, "INIT_A", "INIT_B"])
-    script.append(f"setparam {unset} t:RAMB18E1")
 
     def make(folder: Path, target: Path) -> None:
         _yosys([*script, f'write_verilog -noattr "{target}"'], folder)

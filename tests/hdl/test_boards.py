@@ -97,7 +97,7 @@ def test_a_failed_build_leaves_no_bitstream_even_from_before(build, findings, me
 def test_a_profile_for_other_ports_is_refused(build):
     done, _ = build("pynq-z2", "--profile", "wide16")
     assert done.returncode == 2
-    assert "choose narrow16" in done.stderr
+    assert "choose wide8 or narrow16" in done.stderr
 
 
 @pytest.mark.parametrize(("board", "divisors"), [("pynq-z2", ["10", "1"]), ("kv260", ["4", "4"])])

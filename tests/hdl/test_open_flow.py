@@ -16,10 +16,11 @@ CELLS = {
     "lut": ("SLICE_LUTX", ["IOPATH A1 O6 (100:112:125) (100:112:125)"]),
     "ram/DPR0": ("SLICE_LUTX", ["IOPATH A1 O6 (100:112:125) (100:112:125)"]),
     "dsp": ("DSP48E1_DSP48E1", []),
+    "full": ("DSP48E1_DSP48E1", []),
     "ps": ("PS7_PS7", []),
 }
 CLOCKS = {"a/CK": 500, r"b\[0\]/CK": 700, "ram/DPR0/CLK": 500, "dsp/CLK": 500}
-CLOCKS["ps/SAXIHP0ACLK"] = 500
+CLOCKS["ps/SAXIHP0ACLK"] = CLOCKS["full/CLK"] = 500
 B = r"b\[0\]/D"
 
 
@@ -30,7 +31,7 @@ def timed(*wires):
     lines += [f"  (INTERCONNECT {a} {b} ({t}:{t}:{t}) ({t}:{t}:{t}))\n" for a, b, t in wires]
     for name, (kind, entries) in CELLS.items():
         lines += [f'(CELLTYPE "{kind}")', f"(INSTANCE {name})", *(f"({e})" for e in entries)]
-    return paths.analyse(lines)
+    return paths.analyse(lines, {"dsp": {"MREG"}, "full": {"AREG", "MREG", "PREG"}})
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,9 @@ def timed(*wires):
         ([("a/Q", "lut/A1", 1000), ("lut/O6", B, 400)], 350 + 1000 + 125 + 400 + 100 - 200),
         ([("a/Q", "dsp/A3", 1000), ("one/Y", "dsp/CEM", 9000)], 350 + 1000 + 1928),
         ([("dsp/P7", B, 1000)], 2305 + 1000 + 100 - 200),
+        ([("a/Q", "full/A3", 1000)], 350 + 1000 + 362),
+        ([("a/Q", "full/B3", 1000)], 350 + 1000 + 1928),
+        ([("full/P7", B, 1000)], 434 + 1000 + 100 - 200),
         ([("ps/SAXIHP0RVALID", B, 1000)], 1507 + 1000 + 100 - 200),
         ([("a/Q", "ps/SAXIHP0RREADY", 1000), ("a/Q", "ps/IRQF2P0", 9000)], 350 + 1000 + 1038),
         ([("a/Q", "ram/DPR0/A1", 100), ("ram/DPR0/O6", B, 400)], 1472 + 400 + 100 - 200),
@@ -92,7 +96,7 @@ def test_the_dsps_tied_pins_get_their_constants_once():
 def test_a_dsp_with_a_path_through_it_is_refused(mreg, addend):
     cell = {"type": "DSP48E1", "parameters": {"MREG": mreg, "PREG": "0"}}
     with pytest.raises(UnavailableError, match="DSP block tile lacks the registers"):
-        open_flow.check_dsps({"tile": {**cell, "connections": {"C": [addend]}}})
+        open_flow.checked_dsps({"tile": {**cell, "connections": {"C": [addend]}}})
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@
 // A site holds one whole block, or up to four LUTs and four lone flip-flops. The cost is the
 // weighted half perimeter of each net's bounding box. Each connection on a long path is a further
 // net, whose weight grows for as long as the path stays long.
+#include "connection.h"
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -24,7 +25,6 @@ constexpr int kPerSlice = 4;
 // A larger net pulls each of its pins towards their centre instead, which is quicker to update.
 constexpr size_t kLargestBox = 10;
 constexpr int kTallestMove = 30, kFarthest = 2048;
-constexpr int kShortPenalty = 400;
 constexpr int kSteps = 60;
 constexpr double kFirstTemperature = 12, kLastTemperature = 1;
 // A wire's delay in picoseconds, fitted to routed designs.
@@ -66,18 +66,12 @@ struct Site {
 struct Net {
   int first, last; // in `pins`
   float weight;
-  int least; // any shorter, and it counts as much longer
   int length = 0;
   uint32_t seen = 0;
 };
 
-// From one cell's output to an input of another. They come in the order of their paths.
-struct Connection {
-  int from_cell, to_cell, from_block, to_block;
-  int launch;  // from the clock to the output, if a register drives it
-  int delay;   // through the cell, or its setup time
-  int is_end;
-  int least;   // a distance at which the wire is slow enough for the input's hold time
+struct Connection : TimedConnection {
+  int from_block, to_block;
   float weight = 0;
 };
 
@@ -109,9 +103,7 @@ public:
       signal.resize(size);
       for (int &block : signal) in >> block;
     }
-    for (Connection &c : connections_)
-      in >> c.from_cell >> c.to_cell >> c.from_block >> c.to_block >> c.launch >> c.delay >>
-          c.is_end >> c.least;
+    for (Connection &c : connections_) c.read_timing(in >> c.from_block >> c.to_block);
     if (!in) fail("the problem is cut short");
   }
 
@@ -147,11 +139,6 @@ public:
   }
 
 private:
-  [[noreturn]] static void fail(const char *reason) {
-    std::fprintf(stderr, "%s\n", reason);
-    std::exit(1);
-  }
-
   // SplitMix64, since the standard library's distributions differ between compilers.
   uint32_t below(uint64_t limit) {
     uint64_t z = random_ += 0x9e3779b97f4a7c15;
@@ -341,8 +328,7 @@ private:
   }
 
   int measure(const Net &net) const {
-    const int length = span(pins_.data() + net.first, pins_.data() + net.last);
-    return length + kShortPenalty * std::max(0, net.least - length);
+    return span(pins_.data() + net.first, pins_.data() + net.last);
   }
 
   long wire_length() const {
@@ -355,12 +341,12 @@ private:
     nets_.clear(), pins_.clear(), at_.resize(blocks_.size());
     nets_of_.resize(blocks_.size());
     for (auto &list : nets_of_) list.clear();
-    auto add = [&](const std::vector<int> &ends, double weight, int least = 0) {
+    auto add = [&](const std::vector<int> &ends, double weight) {
       for (int end : ends)
         if (size_t(end) < blocks_.size()) nets_of_[end].push_back(nets_.size());
       const int first = pins_.size();
       pins_.insert(pins_.end(), ends.begin(), ends.end());
-      nets_.push_back({first, int(pins_.size()), float(weight), least});
+      nets_.push_back({first, int(pins_.size()), float(weight)});
       nets_.back().length = measure(nets_.back());
     };
     for (const auto &signal : signals_) {
@@ -375,8 +361,6 @@ private:
       at_.push_back({int16_t(x / size), int16_t(y / size)});
       for (int block : signal) add({block, int(at_.size()) - 1}, 1.2 / std::sqrt(size));
     }
-    for (const Connection &c : connections_)
-      if (c.least) add({c.from_block, c.to_block}, 0.05, c.least);
     std::map<std::pair<int, int>, float> pairs;
     for (const Connection &c : connections_)
       if (c.weight > 0.05 && c.from_block != c.to_block) {
@@ -388,23 +372,14 @@ private:
 
   // Returns the longest path.
   int weigh_connections() {
-    auto delay = [&](const Connection &c) {
-      if (c.from_block == c.to_block || blocks_[c.from_block].above == c.to_block) return c.delay;
-      return c.delay + kWireDelay + kDelayPerUnit * distance(at_[c.from_block], at_[c.to_block]);
-    };
-    std::vector<int> before(cells_), after(cells_);
-    auto start = [&](const Connection &c) { return std::max(before[c.from_cell], c.launch); };
-    auto rest = [&](const Connection &c) { return delay(c) + (c.is_end ? 0 : after[c.to_cell]); };
-    int longest = 0;
-    for (const Connection &c : connections_) {
-      int &arrival = c.is_end ? longest : before[c.to_cell];
-      arrival = std::max(arrival, start(c) + delay(c));
+    for (Connection &c : connections_) {
+      const bool is_direct = c.from_block == c.to_block || blocks_[c.from_block].above == c.to_block;
+      c.wire = is_direct ? 0 : kWireDelay + kDelayPerUnit * distance(at_[c.from_block], at_[c.to_block]);
     }
-    for (auto c = connections_.rbegin(); c != connections_.rend(); ++c)
-      after[c->from_cell] = std::max(after[c->from_cell], rest(*c));
+    const int longest = time_paths(connections_, cells_);
     const double limit = std::max(aim_, 0.9 * longest);
     for (Connection &c : connections_) {
-      const double urgency = std::max(0.0, ((start(c) + rest(c)) / limit - 0.75) / 0.25);
+      const double urgency = std::max(0.0, (c.path / limit - 0.75) / 0.25);
       c.weight = 0.9 * c.weight + 0.4 * urgency * urgency;
     }
     return longest;

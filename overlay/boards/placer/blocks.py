@@ -4,15 +4,11 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple
 
 from ciphermill_core.errors import UnavailableError
+from overlay.boards.netlist import CARRY, DSP, FLIP_FLOP, GLOBAL, LUT, MUX, PROCESSOR, RAM, Netlist
 
-LUT, FLIP_FLOP, CARRY, MUX = "SLICE_LUTX", "SLICE_FFX", "CARRY4", "SELMUX2_1"
-DSP, RAM, PROCESSOR = "DSP48E1_DSP48E1", "RAMB18E1_RAMB18E1", "PS7_PS7"
 LETTERS = "ABCD"
-# These drive the clock and the constants, which have wires of their own.
-_GLOBAL = ("BUFGCTRL", "PSEUDO_GND", "PSEUDO_VCC")
 
 
 class Grid(IntEnum):
@@ -28,11 +24,6 @@ class Shape(IntEnum):
     FIXED = 3
 
 
-class Pin(NamedTuple):
-    cell: str
-    port: str
-
-
 @dataclass(eq=False)
 class Block:
     shape: Shape
@@ -43,33 +34,6 @@ class Block:
     # The enable and the reset of its flip-flops.
     controls: tuple[int, int] | None = None
     above: "Block | None" = None
-
-
-class Netlist:
-    def __init__(self, cells: dict[str, Any]) -> None:
-        self.cells = cells
-        self.drivers: dict[int, Pin] = {}
-        self.users: dict[int, list[Pin]] = defaultdict(list)
-        for name, cell in cells.items():
-            for port, nets in cell["connections"].items():
-                if nets and cell["port_directions"][port] != "output":
-                    self.users[nets[0]].append(Pin(name, port))
-                elif nets and cell["type"] not in _GLOBAL:
-                    self.drivers[nets[0]] = Pin(name, port)
-
-    def of_type(self, kind: str) -> list[str]:
-        return [name for name, cell in self.cells.items() if cell["type"] == kind]
-
-    def primitive(self, cell: str) -> str:
-        """What it was before packing."""
-        return str(self.cells[cell]["attributes"].get("X_ORIG_TYPE"))
-
-    def net(self, cell: str, port: str) -> int:
-        return int((self.cells[cell]["connections"].get(port) or [0])[0])
-
-    def source(self, cell: str, port: str) -> str | None:
-        driver = self.drivers.get(self.net(cell, port))
-        return driver.cell if driver else None
 
 
 def group(netlist: Netlist) -> list[Block]:
@@ -88,7 +52,7 @@ def group(netlist: Netlist) -> list[Block]:
 
     placed = {cell for block in blocks for cell in block.cells}
     for name, cell in netlist.cells.items():
-        if name not in placed and cell["type"] not in (*_GLOBAL, PROCESSOR):
+        if name not in placed and cell["type"] not in (*GLOBAL, PROCESSOR):
             raise UnavailableError(f"the placer has no rule for {name}, a {cell['type']}")
     return blocks
 

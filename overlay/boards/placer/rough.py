@@ -21,7 +21,7 @@ _STEPS, _GROWTH, _OVERLAP = 600, 1.03, 0.1
 # The share of the sites that may be used where the design is densest, if it is small enough.
 _DENSITY = 0.8
 # For each kind of site: the size of a bin, and the share of a site that each shape takes.
-_RESOURCES = [
+_RESOURCES: list[tuple[Grid, tuple[int, int], dict[Shape, float]]] = [
     (Grid.SLICES, (10, 9), {Shape.WHOLE: 1, Shape.LUT: 0.25}),
     (Grid.SLICES, (10, 9), {Shape.WHOLE: 1, Shape.FLIP_FLOP: 0.3}),
     (Grid.DSPS, (62, 15), {Shape.WHOLE: 1}),
@@ -61,7 +61,7 @@ class _Field:
     def _charge(self, points: Reals, areas: Reals) -> Reals:
         bins, shares = self._corners(points)
         total = np.bincount(bins.ravel(), (shares * areas).ravel(), self._bins.prod())
-        return total.reshape(self._bins)
+        return np.asarray(total, float).reshape(self._bins)
 
     def _corners(self, points: Reals) -> tuple[Indices, Reals]:
         """The four bins around each point, and its share in each."""
@@ -125,7 +125,7 @@ def place(
         return np.array([np.bincount(movers, row, count) for row in values])
 
     def points(at: Reals) -> Reals:
-        return np.c_[at[:, bodies] + heights * [[0], [1]], np.reshape(fixed, (-1, 2)).T]
+        return np.hstack([at[:, bodies] + heights * [[0], [1]], np.reshape(fixed, (-1, 2)).T])
 
     pins = np.bincount(bodies[wires.pins[wires.pins < len(blocks)]], minlength=count)
     masses = sum(np.bincount(movers, areas, count) for _, movers, _, areas in fields)
