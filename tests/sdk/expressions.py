@@ -1,6 +1,8 @@
-"""Random expressions over handles, each with the value that plain integers give it.
+"""Random expressions over handles, each with the value that plain numbers give it.
 
-`released.json` records which of them the first release answered rightly. After a change here, run
+BGV takes FV's expressions. CKKS takes the same kinds, on fractions.
+
+`released.json` records which of FV's the first release answered rightly. After a change here, run
 this file with that release's Python and service to renew it:
 
     python tests/sdk/expressions.py URL
@@ -11,7 +13,7 @@ import json
 import random
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +59,21 @@ OTHERS = [
 ]
 
 
-def values_of(library, index):
+# These have a meaning on real numbers.
+FOR_REALS = {"({} / 2)": lambda x: x / 2, "({} * 1.5)": lambda x: x * 1.5}
+
+
+def values_of(library, index, real=False):
     shape = INPUTS[library][index]
     draw = random.Random(f"{library}{index}")
-    return np.array([draw.randint(-9, 9) for _ in range(np.prod(shape))], object).reshape(shape)
+    values = np.array([draw.randint(-9, 9) for _ in range(np.prod(shape))], object).reshape(shape)
+    return values / 10 if real else values
+
+
+class Draw(random.Random):
+    """For `real` numbers, `peak` is the largest value met, which an error grows with."""
+
+    real, peak = False, 0
 
 
 @dataclass(frozen=True)
@@ -71,23 +84,33 @@ class Case:
     value: np.ndarray | None
     library: str | None = None
     encoded: bool = False
+    peak: float = 0
 
     @property
     def slots(self):
         return TENSEAL_N if self.library == "vector" else N
 
 
-def case(seed):
-    draw = random.Random(seed)
+def case(seed, real=False):
+    draw = Draw(seed)
+    draw.real = real
     library = draw.choice(["own", "own", "seal", "vector", "tensor", "tensor", "batched"])
     if draw.random() < 0.06:
         index = draw.randrange(2, len(INPUTS[library]))
-        return Case(draw.choice(OTHERS).format(f"{library}[{index}]"), None, library)
+        others = [text for text in OTHERS if not (real and text in FOR_REALS)]
+        return Case(draw.choice(others).format(f"{library}[{index}]"), None, library)
     depth = draw.choice([1, 2, 3] if library in ("own", "seal") else [1, 1, 2])
-    return _expression(draw, library, depth)
+    return replace(_expression(draw, library, depth), peak=draw.peak)
 
 
 def _expression(draw, library, depth, like=None):
+    found = _any_expression(draw, library, depth, like)
+    if draw.real and found.value is not None:
+        draw.peak = max(draw.peak, np.abs(found.value.astype(float)).max())
+    return found
+
+
+def _any_expression(draw, library, depth, like):
     if depth == 0:
         return _input(draw, library, like)
     left = _expression(draw, library, depth - 1, like)
@@ -110,21 +133,27 @@ def _input(draw, library, like):
     shapes = INPUTS[library]
     alike = [index for index, shape in enumerate(shapes) if shape == like]
     index = draw.choice(alike) if alike and draw.random() < 0.7 else draw.randrange(len(shapes))
-    found = Case(f"{library}[{index}]", values_of(library, index), library)
+    found = Case(f"{library}[{index}]", values_of(library, index, draw.real), library)
     if library in ("tensor", "batched") or draw.random() > 0.15:
         return found
     # A rotation acts on all the slots, whose contents are known only for a fresh input.
     steps, length, size = draw.choice([1, 2, -1, 0, None]), len(found.value), found.slots
     parts = [found.value[start : start + size] for start in range(0, length, size)]
     fill = np.resize if library == "vector" else _padded
-    rows = np.array([fill(part, size) for part in parts]).reshape(len(parts), 2, -1)
+    rows = np.array([fill(part, size) for part in parts]).reshape(len(parts), 2 - draw.real, -1)
     moved = rows[:, ::-1] if steps is None else np.roll(rows, -steps, axis=2)
     call = "rotate_columns()" if steps is None else f"rotate_rows({steps})"
+    if draw.real:
+        call = "conjugate()" if steps is None else f"rotate_vector({steps})"
     return Case(f"{found.text}.{call}", moved.ravel()[:length], library)
 
 
 def _constant(draw, partner):
     if draw.random() < 0.3:
+        if draw.real:
+            value = draw.choice([0, 1, 3, -2, 0.3, -1.75, 1e-3, True])
+            text = draw.choice(["{}", "{}", "np.float64({})", "np.array({})"]).format(value)
+            return Case(f"({text})", np.array(float(value), object))
         value = draw.choice([0, 1, 3, -2, T - 1, -(T // 2), T + 3, True])
         text = draw.choice(["{}", "{}", "np.int64({})", "np.array({})"]).format(value)
         return Case(f"({text})", np.array(int(value), object))
@@ -135,11 +164,18 @@ def _constant(draw, partner):
     forms = ["{}", "{}.tolist()", "{}.tolist()", "{}.astype(np.int8)", "plain({})"]
     form = draw.choice(forms if len(shape) == 1 else forms[:-1])
     encoded = form.startswith("plain")
-    return Case(form.format(text), numbers(first, shape).astype(object), encoded=encoded)
+    if draw.real:
+        text, form = f"fractions({first}, {shape})", form.replace("int8", "float32")
+    values = (fractions if draw.real else numbers)(first, shape)
+    return Case(form.format(text), values.astype(object), encoded=encoded)
 
 
 def numbers(first, shape):
     return ((first + np.arange(np.prod(shape))) % 7 - 3).reshape(shape)
+
+
+def fractions(first, shape):
+    return numbers(first, shape) * 0.375
 
 
 def _unary(draw, operand):
@@ -157,6 +193,7 @@ def _unary(draw, operand):
             ("{}.sum()", lambda x: _sum(x, 0)),
             (f"{{}}.sum({axis})", lambda x: _sum(x, axis)),
             ("np.sum({})", np.sum),
+            *(FOR_REALS.items() if draw.real else ()),
         ]
     )
     return _applied(text.format(operand.text), operand.library, function, operand.value)
@@ -221,34 +258,63 @@ class _Handles(dict):
         return self.setdefault(index, self._make(index))
 
 
+class _Copies:
+    """TenSEAL's CKKS brings the right operand of a sum down to the left one's level, in place."""
+
+    def __init__(self, objects):
+        self._objects = objects
+
+    def __getitem__(self, index):
+        original = self._objects[index]
+        return type(original).load(original.context(), original.serialize())
+
+
+def _tenseal(real):
+    """A context, and what makes its vectors and its tensors."""
+    if real:
+        bits = [46, 31, 31, 31, 31, 48]
+        context = tenseal.context(tenseal.SCHEME_TYPE.CKKS, 2 * TENSEAL_N, -1, bits, n_threads=1)
+        context.global_scale = 2.0**31
+    else:
+        bits = [31, 31, 30, 17]
+        context = tenseal.context(tenseal.SCHEME_TYPE.BFV, TENSEAL_N, T, bits, n_threads=1)
+    context.generate_galois_keys()
+    if real:
+        return context, tenseal.ckks_vector, tenseal.ckks_tensor
+    return context, tenseal.bfv_vector, tenseal.bfv_tensor
+
+
 class Bench:
     """Keys and inputs in each library, and sessions for them on a `Client` or a `Local`."""
 
-    def __init__(self, where):
-        parms = seal.EncryptionParameters(seal.scheme_type.bfv)
-        parms.set_poly_modulus_degree(N)
-        parms.set_coeff_modulus(seal.CoeffModulus.Create(N, [49] * 7))
-        parms.set_plain_modulus(T)
+    def __init__(self, where, scheme="fv"):
+        self.real = real = scheme == "ckks"
+        parms = seal.EncryptionParameters(getattr(seal.scheme_type, scheme.replace("fv", "bfv")))
+        # CKKS has half as many slots as coefficients.
+        parms.set_poly_modulus_degree(N << real)
+        bits = [60, *[40] * 8, 60] if real else [49] * 7
+        parms.set_coeff_modulus(seal.CoeffModulus.Create(N << real, bits))
+        if not real:
+            parms.set_plain_modulus(T)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            self.keys = ciphermill.FvKeys.generate(parms.to_bytes(), rotations="all")
+            kind = getattr(ciphermill, f"{scheme.capitalize()}Keys")
+            self.keys = kind.generate(parms.to_bytes(), rotations="all")
         loader = seal.SEALContext(parms, True, seal.sec_level_type.none).from_cipher_str
-        self.context = tenseal.context(
-            tenseal.SCHEME_TYPE.BFV, TENSEAL_N, T, [31, 31, 30, 17], n_threads=1
-        )
-        self.context.generate_galois_keys()
         makers = {
             "own": self.keys.encrypt,
             "seal": lambda values: loader(bytes(self.keys.encrypt(values))),
-            "vector": lambda values: tenseal.bfv_vector(self.context, values),
-            "tensor": lambda values: tenseal.bfv_tensor(self.context, values),
-            "batched": lambda values: tenseal.bfv_tensor(self.context, values, batch=True),
         }
-        ours, theirs = where.fv(self.keys), where.fv(self.context)
-        self.sessions = {name: ours if name in ("own", "seal") else theirs for name in INPUTS}
+        self.sessions = dict.fromkeys(makers, getattr(where, scheme)(self.keys))
+        if scheme != "bgv":  # TenSEAL has none.
+            context, vector, tensor = _tenseal(real)
+            makers["vector"] = lambda values: vector(context, values)
+            makers["tensor"] = lambda values: tensor(context, values)
+            makers["batched"] = lambda values: tensor(context, values, batch=True)
+            self.sessions = dict.fromkeys(makers, getattr(where, scheme)(context)) | self.sessions
         self.objects, self.handles = {}, {}
-        for name, shapes in INPUTS.items():
-            plain = [values_of(name, index).tolist() for index in range(len(shapes))]
+        for name in makers:
+            plain = [values_of(name, index, real).tolist() for index in range(len(INPUTS[name]))]
             self.objects[name] = list(map(makers[name], plain))
             lengths = [len(values) if name == "seal" else None for values in plain]
             self.handles[name] = _Handles(self.sessions[name], self.objects[name], lengths)
@@ -274,19 +340,21 @@ class Bench:
     def through_tenseal(self, case):
         """What TenSEAL itself makes of the expression, or None if it takes no such thing."""
         text = case.text.replace(".tolist()", "").replace(".astype(np.int8)", "")
+        text = text.replace(".astype(np.float32)", "")
         # NumPy would take TenSEAL's object for a number. TenSEAL's own x ** 0 loses a batch, and
         # it drops values where it should stretch the tensor of three axes to fit one of two.
         if "np." in text or ("batched" in text and "** 0" in text) or "tensor[9]" in text:
             return None
-        names = self._names(self.objects, None)
+        names = self._names({name: _Copies(x) for name, x in self.objects.items()}, None)
         names["numbers"] = lambda *arguments: numbers(*arguments).tolist()
+        names["fractions"] = lambda *arguments: fractions(*arguments).tolist()
         try:
             return _decrypted(eval(text, names))
         except (AttributeError, RuntimeError, TypeError, ValueError):
             return None
 
     def _names(self, inputs, plain):
-        return {"np": np, "numbers": numbers, "plain": plain, **inputs}
+        return {"np": np, "numbers": numbers, "fractions": fractions, "plain": plain, **inputs}
 
 
 def _decrypted(result):
@@ -298,6 +366,14 @@ def same(found, expected):
     if found is None or expected is None:
         return False
     return found.shape == expected.shape and not np.any((found.astype(object) - expected) % T)
+
+
+def close(found, expected, tolerance):
+    if found is None or expected is None:
+        return False
+    return (
+        found.shape == expected.shape and np.abs(found - expected.astype(float)).max() < tolerance
+    )
 
 
 def digest():

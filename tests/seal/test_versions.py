@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import ciphermill
 from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
@@ -26,11 +27,22 @@ class NodeSeal:
         return json.loads(self.process.stdout.readline())
 
 
+def started(version, scheme):
+    command = ["node", Path(__file__).parent / "node/session.cjs", version, scheme]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
+        yield NodeSeal(version, run)
+
+
 @pytest.fixture(scope="module", params=["3.6", "3.7", "4.0", "4.1"])
 def node(request):
-    command = ["node", Path(__file__).parent / "node/session.cjs", request.param]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
-        yield NodeSeal(request.param, run)
+    yield from started(request.param, "bfv")
+
+
+@pytest.fixture(params=["ckks 3.6", "ckks 3.7", "ckks 4.0", "ckks 4.1", "bgv 4.0", "bgv 4.1"])
+def other_scheme(request):
+    scheme, version = request.param.split()
+    for node in started(version, scheme):
+        yield scheme, node
 
 
 @pytest.mark.parametrize("compression", COMPRESSIONS)
@@ -63,3 +75,23 @@ def test_uploads_are_recognised(node, compression):
                     summarize(data, None)
             else:
                 assert summarize(data, None).kind == name.removeprefix("seeded_")
+
+
+def test_ckks_and_bgv_come_back_to_the_version_that_they_came_from(other_scheme):
+    scheme, node = other_scheme
+    for compression, keys in zip(COMPRESSIONS, ["", "seeded_", "seeded_"], strict=True):
+        saved = node.saved[compression]
+        session = getattr(ciphermill.Local(threads=1), scheme)(
+            saved["params"], saved[f"{keys}relin_keys"]
+        )
+        a, b = session.input(saved["ciphertext"]), session.input(saved["seeded_ciphertext"])
+        result = session.evaluate(a * b + session.plain(saved["plaintext"]))
+        assert node.decrypt([result]) == pytest.approx([2, 6, 12, 20, 0], abs=1e-3)
+        if scheme == "bgv":
+            # SEAL 4.0 alone keeps BGV as coefficients, which a flag after the id says.
+            theirs = base64.b64decode(node.saved["none"]["ciphertext"])
+            assert (result[3:5], result[48]) == (theirs[3:5], theirs[48])
+            assert result[48] == (node.version != "4.0")
+            assert node.decrypt([session.evaluate(a.mod_switch_to(1) + b)]) == [2, 4, 6, 8, 0]
+        with pytest.raises(BadInputError, match="secret key"):
+            summarize(saved["secret_key"].encode(), None)

@@ -8,13 +8,14 @@ from ciphermill_core.bgv.scheme import BgvScheme
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError
 from ciphermill_core.rlwe import slots
-from ciphermill_core.rlwe.named import named_params
+from ciphermill_core.rlwe.named import find_primes
+from ciphermill_core.rlwe.params import seal_params
 from ciphermill_core.rlwe.secret import SecretKey
 
 
 def check_bgv(backend: Backend) -> None:
-    """Square a vector under a throwaway key, and switch it down."""
-    params = named_params("overlay-4096", "bgv")
+    """Square a vector under a throwaway key, and switch it down. Every backend takes this ring."""
+    params = seal_params(64, find_primes(30, 8192, 4), 65537, "bgv")
     scheme, key = BgvScheme(params, backend.ring(params)), SecretKey.generate(params)
     x = np.arange(params.n, dtype=np.uint64)
     a = scheme.load(secret.encrypt(key, slots.encode(params, x.tolist())), None)

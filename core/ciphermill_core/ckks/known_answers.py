@@ -7,17 +7,18 @@ from ciphermill_core.ckks import secret
 from ciphermill_core.ckks.scheme import CkksScheme
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, BadInputError
-from ciphermill_core.rlwe.named import named_params
+from ciphermill_core.rlwe.named import find_primes
+from ciphermill_core.rlwe.params import seal_params
 from ciphermill_core.rlwe.secret import SecretKey
 
-_SCALE = 2.0**25
-# The error is near 0.0002, and a wrong word leaves garbage in every slot.
-_TOLERANCE = 0.01
+_SCALE = 2.0**30
+# The error is below 0.000001, and a wrong word leaves garbage in every slot.
+_TOLERANCE = 0.0001
 
 
 def check_ckks(backend: Backend) -> None:
-    """Square a vector under a throwaway key, and rescale it."""
-    params = named_params("overlay-4096", "ckks")
+    """Square a vector under a throwaway key, and rescale it. Every backend takes this ring."""
+    params = seal_params(64, find_primes(30, 8192, 4), 0, "ckks")
     scheme, key = CkksScheme(params, backend.ring(params)), SecretKey.generate(params)
     x = np.exp(1j * np.arange(params.n // 2))
     a, relin = scheme.load(secret.encrypt(key, x, _SCALE), None, _SCALE), key.relin_key()

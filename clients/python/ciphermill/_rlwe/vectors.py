@@ -292,6 +292,8 @@ class Encrypted:
 
     def _with_values(self, plain: list[Any]) -> tuple["Encrypted", list[Leaf]]:
         size = self._require_slots()
+        if not plain and self._params.scheme != "fv":  # FV has always taken it for zeros.
+            raise _mismatch(len(self), 0)
         vector = self._stretched(split_length(len(plain), size))
         if len(plain) != len(vector) and not vector._pads(len(plain)):
             raise _mismatch(len(vector), len(plain))
