@@ -47,7 +47,7 @@ pins: | .venv/bin/uv ## Move the Python packages that the tests use to their new
 simon: .venv/.demo ## SIMON-64/128 on 2,048 encrypted blocks, all 44 rounds
 	scripts/with-service --memory python examples/simon.py
 
-depths: .venv/.demo ## How many products in a row each FV set decrypts
+depths: .venv/.demo ## How many products in a row each named set decrypts
 	scripts/depths
 
 clean: ## Remove all that the other targets installed or built

@@ -208,6 +208,13 @@ def test_a_shared_jobs_times_are_shares_of_their_sum(tab, service):
     expect(tab.page.get_by_text("summed over 2 parts")).to_be_visible()
 
 
+def test_a_ckks_job_shows_its_precision_and_its_headroom(tab, service):
+    history.change_metrics(service, "job_3", precision_bits=24, headroom_bits=18)
+    tab.sign_in(OPERATOR, "job?id=job_3", "fv.multiply")
+    expect(tab.fact("Precision")).to_have_text("24 bits, estimated")
+    expect(tab.fact("Largest value")).to_contain_text("2^18")
+
+
 def test_a_simulated_job_shows_its_cycles(tab, service, guest):
     http = service.client(guest)
     operand = http.upload(bytes(range(256)))

@@ -22,6 +22,8 @@ from ciphermill_core.seal import container, layout, seeds, wrappers
 from ciphermill_core.seal.container import Flavour
 
 SEAL_RING = seal_params(16, find_primes(40, 32, 3), 97)
+BGV_RING = seal_params(16, find_primes(40, 32, 4), 97, "bgv")
+CKKS_RING = seal_params(16, find_primes(40, 32, 4), 0, "ckks")
 ODD_RING = odd_ring_params(255, find_primes(30, 512, 3), 2, digit_primes=2)
 FLAVOURS = (Flavour("3.6"), Flavour("4.1"), Flavour("4.0", "zlib"), Flavour("3.7", "zstd"))
 
@@ -35,17 +37,22 @@ def fv_objects(params=SEAL_RING, flavour=FLAVOURS[0]):
     rng = np.random.default_rng(0)
     key = samples.random_key(params, rng)
     fresh = samples.random_ciphertext(params, params.top_level, rng)
-    plain = rng.integers(0, params.t, params.n, np.uint64)
+    plain = rng.integers(0, params.t or 2, params.n, np.uint64)
+    scale = {"fv": 1, "bgv": 5, "ckks": 2.0**35}[params.scheme]
     pieces = {
-        "ciphertext": formats.save_ciphertext(fresh, params, flavour),
-        "low": formats.save_ciphertext(fresh[:, :1], params, flavour),
-        "three_parts": formats.save_ciphertext(np.concatenate([fresh, fresh[:1]]), params, flavour),
+        "ciphertext": formats.save_ciphertext(fresh, params, flavour, scale),
+        "low": formats.save_ciphertext(fresh[:, :1], params, flavour, scale),
+        "three_parts": formats.save_ciphertext(
+            np.concatenate([fresh, fresh[:1]]), params, flavour, scale
+        ),
     }
     if params.negacyclic:
         pieces |= {
             "params": objects.save_params(params, flavour),
             "plaintext": objects.save_plaintext(plain, params, flavour),
-            "transformed": objects.save_plaintext(fresh[0], params, flavour),
+            "transformed": objects.save_plaintext(
+                fresh[0], params, flavour, 1 if params.t else 2.0**119
+            ),
             "secret_key": objects.save_plaintext(key[0, 0], params, flavour),
             "public_key": objects.save_public_key(key[0], params, flavour),
             "relin_keys": objects.save_relin_key(key, params, flavour),
@@ -136,6 +143,8 @@ def job_objects():
     families = {
         "fv": fv_objects(),
         "odd": fv_objects(ODD_RING),
+        "bgv": fv_objects(BGV_RING, FLAVOURS[2]),
+        "ckks": fv_objects(CKKS_RING),
         "cnt": integer_objects("cnt"),
         "cmnt": integer_objects("cmnt"),
     }
@@ -164,6 +173,13 @@ def _evaluate(*steps):
     return {"op": "fv.evaluate", **_FV_KEYS, "galois_keys": "fv_galois_keys", **circuit}
 
 
+def _in_scheme(scheme, *steps, **fields):
+    keys = {kind: f"{scheme}_{kind}" for kind in ("params", "relin_keys", "galois_keys")}
+    inputs = {"x": "ciphertext", "y": "low", "z": "three_parts", "v": "transformed"}
+    inputs = {name: f"{scheme}_{kind}" for name, kind in inputs.items()}
+    return _evaluate(*steps) | {"op": f"{scheme}.evaluate", "inputs": inputs, **keys, **fields}
+
+
 _FV_KEYS = {"params": "fv_params", "relin_keys": "fv_relin_keys"}
 _ODD_KEYS = {"params": "odd_params", "relin_keys": "odd_relin_keys"}
 _ZSTD = {"version": "4.1", "compression": "zstd"}
@@ -180,6 +196,30 @@ JOBS = [
     _evaluate(_step("a", "apply_galois", "x", element=3), _step("b", "add", "a", "y")),
     _evaluate(_step("a", "mod_switch_to_next", "x"), _step("b", "mod_switch_to", "a", level=1)),
     _evaluate(_step("a", "sum_slots", "x", length=2)),
+    _in_scheme("bgv", _step("a", "square", "z"), _step("b", "add", "a", "y", "v", 3, [1, 2])),
+    _in_scheme(
+        "bgv",
+        _step("a", "dot_plain", "x", 2, "z", "v"),
+        _step("b", "square", "a"),
+        manage_levels=True,
+    ),
+    _in_scheme(
+        "ckks", _step("a", "multiply", "x", 0.5, scale=1e9), _step("b", "rescale_to_next", "a")
+    ),
+    _in_scheme(
+        "ckks",
+        _step("a", "add", "z", [0.5], {"real": 1, "imag": 2}),
+        _step("b", "sum_slots", "a", length=2),
+    ),
+    _in_scheme(
+        "ckks",
+        _step("a", "multiply", "x", "z"),
+        _step("c", "dot_plain", "a", 0.5, "x", "v"),
+        _step("d", "complex_conjugate", "c"),
+        _step("b", "add", "d", "y", 1.5),
+        manage_levels=True,
+        output_scales={"b": 2.0**35},
+    ),
     {"op": "cnt.encrypt", "public_key": "cnt_public_key", "bits": "01", "low_weight": False},
     {"op": "cmnt.encrypt", "public_key": "cmnt_public_key", "bits": "1", "backend": "native"},
     {

@@ -30,7 +30,7 @@ from ciphermill_core.integer import formats as integer_formats
 from ciphermill_core.poly import arrays
 from ciphermill_core.ring import limbs
 from ciphermill_core.rlwe import formats
-from ciphermill_core.rlwe.circuit.steps import StepName
+from ciphermill_core.rlwe.circuit.steps import CkksStepName, StepName
 from ciphermill_core.seal import text, wrappers
 from ciphermill_service.jobs import admission, parsing
 from ciphermill_service.objects.intake import FramedIntake
@@ -86,7 +86,7 @@ def check_upload(data):
     with may_refuse():
         summary = uploads.summarize(data, None)
         assert summary.kind in (None, *uploads.KINDS)
-        assert summary.scheme in (None, "fv", "cnt", "cmnt")
+        assert summary.scheme in (None, "fv", "bgv", "ckks", "cnt", "cmnt")
         assert len(stored_object(None, summary).summary) < 2 * _MOST_DETAIL
         summary.expect("ciphertext", "fv")
 
@@ -264,7 +264,16 @@ def _stored_objects():
     return stored
 
 
-_JOB_WORDS = [*samples.job_objects(), *get_args(StepName), "steps", "element", "level", "length"]
+_JOB_WORDS = [
+    *samples.job_objects(),
+    *get_args(StepName),
+    *get_args(CkksStepName),
+    "scale",
+    "steps",
+    "element",
+    "level",
+    "length",
+]
 _SETTINGS = Settings(max_job_outputs=4)
 _CACHE = Cache(1 << 26)
 _backends = cache(lambda: (NativeBackend(threads=1), GmpBackend()))

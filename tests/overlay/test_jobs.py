@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import ciphermill
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.inputs import InMemory, Inputs
 from ciphermill_core.evaluator.operations import OPERATIONS
@@ -149,3 +150,17 @@ def test_auto_leaves_a_failing_board_and_comes_back(service, board, fault, cause
     assert cause in fallback["reason"]
     assert int((board / "downloads").read_text()) > downloads
     assert metrics()["backend"] == "fpga"
+
+
+@pytest.mark.parametrize("kind", [ciphermill.BgvKeys, ciphermill.CkksKeys])
+def test_bgv_and_ckks_give_the_processors_bytes_on_the_simulator(kind):
+    keys, results = kind.generate("overlay-4096"), []
+    x = keys.encrypt([1, 2, -1])
+    for backend in ("native", "fpga-sim"):
+        local = ciphermill.Local(backend, threads=1)
+        session = (local.bgv if kind is ciphermill.BgvKeys else local.ckks)(keys)
+        handle = session.input(x)
+        results.append(session.evaluate(2 * handle * handle + handle * [3, 2, 1] + 1))
+    assert results[0] == results[1]
+    assert keys.decrypt(results[1]) == pytest.approx([6, 13, 2], abs=0.01)
+    assert local.last_job.metrics.cycles > 0

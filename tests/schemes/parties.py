@@ -121,12 +121,12 @@ def saved(value):
     return value.to_bytes() if hasattr(value, "to_bytes") else value.to_string()
 
 
-def operand(value):
+def operand(value, kind=None):
     if isinstance(value, InMemory):
         return value
     data = saved(value)
     return InMemory(
-        data, summarize(data, "plaintext" if isinstance(value, seal.Plaintext) else None)
+        data, summarize(data, "plaintext" if isinstance(value, seal.Plaintext) else kind)
     )
 
 

@@ -58,6 +58,16 @@ def test_an_expression_takes_the_least_depth(local, text, depth):
     assert np.abs(found - eval(text, names | {"x": X, "y": Y})).max() < 1e-7
 
 
+def test_a_polynomial_of_any_degree_takes_its_logarithm(local):
+    p = small()
+    ckks = p.session(local)
+    x = ckks.input(p.encrypt(X))
+    for degree in range(1, 16):
+        result = ckks.evaluate(np.polyval(W[: degree + 1], x))
+        assert 5 - result.coeff_modulus_size() == degree.bit_length()
+        assert np.abs(p.decrypt(result) - np.polyval(W[: degree + 1], X)).max() < 1e-7
+
+
 def test_the_cubic_is_as_precise_as_careful_seal_code(local):
     p = party("ckks", 8192, (60, 40, 40, 60))
     values, e = np.linspace(-1, 1, 4096), p.evaluator
@@ -135,10 +145,14 @@ def test_running_out_is_refused_before_any_work_with_the_step_named(local, monke
     ckks = p.session(local)
     monkeypatch.delattr(Evaluator, "evaluate")
     x, large = ckks.input(p.encrypt(X)), ckks.input(p.encrypt(X, 3, 2.0**55))
-    for handle, code in [(0.5 * x**16, "out-of-levels"), (large * large, "scale-too-large")]:
+    for handle, code, shown in [
+        (0.5 * x**16 + x, "out-of-levels", "(square(square(square(square(input)))) * 0.5)"),
+        (large * large - 1, "scale-too-large", "square(input)"),
+    ]:
         with pytest.raises(ciphermill.InvalidInputError, match=r"step .*\(multiply\)") as caught:
             ckks.evaluate(handle)
         assert caught.value.code == code
+        assert str(caught.value).endswith(f" is {shown}")
 
 
 def test_precision_follows_a_result_into_the_next_call(local):

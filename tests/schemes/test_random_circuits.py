@@ -1,13 +1,15 @@
 """Random circuits agree with plain arithmetic, and their estimates with what SEAL measures."""
 
+import contextlib
 import math
 import random
+import struct
 
 import numpy as np
 import pytest
 
 from ciphermill_core.errors import BadInputError
-from tests.schemes.parties import SCALE, T, correction, party, step
+from tests.schemes.parties import SCALE, T, correction, operand, party, saved, step
 
 N = 64
 CKKS_CHAINS = {
@@ -126,3 +128,35 @@ def test_bgv_is_right_while_it_says_that_it_has_budget(manage_levels, seeds):
     assert len(spare) > 1.6 * len(seeds)
     assert len(corrections) > 15
     assert 0 < np.median(spare) < 8
+
+
+EXTREMES = [0, 1, -1, 0.5, 3e-308, 1e-200, 1e-30, 1e30, -1e200, 1.7e308]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seeds", quick_and_long(200), ids=["quick", "long"])
+def test_extreme_constants_and_scales_are_computed_or_refused(seeds):
+    p, answered = party("ckks", N, CKKS_CHAINS["usual"][0]), 0
+
+    def with_scale(data, offset, scale):
+        return data[:offset] + struct.pack("<d", scale) + data[offset + 8 :]
+
+    for seed in seeds:
+        draw, (steps, inputs, _) = random.Random(seed), random_circuit(p, seed, SCALE)
+        for name, offset in (("a", 73), ("b", 73), ("plain", 56)):
+            if draw.random() < 0.3:
+                scale = abs(draw.choice(EXTREMES[1:]))
+                inputs[name] = operand(
+                    with_scale(saved(inputs[name]), offset, scale),
+                    "plaintext" if name == "plain" else None,
+                )
+        for each in steps:
+            real, imag = draw.choices(EXTREMES, k=2)
+            extreme = draw.choice([real, [real], {"real": real, "imag": imag}])
+            each["args"] = [x if isinstance(x, str) else extreme for x in each["args"]]
+        fields = {"manage_levels": seed % 4 > 0}
+        if seed % 4 == 1:
+            fields["output_scales"] = {steps[-1]["out"]: draw.choice([1, 1e12, 1e30, 1.7e308])}
+        with contextlib.suppress(BadInputError):
+            answered += math.isfinite(p.run(steps, inputs, **fields).metrics["precision_bits"])
+    assert answered > len(seeds) / 10

@@ -126,6 +126,18 @@ def test_a_constant_beyond_a_word_is_added_at_a_products_scale():
     assert np.abs(p.decrypt(found) - (x * x + w + 7.5 - 1j)).max() < 1e-8
 
 
+@pytest.mark.parametrize("make", [ckks, bgv])
+def test_plaintexts_may_come_first_in_a_sum(make):
+    p = make()
+    plain = p.encode([10])
+    if p.scheme == "ckks":
+        plain = p.evaluator.mod_switch_to_next(p.evaluator.mod_switch_to_next(plain))
+    steps = [step("r", "add", 1, "plain", [100], "x", "y")]
+    inputs = {"x": p.encrypt([1000]), "y": p.encrypt([2000], 1), "plain": plain}
+    [found] = p.run(steps, inputs).outputs
+    assert np.allclose(p.decrypt(found)[:2].astype(complex), [3111, 1])
+
+
 SQUARES = [step("x2", "square", "x"), step("x4", "square", "x2"), step("x8", "square", "x4")]
 
 

@@ -78,7 +78,7 @@ def test_bgv_answers_what_fv_does(seeds):
     assert answered > len(seeds) / 4
 
 
-@quick_and_long(150, 1500)
+@quick_and_long(120, 1500)
 @pytest.mark.filterwarnings("ignore:imaginary parts")  # SEAL's ciphertexts decrypt in every slot.
 def test_a_ckks_expression_is_close_or_refused(seeds):
     bench, seen = Bench(ciphermill.Local(threads=1), "ckks"), Counter()

@@ -57,7 +57,7 @@ def test_a_circuit_that_a_worker_must_plan(p, client):
     total = sum((x * (i % 3) for i in range(1200)), x * x)
     assert_decrypts(p, session.evaluate(total), values**2 + 1200 * values)
     if p.scheme == "ckks":
-        with pytest.raises(ciphermill.InvalidInputError, match="no prime is left"):
+        with pytest.raises(ciphermill.InvalidInputError, match=r"no prime is left.*' is square\("):
             session.evaluate(total**16)
 
 

@@ -78,6 +78,10 @@ def test_in_node_against_the_service(project, service):
     run_node(project, "service.test.js", service=service)
 
 
+def test_bgv_and_ckks(project, service):
+    run_node(project, "schemes.test.js", service=service)
+
+
 def test_retries_and_timeouts(project):
     run_node(project, "transport.test.js")
 

@@ -1303,7 +1303,7 @@ export interface components {
             expires_at: string | null;
             /**
              * Output Noise Budget Bits
-             * @description Each output's own estimate, if they are ciphertexts. Under CKKS, its precision.
+             * @description Each ciphertext's own estimate. Under CKKS, that of its precision.
              */
             output_noise_budget_bits: number[] | null;
         };

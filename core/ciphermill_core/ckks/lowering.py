@@ -30,6 +30,11 @@ class CkksLowering(Lowering):
             raise BadInputError("out-of-levels", "at level 1 there is no prime left to rescale by")
         return Sum.of(self.builder.rescale(total, total.scale / self._last_prime(total.level)))
 
+    def _sum_level(self, args: Sequence[Given], ciphertexts: Sequence[str]) -> int:
+        """A plaintext has a level too."""
+        plains = [arg for arg in args if isinstance(arg, str) and not self.is_ciphertext(arg)]
+        return self._plain_level(plains, super()._sum_level(args, ciphertexts))
+
     def _with_one_scale(self, a: Sum, b: Sum) -> tuple[Sum, Sum]:
         """SEAL adds those that differ only in the last bit of a double."""
         if abs(a.scale - b.scale) >= sys.float_info.epsilon * max(a.scale, b.scale):
@@ -43,7 +48,7 @@ class CkksLowering(Lowering):
     def _addend(self, plain: Given, level: int, scale: float) -> Sum:
         if isinstance(plain, Constant):
             return self._scaled_addend(plain, scale, level, scale)
-        level, scale = self._plain_level([plain], level), self.inputs[plain].scale
+        scale = self.inputs[plain].scale
         return Sum.of(self.builder.emit(Node("plain", level, 1, plains=(plain,), scale=scale)))
 
     def _times_plain(self, node: Node, plain: Given, scale: float | None) -> Sum:

@@ -1,13 +1,13 @@
 """Jobs of FV, BGV or CKKS under one key set."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, cast
 
 from ciphermill._errors import InvalidInputError, translated
 from ciphermill._executor import Executor, Operands, Results, run_on
 from ciphermill._flows import Awaiting, Blocking, Flow, T, awaitable, blocking, publish
-from ciphermill._rlwe import handles, libraries
+from ciphermill._rlwe import handles, libraries, steps
 from ciphermill._rlwe.keys import Keys, load_params
 from ciphermill._rlwe.libraries import Blob
 from ciphermill._rlwe.vectors import Encrypted, Leaf, Plaintext, Term, walk
@@ -91,9 +91,9 @@ def _store(session: _Session, ciphertexts: Iterable[Any]) -> Flow[list[Encrypted
     if len(at_hand) == len(chunks):
         stored = yield from _keep(session, at_hand)
     else:
-        _, stored = yield from session._where._compute_stored(
-            *(yield from _job(session, vectors, kept=True))
-        )
+        job = yield from _job(session, vectors, kept=True)
+        with steps.explaining(vectors):
+            _, stored = yield from session._where._compute_stored(*job)
     ids = iter(stored)
     return [
         replace(vector, _chunks=tuple(Leaf("ciphertext", next(ids)) for _ in vector._chunks))
@@ -150,10 +150,7 @@ def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[
 
     def handle(value: Any) -> Encrypted:
         if id(value) not in made:
-            made[id(value)] = (
-                value,
-                handles.encrypted(value, None, session._params),
-            )
+            made[id(value)] = value, handles.encrypted(value, None, session._params)
         return made[id(value)][1]
 
     return (yield from _evaluate_many(session, [handle(a) * handle(b) for a, b in pairs]))
@@ -168,9 +165,10 @@ def _evaluate_many(session: _Session, vectors: Iterable[Encrypted]) -> Flow[list
     """Compute several vectors in one job, sharing their common steps."""
     if not (wanted := list(vectors)):
         return []
-    return _restore(
-        wanted, (yield from session._where._compute(*(yield from _job(session, wanted))))
-    )
+    job = yield from _job(session, wanted)
+    with steps.explaining(wanted):
+        results = yield from session._where._compute(*job)
+    return _restore(wanted, results)
 
 
 def _restore(vectors: Sequence[Encrypted], results: Results) -> list[Any]:
@@ -217,25 +215,15 @@ def _job(
     if pairs:
         request["pairs"] = [[ids[a], ids[b]] for a, b in pairs]
     else:
-        names = {node: f"v{index}" for index, node in enumerate(nodes)}
+        names = steps.names_of(nodes)
         request["inputs"] = {names[leaf]: object_id for leaf, object_id in ids.items()}
-        request["circuit"] = [
-            {"out": names[term], "op": term.op, **term.options}
-            | {"args": [_argument(arg, names) for arg in term.args]}
-            for term in terms
-        ]
+        request["circuit"] = [steps.as_step(term, names) for term in terms]
         request["outputs"] = [names[chunk] for chunk in outputs]
         for_tenseal = [each for each in vectors if each._origin.scale]
         if for_tenseal and session._exact_scale and not kept:
             scales = {names[c]: each._origin.scale for each in for_tenseal for c in each._chunks}
             request["output_scales"] = scales
     return request, operands
-
-
-def _argument(arg: Term | Leaf | complex, names: Mapping[Term | Leaf, str]) -> object:
-    if isinstance(arg, Term | Leaf):
-        return names[arg]
-    return {"real": arg.real, "imag": arg.imag} if isinstance(arg, complex) else arg
 
 
 def _as_pairs(outputs: Sequence[Term | Leaf]) -> list[tuple[Leaf, Leaf]] | None:

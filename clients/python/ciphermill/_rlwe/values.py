@@ -51,7 +51,7 @@ def number(value: object, params: RlweParams) -> Any:
 def floats(values: Any) -> list[complex]:
     """A flat list of finite numbers: floats, unless they have imaginary parts."""
     values = unwrapped(values)
-    _check_list(values)
+    _check_list(values, "numbers")
     if isinstance(values, Buffer):
         raise InvalidInputError("not-numbers", "expected a list of numbers, not bytes")
     found = values.tolist() if isinstance(values, np.ndarray) else list(values)
@@ -62,7 +62,7 @@ def floats(values: Any) -> list[complex]:
 def integers(values: Any, t: int) -> list[int]:
     """A flat list of integers, modulo t. Warns of one that would not decrypt as it was given."""
     values = unwrapped(values)
-    _check_list(values)
+    _check_list(values, "integers")
     found = values.tolist() if isinstance(values, np.ndarray) else list(values)
     if set(map(type, found)) - {int}:
         found = list(map(_integer, found))
@@ -83,7 +83,7 @@ def whole_number(value: Any, name: str) -> int:
         ) from error
 
 
-def _check_list(values: Any) -> None:
+def _check_list(values: Any, kind: str) -> None:
     """Refuse what would iterate, but not over its values in order."""
     if isinstance(values, Buffer) and MAGIC in bytes(values[:16]):
         found = "the bytes of a saved object: pass them through the session's `input` or `plain`"
@@ -93,7 +93,7 @@ def _check_list(values: Any) -> None:
         found = _described(values)
     else:
         return
-    raise InvalidInputError("not-integers", f"FV takes a flat list of integers, not {found}")
+    raise InvalidInputError(f"not-{kind}", f"expected a flat list of {kind}, not {found}")
 
 
 def _integer(value: Any) -> int:

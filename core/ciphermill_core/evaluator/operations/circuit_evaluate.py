@@ -196,7 +196,6 @@ def _inherited_versions(
             # A summary has no version if it is SEAL 3's, or was made by an earlier release.
             version = inputs.summary(ids[node.name]).version
             found[node] = version or inputs.load(ids[node.name], seal_objects.bgv_version)
-        elif node.args:
-            versions = (found[arg] for arg in node.args if arg in found)
+        elif versions := [found[arg] for arg in node.args if arg in found]:
             found[node] = min(versions, key=lambda text: (len(text), text))
     return [found[node] for node in plan.outputs]

@@ -145,7 +145,7 @@ class Lowering:
     def _linear(
         self, op: Literal["add", "sub"], args: Sequence[Given], ciphertexts: Sequence[str]
     ) -> Sum:
-        level, total = min([self.values[name].level for name in ciphertexts]), None
+        level, total = self._sum_level(args, ciphertexts), None
         for arg in args:
             if isinstance(arg, str) and arg in self.values:
                 term = self._sum(arg)
@@ -209,6 +209,9 @@ class Lowering:
         return self.builder.emit(Node("switch", level, node.parts, (node,), scale=scale))
 
     # What a scheme with scales does differently.
+
+    def _sum_level(self, args: Sequence[Given], ciphertexts: Sequence[str]) -> int:
+        return min([self.values[name].level for name in ciphertexts])
 
     def _scale_at(self, value: Node | Sum, level: int) -> float:
         """The scale that a value has once it is switched to this level."""
