@@ -95,7 +95,12 @@ def _product_modulo(
         offsets = m.table(m.factors.take(min(tile.rows, 32)), row, repeat=True)
         for piece in tile.split(tile.rows // offsets.rows):
             m.combine(piece, [piece], [1], prime, offsets)
-        m.store(tile, result, window)
+        if window.segments == 1:
+            # In halves, so that the first can be loaded again while the second is on its way.
+            for piece, place in zip(tile.split(2), result.split(2), strict=True):
+                m.store(piece, place)
+        else:
+            m.store(tile, result, window)
         m.factors.free(offsets)
 
     ring.sum_products([([a], [b])], add_offset)
