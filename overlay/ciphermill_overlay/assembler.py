@@ -149,7 +149,8 @@ class Assembler:
         self._places[::width] = map(_FIRST_ROWS.__getitem__, self._places[::width])
         origin, first, rows, segments, stride = _table(self._places, width).T
         # An instruction's reads are group 2i, and its writes group 2i + 1.
-        groups = np.arange(2 * self._length).repeat(np.column_stack([reads, writes]).ravel())
+        sizes = np.column_stack([reads, writes]).ravel().astype(np.intp, copy=False)
+        groups = np.arange(2 * self._length).repeat(sizes)
         return Accesses(groups // 2, groups % 2 == 1, origin + first, rows, segments, stride)
 
     def _waits(self, units: Integers, cycles: Integers, found: Hazards) -> Integers:

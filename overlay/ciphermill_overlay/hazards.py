@@ -67,5 +67,7 @@ def _by_cell(accesses: Accesses) -> tuple[Integers, Integers]:
 
 def _expand(counts: Integers) -> tuple[Integers, Integers]:
     """Every (i, j) with j below counts[i]."""
-    outer = np.arange(len(counts)).repeat(counts)
-    return outer, np.arange(len(outer)) - (np.cumsum(counts) - counts).repeat(counts)
+    # On a 32-bit board, numpy refuses 64-bit numbers of repeats.
+    repeats = counts.astype(np.intp, copy=False)
+    outer = np.arange(len(counts)).repeat(repeats)
+    return outer, np.arange(len(outer)) - (np.cumsum(counts) - counts).repeat(repeats)
