@@ -16,9 +16,9 @@ bitstream: .venv/.demo ## Build for BOARD=pynq-z2|kv260|zcu104 [TOOLS=open|vivad
 	python -m overlay.boards.build $(or $(BOARD),pynq-z2) $(if $(TOOLS),--tools $(TOOLS)) \
 		$(if $(PROFILE),--profile $(PROFILE)) $(if $(CLOCK),--clock $(CLOCK)) $(if $(SEED),--seed $(SEED))
 
-check-bitstream: setup ## Load the open flow's files with pynq 3.1, and simulate its netlist [PROFILE=]
+check-bitstream: setup ## Load the open flow's files with pynq 3.1, and simulate its netlist [PROFILE= FULL=1]
 	env -u BOARD uv pip install --quiet --python .venv/bin/python --target .tools/pynq3 --no-deps \
 		pynq==3.1.2 pynqmetadata==0.1.9 pydantic==1.9.1
 	BUILT=build/boards/pynq-z2-$(or $(PROFILE),wide8) PYTHONPATH=.tools/pynq3 \
 		pytest --noconftest tests/hdl/test_hwh.py
-	python -m overlay.boards.simulate $(or $(PROFILE),wide8)
+	python -m overlay.boards.simulate $(or $(PROFILE),wide8) $(if $(FULL),--full)

@@ -32,7 +32,7 @@ def build(board: str, python: str, profile: str | None = None) -> Path:
     profile = _built_profile(board, profile)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary) / f"ciphermill-{board}"
-        _collect_wheels(folder / "wheels", machine_of(board), python)
+        collect_wheels(folder / "wheels", machine_of(board), python)
         add_installer(folder, board, machine_of(board), python)
         if profile:
             for name in ("ciphermill.bit", "ciphermill.hwh"):
@@ -84,7 +84,7 @@ def requirements(machine: str, python: str) -> dict[str, str]:
     return {name: version for name, version in pins if name not in left_out}
 
 
-def _collect_wheels(folder: Path, machine: str, python: str) -> None:
+def collect_wheels(folder: Path, machine: str, python: str) -> None:
     pins = requirements(machine, python)
     compiled = pins.keys() & armv7.PACKAGES.keys() if machine == "armv7l" else set()
     wanted: list[str | Path] = [

@@ -5,16 +5,21 @@ The netlist is the one that the router gets, with Yosys's models of the primitiv
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from ciphermill_core.integer.params import CNT
+from ciphermill_core.rlwe.named import find_primes, named_params
+from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_overlay import figures, hdl, selftest, synthesis, tools
 from ciphermill_overlay.profiles import BOARDS, PROFILES, Profile
+from ciphermill_overlay.runner import Runner
 from ciphermill_overlay.sim import build
 
 _MODELS = Path(__file__).with_name("models")
 _TOP = ("--top-module", "simulated_board")
-_CASES = ("multiply-overlay-4096", "cnt-toy-x1")
 
 
 def chip_sources() -> list[Path]:
@@ -44,24 +49,39 @@ def netlist_library(profile: Profile) -> Path:
     return build.library(profile, [*models, netlist], design=design, optimise="-O1")
 
 
+def cases(profile: Profile, full: bool) -> dict[str, Callable[[Runner], figures.Work]]:
+    """A netlist is slow to simulate, so the sizes are cut down unless `full`."""
+    special, *primes = find_primes(profile.prime_bits, 8192, 3)
+    ring = (
+        named_params("overlay-4096")
+        if full
+        else RlweParams(256, 512, 65537, tuple(primes), special)
+    )
+    key = CNT["toy"] if full else replace(CNT["toy"], gamma=8192, tau=8, secret_bits=15)
+    return {
+        f"an FV product at n = {ring.n}": partial(figures.fv_product, ring),
+        f"a CNT bit of {key.gamma} bits, from {key.tau} terms": partial(figures.cnt_bits, key, 1),
+    }
+
+
 def main() -> None:
     from ciphermill_overlay.driver import Driver
     from ciphermill_overlay.sim.device import BITSTREAM, SimulatedDevice
 
     parser = argparse.ArgumentParser(prog="python -m overlay.boards.simulate", description=__doc__)
     parser.add_argument("profile", choices=BOARDS["pynq-z2"].profiles)
-    profile = PROFILES[parser.parse_args().profile]
+    parser.add_argument("--full", action="store_true", help="overlay-4096 and CNT toy themselves")
+    options = parser.parse_args()
+    profile = PROFILES[options.profile]
 
     driver = Driver(BITSTREAM, SimulatedDevice(profile, library=netlist_library(profile)))
     selftest.check(driver)
     print(f"self-test: passed in {driver.take_counters().cycles:,} simulated cycles", flush=True)
-    for case in figures.cases():
-        if case.name in _CASES:
-            work, is_right = case.setup(driver)
-            if not is_right(work()):
-                sys.exit(f"{case.name}: a wrong answer")
-            cycles = driver.take_counters().cycles
-            print(f"{case.name}: right in {cycles:,} simulated cycles", flush=True)
+    for name, setup in cases(profile, options.full).items():
+        work, is_right = setup(driver)
+        if not is_right(work()):
+            sys.exit(f"{name}: a wrong answer")
+        print(f"{name}: right in {driver.take_counters().cycles:,} simulated cycles", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,9 +23,10 @@ from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError
 from ciphermill_core.fv.secret import SecretKey
 from ciphermill_core.integer import cnt, keygen
-from ciphermill_core.integer.params import CNT
+from ciphermill_core.integer.params import CNT, CntParams
 from ciphermill_core.ring import limbs, samples
 from ciphermill_core.rlwe.named import named_params
+from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_overlay import polynomials
 from ciphermill_overlay.backend import SimulatedBackend
 from ciphermill_overlay.fv_engine import OverlayFvEngine
@@ -54,7 +55,10 @@ class Case:
 
 
 def _multiply(name: str, runner: Runner) -> Work:
-    params = named_params(name)
+    return fv_product(named_params(name), runner)
+
+
+def fv_product(params: RlweParams, runner: Runner) -> Work:
     engine, secret = OverlayFvEngine(runner, params), SecretKey.generate(params)
     x = np.random.default_rng(0).integers(0, params.t, params.n, np.uint64)
     one = np.eye(1, params.n, dtype=np.uint64)[0]
@@ -82,7 +86,11 @@ def _rotate(name: str, runner: Runner) -> Work:
 
 
 def _encrypt(name: str, count: int, runner: Runner) -> Work:
-    secret, public = keygen.unsafe_keys_for_timing(CNT[name], GmpBackend().integers())
+    return cnt_bits(CNT[name], count, runner)
+
+
+def cnt_bits(params: CntParams, count: int, runner: Runner) -> Work:
+    secret, public = keygen.unsafe_keys_for_timing(params, GmpBackend().integers())
     bits = [index % 2 for index in range(1, count + 1)]
     return (
         lambda: list(cnt.encrypt(OverlayIntegerEngine(runner), public, bits, Control())),

@@ -7,7 +7,6 @@ so this needs no root, but it needs Linux 6.7, which lets a namespace have its o
 
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import tarfile
@@ -19,25 +18,17 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ciphermill_overlay.sim import build
-from deploy.bundle import archive, armv7, install, tools
-from tests.support.overlay import NARROW, bitstream
+from ciphermill_overlay.profiles import BOARDS, PROFILES
+from deploy.bundle import archive, image, tools
+from deploy.bundle.times.__main__ import emulate
 
 BOARD = os.environ.get("BOARD", "pynq-z2")
 MACHINE = archive.machine_of(BOARD)
-# Debian's name for the machine, QEMU's, the board's processor, and how its programs' files begin.
-ARCHITECTURE, EMULATOR, PROCESSOR, ELF_CLASS, ELF_MACHINE = {
-    "armv7l": ("armhf", "qemu-arm-static", "cortex-a9", "01", "28"),
-    "aarch64": ("arm64", "qemu-aarch64-static", "cortex-a53", "02", "b7"),
+# QEMU's name for the machine, the board's processor, and how its programs' files begin.
+EMULATOR, PROCESSOR, ELF_CLASS, ELF_MACHINE = {
+    "armv7l": ("qemu-arm-static", "cortex-a9", "01", "28"),
+    "aarch64": ("qemu-aarch64-static", "cortex-a53", "02", "b7"),
 }[MACHINE]
-# What Kria-PYNQ installs, and the nearest releases to what the PYNQ 3.1 image has.
-IMAGE_PYNQ = (
-    ["pynq==3.0.1", "pynqmetadata==0.1.2", "pynqutils==0.1.1"]
-    if BOARD == "kv260"
-    else ["pynq==3.1.2", "pynqmetadata==0.1.9", "pynqutils==0.1.2"]
-)
-IMAGE_OTHERS = ["pydantic==1.9.1", "ipython==8.4.0", "jsonschema==4.9.0", "nest-asyncio==1.5.5"]
-IMAGE_OTHERS += ["python-magic", "setuptools==59.6.0", "tqdm==4.64.0", "websockets==10.3"]
 # A PYNQ-Z2 has 512 MB, of which its kernel keeps some.
 MEMORY_LIMIT = 400e6
 # QEMU puts a 32-bit program's whole memory in the 4 GB from here, and its own elsewhere.
@@ -101,21 +92,15 @@ def check_memory(peak):
 def root(tmp_path_factory):
     """With the bundle installed."""
     folder = tmp_path_factory.mktemp("board") / "root"
-    source = os.environ.get("BOARD_ROOT") or tools.debian(
-        f"{ARCHITECTURE}-root", ARCHITECTURE, "python3", "coreutils", "dash", "libpq5", "libstdc++6"
-    )
+    source = image.root(MACHINE, os.environ.get("BOARD_ROOT"))
     subprocess.run(["cp", "-R", "--preserve=mode,timestamps", f"{source}/.", folder], check=True)
     for name in ("proc", "dev", "sys", "tmp", "root"):
         (folder / name).mkdir(exist_ok=True)
-    code = "import sys; print(*sys.version_info[:2], sep='.')"
-    python = run_inside(folder, f"python3 -c {shlex.quote(code)}")[0].strip()
-
-    image = folder / install.IMAGE_ENVIRONMENT / f"lib/python{python}/site-packages"
-    if not image.exists():
-        # These are for x86-64, but the little in them that is compiled is optional.
-        add = ["uv", "pip", "install", "--quiet", "--python", tools.python(python), "--target"]
-        tools.run(*add, image, *IMAGE_OTHERS)
-        tools.run(*add, image, "--no-deps", *IMAGE_PYNQ)
+    # Installing Debian's packages would have done this. psycopg finds libpq by it.
+    run_inside(folder, "/sbin/ldconfig")
+    python = image.python_version(folder)
+    if not (packages := image.packages(folder)).exists():
+        image.add_pynq(packages, BOARD, python)
 
     with tarfile.open(archive.build(BOARD, python)) as bundle:
         bundle.extractall(folder / "root", filter="tar")
@@ -149,17 +134,10 @@ def test_both_main_jobs_through_the_service(root):
 
 if MACHINE == "armv7l":
 
-    def test_the_notebook_drives_the_simulated_overlay_from_32_bits(root, tmp_path, monkeypatch):
-        variables = armv7.toolchain(tmp_path, "3.10")
-        monkeypatch.setenv("PATH", variables["PATH"])
-        monkeypatch.setenv("CXX", "arm-linux-gnueabihf-g++")
-        shutil.copy(build.library(NARROW), root / "root/simulator.so")
-        bitstream(root / "root")
-        printed, peak = run_inside(
-            root,
-            "CIPHERMILL_BITSTREAM=/root/ciphermill.bit /opt/ciphermill/bin/python "
-            "/root/notebook.py /opt/ciphermill/first.ipynb /root/simulator.so",
-        )
-        assert printed.splitlines()[1:3] == ["[10, 18, 28]", "1"]
-        assert printed.count(" on fpga: ") == 2
-        check_memory(peak)
+    def test_both_main_jobs_on_the_simulated_overlay_from_32_bits(root):
+        """numpy's indices and its default integers are narrower there. Each answer is checked."""
+        ours = root / f"opt/ciphermill/lib/python{image.python_version(root)}/site-packages"
+        profile, jobs = PROFILES[BOARDS[BOARD].profiles[0]], ["product-seal-4096", "cnt-toy-x1"]
+        found = list(emulate(root, [ours, image.packages(root)], profile, jobs))
+        assert [job["job"] for job in found] == jobs
+        assert all(job["cycles"] > 100_000 for job in found)
