@@ -110,13 +110,13 @@ fn conversions(c: &mut Criterion) {
 fn sums(c: &mut Criterion) {
     let prime = primes(49, 1)[0];
     for (streams, depth, len) in [(2, 4, 8192), (10, 21, 65536)] {
-        let (digits, mut out) = (floats(depth, len), floats(streams, len));
+        let (mut digits, mut out) = (floats(depth, len), floats(streams, len));
         let mut key = Interleaved::new(path(), streams, depth, len).unwrap();
         let workers = Workers { pool: &Pool::INLINE, control: &Control::default() };
         (0..streams).for_each(|stream| key.set(workers, stream, streams, &digits.rows()).unwrap());
         let name = format!("key sum/{streams}x{depth}x{len}");
-        measure(c, &name, Some(2 * streams * depth * len), |workers| {
-            key.dot(workers, prime, &digits.rows(), 0, &mut out.rows_mut()).unwrap();
+        measure(c, &name, Some(2 * streams * depth * len), |_| {
+            key.dot(prime, &digits.rows_mut(), 0, 0, &mut out.rows_mut());
         });
     }
     let (rows, mut out) = (floats(3 * 32, 512), floats(2, 512));

@@ -13,7 +13,7 @@ use crate::{Path, Prime, Result, Rows, Workers};
 /// The columns that stay together.
 type Piece<V> = Pack<V, 2>;
 
-/// Columns in one thread's task, whose factors stay in the second-level cache.
+/// Columns summed together, whose factors stay in the second-level cache.
 const TILE: usize = 512;
 /// How many values ahead of its use a stream is asked for.
 const PREFETCH_DISTANCE: usize = 256;
@@ -55,54 +55,64 @@ impl Interleaved {
         })
     }
 
-    /// Sets `out[k]` to Σ `factors[i]`·(row i of stream `first + k`), all reduced. There is an even
-    /// number of outputs, and from one to `depth` factors.
+    /// Sets `out[k]` to Σ `factors[i]`·(row i of stream `first + k`), all reduced, for tiles of the
+    /// columns from `start` on. There is an even number of outputs, and from one to `depth` factors.
     pub fn dot(
         &self,
-        workers: Workers,
         prime: Prime,
-        factors: &[&[f64]],
+        factors: &[&mut [f64]],
         first: usize,
+        start: usize,
         out: &mut [&mut [f64]],
-    ) -> Result<()> {
+    ) {
         assert!((1..=self.depth).contains(&factors.len()) && out.len().is_multiple_of(2));
-        let streams = &self.streams.rows()[first..][..out.len()];
-        workers.for_each_tile(out, TILE, |start, tile| {
-            dot(self.path, prime, factors, streams, self.depth, start, tile);
-            Ok(())
-        })
+        for tile in (0..out[0].len()).step_by(TILE) {
+            for (stream, out) in (first..).step_by(2).zip(out.chunks_exact_mut(2)) {
+                dot(
+                    self.path,
+                    prime,
+                    factors,
+                    self.pair_from(stream, start),
+                    self.depth,
+                    tile,
+                    out,
+                );
+            }
+        }
+    }
+
+    /// What `dot` reads of two streams, from column `start` on.
+    pub fn pair_from(&self, first: usize, start: usize) -> [&[f64]; 2] {
+        [first, first + 1].map(|stream| &self.streams[stream][start * self.depth..])
     }
 }
 
 kernel! {
     fn dot<V, W>(
         prime: Prime,
-        factors: &[&[f64]],
-        streams: &[&[f64]],
+        factors: &[&mut [f64]],
+        pair: [&[f64]; 2],
         depth: usize,
         start: usize,
         out: &mut [&mut [f64]],
     ) {
         let (p, lanes) = (W::Modulus::<Piece<V>>::new(prime), Piece::<V>::LANES);
         let terms = W::Modulus::<V>::TERMS;
-        for (pair, out) in streams.chunks_exact(2).zip(out.chunks_exact_mut(2)) {
-            for column in 0..out[0].len() / lanes {
-                let at = start / lanes + column;
-                let even = &vectors::<Piece<V>>(pair[0])[at * depth..][..factors.len()];
-                let odd = &vectors::<Piece<V>>(pair[1])[at * depth..][..factors.len()];
-                let mut totals = [Piece::<V>::splat(0.0); 2];
-                for first in (0..factors.len()).step_by(terms) {
-                    let mut sums = [p.start_sum(totals[0]), p.start_sum(totals[1])];
-                    for i in first..factors.len().min(first + terms) {
-                        let factor = fetch(&vectors(factors[i])[at], 2 * lanes);
-                        p.add_product(&mut sums[0], factor, fetch(&even[i], PREFETCH_DISTANCE));
-                        p.add_product(&mut sums[1], factor, fetch(&odd[i], PREFETCH_DISTANCE));
-                    }
-                    totals = [p.total(sums[0]), p.total(sums[1])];
+        for at in start / lanes..out[0].len().min(start + TILE) / lanes {
+            let even = &vectors::<Piece<V>>(pair[0])[at * depth..][..factors.len()];
+            let odd = &vectors::<Piece<V>>(pair[1])[at * depth..][..factors.len()];
+            let mut totals = [Piece::<V>::splat(0.0); 2];
+            for first in (0..factors.len()).step_by(terms) {
+                let mut sums = [p.start_sum(totals[0]), p.start_sum(totals[1])];
+                for i in first..factors.len().min(first + terms) {
+                    let factor = fetch(&vectors(factors[i])[at], 2 * lanes);
+                    p.add_product(&mut sums[0], factor, fetch(&even[i], PREFETCH_DISTANCE));
+                    p.add_product(&mut sums[1], factor, fetch(&odd[i], PREFETCH_DISTANCE));
                 }
-                vectors_mut(out[0])[column] = totals[0];
-                vectors_mut(out[1])[column] = totals[1];
+                totals = [p.total(sums[0]), p.total(sums[1])];
             }
+            vectors_mut(out[0])[at] = totals[0];
+            vectors_mut(out[1])[at] = totals[1];
         }
     }
 }

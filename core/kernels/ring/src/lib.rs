@@ -30,7 +30,7 @@ pub use ciphermill_runtime::{Error, Result, ensure};
 pub use convert::Conversion;
 pub use cyclotomic::Cyclotomic;
 pub use interleaved::Interleaved;
-pub use ntt::{MixedSum, Transform};
+pub use ntt::{LEAF, MixedSum, Transform};
 pub use path::Path;
 pub use prime::{Factor, Prime};
 pub use product::ring_product;

@@ -13,7 +13,7 @@ use crate::prime::shoup_quotient;
 use crate::{Path, Prime, Result, Rows, pointwise};
 
 /// A block of this many values takes all its remaining passes before the next block starts.
-const LEAF: usize = 2048;
+pub const LEAF: usize = 2048;
 
 pub struct Transform {
     path: Path,
@@ -69,18 +69,49 @@ impl Transform {
     /// From coefficients within 2^50 of zero, or below 2^63 if the prime is wide, to the reduced
     /// spectrum.
     pub fn forward(&self, row: &mut [f64]) {
-        assert_eq!(row.len(), self.len);
-        forward(self.path, self.prime, self, None, row);
+        self.run_forward(Stages::All, None, row);
     }
 
     /// The reduced spectrum of `words`, which are below `source`, padded with zeros.
     pub fn forward_words(&self, words: &[u64], source: Prime, row: &mut [f64]) {
+        self.run_forward(Stages::All, self.ready_words(words, source, row), row);
+    }
+
+    /// `forward`, less the stages that [`Self::finish_leaf`] does.
+    pub fn begin(&self, row: &mut [f64]) {
+        self.run_forward(Stages::AboveLeaves, None, row);
+    }
+
+    /// `forward_words`, likewise.
+    pub fn begin_words(&self, words: &[u64], source: Prime, row: &mut [f64]) {
+        self.run_forward(Stages::AboveLeaves, self.ready_words(words, source, row), row);
+    }
+
+    /// Finishes the [`LEAF`] columns from `start` of a row that was begun. That works in the cache,
+    /// so meanwhile it fetches as many values from each of two places `ahead`.
+    pub fn finish_leaf(&self, start: usize, leaf: &mut [f64], ahead: [&[f64]; 2]) {
+        assert!(leaf.len() == LEAF.min(self.len) && start.is_multiple_of(LEAF));
+        let stages = Stages::Leaf { start, ahead: ahead.map(<[f64]>::as_ptr) };
+        forward(self.path, self.prime, self, stages, None, leaf);
+    }
+
+    fn run_forward(&self, stages: Stages, words: Option<&[u64]>, row: &mut [f64]) {
         assert_eq!(row.len(), self.len);
+        forward(self.path, self.prime, self, stages, words, row);
+    }
+
+    /// The words, if the first pass can read them as they are. Otherwise lifts them into the row.
+    fn ready_words<'a>(
+        &self,
+        words: &'a [u64],
+        source: Prime,
+        row: &mut [f64],
+    ) -> Option<&'a [u64]> {
         if words.len() == self.len && (source.is_narrow() || !self.prime.is_narrow()) {
-            return forward(self.path, self.prime, self, Some(words), row);
+            return Some(words);
         }
         pointwise::lift(self.path, self.prime, words, source, row);
-        self.forward(row);
+        None
     }
 
     /// From a spectrum within p of zero to `len` times its coefficients, within 2^50. With a wide
@@ -125,6 +156,17 @@ impl<'a> MixedSum<'a> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Stages {
+    All,
+    AboveLeaves,
+    Leaf { start: usize, ahead: [*const f64; 2] },
+}
+
+/// Two places to fetch from, and the values that each moves on for every four butterflies.
+#[derive(Clone, Copy)]
+struct Ahead([*const f64; 2], usize);
+
 type Tables<'a> = [&'a [f64]; 2];
 
 fn table_rows(prime: Prime) -> usize {
@@ -164,28 +206,47 @@ fn top_block(vectors: usize) -> usize {
 
 kernel! {
     /// With `words`, the first pass reads those and not the row.
-    fn forward<V, W>(prime: Prime, plan: &Transform, words: Option<&[u64]>, row: &mut [f64]) {
+    fn forward<V, W>(
+        prime: Prime,
+        plan: &Transform,
+        stages: Stages,
+        words: Option<&[u64]>,
+        row: &mut [f64],
+    ) {
         let (row, p) = (vectors_mut::<V>(row), W::Modulus::<V>::new(prime));
-        let (heap, top) = (plan.tables(), top_block(row.len()));
-        match (top < row.len(), words) {
-            (true, None) => pass_on_block::<V, true, 2>(heap, 1, None, row, false, p),
-            (true, Some(_)) => pass_on_block::<V, true, 2>(heap, 1, words, row, false, p),
-            (false, None) => pass_on_block::<V, true, 4>(heap, 1, None, row, false, p),
-            (false, Some(_)) => pass_on_block::<V, true, 4>(heap, 1, words, row, false, p),
+        let (heap, whole) = (plan.tables(), plan.len / V::LANES);
+        let (top, leaf) = (top_block(whole), whole.min(LEAF / V::LANES));
+        let (mut offset, mut ahead) = (0, Ahead([row.as_ptr().cast(); 2], 0));
+        match (stages, top < whole, words) {
+            // A leaf's four passes have four butterflies for each of its vectors.
+            (Stages::Leaf { start, ahead: places }, ..) => {
+                (offset, ahead) = (start / V::LANES, Ahead(places, V::LANES));
+            }
+            (_, true, None) => pass_on_block::<V, true, 2>(heap, 1, None, row, false, None, p),
+            (_, true, _) => pass_on_block::<V, true, 2>(heap, 1, words, row, false, None, p),
+            (_, false, None) => pass_on_block::<V, true, 4>(heap, 1, None, row, false, None, p),
+            (_, false, _) => pass_on_block::<V, true, 4>(heap, 1, words, row, false, None, p),
         }
-        let leaf = row.len().min(LEAF / V::LANES);
+        let does_leaves = stages != Stages::AboveLeaves;
         for start in (0..row.len()).step_by(leaf) {
             // For a narrow prime, in units of 2^49, the bound grows from 2 by way of 2.7, 4.1 and
             // 5.6. Every third pass then brings it down to 2.5. So the last three stages multiply
             // less than 7.5.
             for (index, block) in (1..=top.ilog2() / 2).rev().map(|k| 1 << (2 * k)).enumerate() {
-                if start & (block - 1) == 0 && block < row.len() {
-                    let span = start..start + block.max(leaf);
+                let is_due = match block > leaf {
+                    true => block <= row.len() && start & (block - 1) == 0,
+                    false => does_leaves,
+                };
+                if is_due && block < whole {
+                    let span = &mut row[start..][..block.max(leaf)];
                     let reduces = !W::Modulus::<V>::IS_WIDE && index % 3 == 2;
-                    pass::<V, true>(heap, row, span, block, reduces, p);
+                    let place = [whole, offset + start];
+                    pass::<V, true>(heap, span, place, block, reduces, &mut ahead, p);
                 }
             }
-            pass_within_vectors::<V, W, true>(plan, row, start..start + leaf);
+            if does_leaves {
+                pass_within_vectors::<V, W, true>(plan, &mut row[start..][..leaf], offset + start);
+            }
         }
     }
 }
@@ -194,17 +255,18 @@ kernel! {
     fn inverse<V, W>(prime: Prime, plan: &Transform, row: &mut [f64]) {
         let (row, p) = (vectors_mut::<V>(row), W::Modulus::<V>::new(prime));
         let (heap, top) = (plan.tables(), top_block(row.len()));
-        let leaf = row.len().min(LEAF / V::LANES);
+        let (leaf, unused) = (row.len().min(LEAF / V::LANES), &mut Ahead([std::ptr::null(); 2], 0));
         for end in (leaf..=row.len()).step_by(leaf) {
-            pass_within_vectors::<V, W, false>(plan, row, end - leaf..end);
+            pass_within_vectors::<V, W, false>(plan, &mut row[end - leaf..end], end - leaf);
             for block in (1..=top.ilog2() / 2).map(|k| 1 << (2 * k)) {
                 if end & (block - 1) == 0 {
-                    pass::<V, false>(heap, row, end - block.max(leaf)..end, block, false, p);
+                    let place = [row.len(), end - block.max(leaf)];
+                    pass::<V, false>(heap, &mut row[place[1]..end], place, block, false, unused, p);
                 }
             }
         }
         if top < row.len() {
-            pass_on_block::<V, false, 2>(heap, 1, None, row, false, p);
+            pass_on_block::<V, false, 2>(heap, 1, None, row, false, None, p);
         }
     }
 }
@@ -256,29 +318,45 @@ kernel! {
     }
 }
 
-type Span = std::ops::Range<usize>;
-
-/// Two stages on each block of `block` vectors in `row[span]`.
+/// Two stages on each block of `block` vectors in `span`, which begins at `start` in a
+/// row of `whole` vectors.
 #[inline(always)]
 fn pass<V: Register, const FORWARD: bool>(
     heap: Tables,
-    row: &mut [V],
-    span: Span,
+    span: &mut [V],
+    [whole, start]: [usize; 2],
     block: usize,
     reduces: bool,
+    ahead: &mut Ahead,
     p: impl Butterflies<V>,
 ) {
-    let blocks = row.len() >> block.ilog2();
-    let first = blocks + (span.start >> block.ilog2());
+    let blocks = whole >> block.ilog2();
+    let first = blocks + (start >> block.ilog2());
     let mirror = if FORWARD { 0 } else { blocks - 1 };
     if block == 4 {
         // The same as below, but with the length known the inner loop vanishes.
-        for (node, block) in (first..).zip(row[span].chunks_exact_mut(4)) {
-            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, None, block, reduces, p);
+        for (node, block) in (first..).zip(span.chunks_exact_mut(4)) {
+            pass_on_block::<V, FORWARD, 4>(
+                heap,
+                node ^ mirror,
+                None,
+                block,
+                reduces,
+                Some(ahead),
+                p,
+            );
         }
     } else {
-        for (node, block) in (first..).zip(row[span].chunks_exact_mut(block)) {
-            pass_on_block::<V, FORWARD, 4>(heap, node ^ mirror, None, block, reduces, p);
+        for (node, block) in (first..).zip(span.chunks_exact_mut(block)) {
+            pass_on_block::<V, FORWARD, 4>(
+                heap,
+                node ^ mirror,
+                None,
+                block,
+                reduces,
+                Some(ahead),
+                p,
+            );
         }
     }
 }
@@ -290,6 +368,7 @@ fn pass_on_block<V: Register, const FORWARD: bool, const R: usize>(
     words: Option<&[u64]>,
     block: &mut [V],
     reduces: bool,
+    mut ahead: Option<&mut Ahead>,
     p: impl Butterflies<V>,
 ) {
     let mut w = [Prepared::zero(); 8];
@@ -312,6 +391,12 @@ fn pass_on_block<V: Register, const FORWARD: bool, const R: usize>(
             };
         }
         if FORWARD {
+            if let Some(Ahead(places, step)) = &mut ahead {
+                for place in places {
+                    V::prefetch_far(*place);
+                    *place = place.wrapping_add(*step);
+                }
+            }
             if reduces {
                 x[0] = p.reduce(x[0]);
             }
@@ -326,33 +411,34 @@ fn pass_on_block<V: Register, const FORWARD: bool, const R: usize>(
     }
 }
 
-/// The stages that pair values within a vector, on each square in `row[span]`.
+/// The stages that pair values within a vector, on each square in `span`, which begins at `start`.
 #[inline(always)]
 fn pass_within_vectors<V: Register, W: Width, const FORWARD: bool>(
     plan: &Transform,
-    row: &mut [V],
-    span: Span,
+    span: &mut [V],
+    start: usize,
 ) {
     // The chains are long, so squares go in pairs wherever the registers hold two.
     if V::LANES == 4 && !V::IS_PORTABLE && !W::Modulus::<V>::IS_WIDE {
-        on_squares::<V, W, FORWARD, 2>(plan, row, span);
+        on_squares::<V, W, FORWARD, 2>(plan, span, start);
     } else {
-        on_squares::<V, W, FORWARD, 1>(plan, row, span);
+        on_squares::<V, W, FORWARD, 1>(plan, span, start);
     }
 }
 
 #[inline(always)]
 fn on_squares<V: Register, W: Width, const FORWARD: bool, const N: usize>(
     plan: &Transform,
-    row: &mut [V],
-    span: Span,
+    span: &mut [V],
+    start: usize,
 ) {
     let (lanes, p) = (V::LANES, W::Modulus::<Pack<V, N>>::new(plan.prime));
-    let mirror = if FORWARD { 0 } else { row.len() / lanes - 1 };
-    let values = vectors::<V>(&plan.tables()[0][row.len()..]);
-    let quotients = vectors::<V>(&plan.tables()[1][row.len()..]);
-    let firsts = (span.start / lanes..).step_by(N);
-    for (first, squares) in firsts.zip(row[span].chunks_exact_mut(N * lanes)) {
+    let whole = plan.len / lanes;
+    let mirror = if FORWARD { 0 } else { whole / lanes - 1 };
+    let values = vectors::<V>(&plan.tables()[0][whole..]);
+    let quotients = vectors::<V>(&plan.tables()[1][whole..]);
+    let firsts = (start / lanes..).step_by(N);
+    for (first, squares) in firsts.zip(span.chunks_exact_mut(N * lanes)) {
         let (mut x, mut w) = ([Pack([V::zeroed(); N]); 8], [Prepared::<Pack<V, N>>::zero(); 8]);
         for k in 0..N {
             let at = ((first + k) ^ mirror) * (lanes - 1);

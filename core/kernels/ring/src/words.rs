@@ -10,6 +10,8 @@ use crate::{Path, Prime};
 
 /// Products summed in one sweep.
 const TERMS: usize = 4;
+/// How many words ahead of its use a row is asked for.
+const PREFETCH_DISTANCE: usize = 128;
 
 kernel! {
     /// out = Σ a·b over the columns from `start` on, all in [0, p). There is at least one term.
@@ -32,6 +34,38 @@ kernel! {
                     p.add_product(&mut sum, p.import(a), p.import(b));
                 }
                 p.export(p.total(sum)).store_bits(out);
+            }
+        }
+    }
+}
+
+kernel! {
+    /// out = Σ (a₀b₀, a₀b₁ + a₁b₀, a₁b₁) over at least one term (a₀, a₁, b₀, b₁), all in [0, p).
+    pub fn sum_of_tensors<V, W>(prime: Prime, terms: &[[&[u64]; 4]], out: &mut [&mut [u64]; 3]) {
+        let p = W::Modulus::<V>::new(prime);
+        for (index, chunk) in terms.chunks(TERMS / 2).enumerate() {
+            for at in (0..out[0].len()).step_by(V::LANES) {
+                let mut sums = [p.start_sum(V::zeroed()); 3];
+                if index > 0 {
+                    for part in 0..3 {
+                        sums[part] = p.start_sum(p.import(V::load_bits(&out[part][at..])));
+                    }
+                }
+                for rows in chunk {
+                    let mut x = [V::zeroed(); 4];
+                    for i in 0..4 {
+                        V::prefetch(rows[i].as_ptr().wrapping_add(at + PREFETCH_DISTANCE));
+                        x[i] = p.import(V::load_bits(&rows[i][at..]));
+                    }
+                    p.add_product(&mut sums[0], x[0], x[2]);
+                    p.add_product(&mut sums[1], x[0], x[3]);
+                    p.add_product(&mut sums[1], x[1], x[2]);
+                    p.add_product(&mut sums[2], x[1], x[3]);
+                }
+                for part in 0..3 {
+                    V::prefetch(out[part].as_ptr().wrapping_add(at + PREFETCH_DISTANCE));
+                    p.export(p.total(sums[part])).store_bits(&mut out[part][at..]);
+                }
             }
         }
     }

@@ -40,11 +40,11 @@ impl<'a> Digits<'a> {
         self.primes.len().div_ceil(self.width)
     }
 
-    /// Sets `row` to a digit's spectrum. Digits of several primes need a narrow transform.
-    pub fn transform(&self, path: Path, digit: usize, transform: &Transform, row: &mut [f64]) {
+    /// Begins a digit's transform in `row`. Digits of several primes need a narrow transform.
+    pub fn begin(&self, path: Path, digit: usize, transform: &Transform, row: &mut [f64]) {
         let (first, prime) = (digit * self.width, transform.prime());
         let Some(places) = &self.places else {
-            return transform.forward_words(self.residues[first], self.primes[first], row);
+            return transform.begin_words(self.residues[first], self.primes[first], row);
         };
         pointwise::lift(path, prime, self.residues[first], self.primes[first], row);
         let mut weight = 1;
@@ -52,7 +52,7 @@ impl<'a> Digits<'a> {
             weight = prime.mul(weight, below[0].value());
             pointwise::add_scaled(path, prime, &places[digit * (self.width - 1) + i], weight, row);
         }
-        transform.forward(row);
+        transform.begin(row);
     }
 }
 

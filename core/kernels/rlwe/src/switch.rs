@@ -9,7 +9,7 @@ use std::array;
 use std::sync::Arc;
 
 use ciphermill_ring::{
-    Conversion, Interleaved, Prime, Result, Rows, Transform, Workers, ensure, pointwise,
+    Conversion, Interleaved, LEAF, Prime, Result, Rows, Transform, Workers, ensure, pointwise,
 };
 
 use crate::basis::{Auxiliary, primes_of, transform_cost};
@@ -226,11 +226,25 @@ impl Switcher {
         workers.for_each(spectra.rows_mut().into_iter().enumerate(), |(digit, spectrum)| {
             match known {
                 Some((which, words)) if which == digit => transform.import(words, 1, spectrum),
-                _ => digits.transform(ring.path, digit, transform, spectrum),
+                _ => digits.begin(ring.path, digit, transform, spectrum),
             }
             Ok(())
         })?;
-        key.0.dot(workers, transform.prime(), &spectra.rows(), i * self.streams(), sums)
+        // The transforms end a leaf at a time, while the key's share of those columns is fetched.
+        let mut rows = spectra.rows_mut();
+        rows.extend(sums.iter_mut().map(|sum| &mut **sum));
+        workers.for_each_tile(&mut rows, LEAF, |start, tile| {
+            let ((leaves, sums), first) = (tile.split_at_mut(digits.count()), i * self.streams());
+            let mut ahead = key.0.pair_from(first, start);
+            for (digit, leaf) in leaves.iter_mut().enumerate() {
+                if known.is_none_or(|(which, _)| which != digit) {
+                    transform.finish_leaf(start, leaf, ahead);
+                    ahead = ahead.map(|stream| &stream[leaf.len()..]);
+                }
+            }
+            key.0.dot(transform.prime(), leaves, first, start, sums);
+            Ok(())
+        })
     }
 
     fn finish_direct(

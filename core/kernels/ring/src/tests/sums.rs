@@ -23,7 +23,7 @@ fn dot_products_of_the_largest_values() {
     on_each_path(LEN, |path, workers, rng| {
         for (prime, count) in narrow_primes(LEN).into_iter().flat_map(|p| COUNTS.map(|c| (p, c))) {
             let values = [(); 3].map(|()| rows(rng, count, reduced(prime)));
-            let [a, b, c] = values.each_ref().map(|rows| floats(rows));
+            let [mut a, b, c] = values.each_ref().map(|rows| floats(rows));
             let check = |out: &Rows<f64>, terms: usize| {
                 for (part, i) in (0..2).flat_map(|part| (0..LEN).map(move |i| (part, i))) {
                     let expected = dot(&values[0][..terms], &values[1 + part], i, prime);
@@ -39,7 +39,7 @@ fn dot_products_of_the_largest_values() {
             key.set(workers, 0, 2, &b.rows()).unwrap();
             key.set(workers, 1, 2, &c.rows()).unwrap();
             for terms in [count.div_ceil(2), count] {
-                key.dot(workers, prime, &a.rows()[..terms], 0, &mut out.rows_mut()).unwrap();
+                key.dot(prime, &a.rows_mut()[..terms], 0, 0, &mut out.rows_mut());
                 check(&out, terms);
             }
         }
@@ -69,7 +69,8 @@ fn wide_dot_products_of_the_largest_values() {
             let (mut key, mut out) =
                 (Interleaved::new(path, 2, count, LEN).unwrap(), bits(&[[0; LEN]; 2]));
             key.set(workers, 0, 1, &[&rows[1], &rows[2]].repeat(count)).unwrap();
-            key.dot(workers, prime, &vec![&rows[0]; count], 0, &mut out.rows_mut()).unwrap();
+            let mut factors = bits(&vec![&values[0]; count]);
+            key.dot(prime, &factors.rows_mut(), 0, 0, &mut out.rows_mut());
             check(&out);
         }
     });
@@ -87,6 +88,33 @@ fn sums_of_products_of_the_largest_words() {
                 for (i, found) in (start..).zip(out) {
                     let products = terms.iter().map(|[a, b]| prime.mul(a[i], b[i]));
                     assert_eq!(found, products.fold(0, |sum, x| prime.add(sum, x)));
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn sums_of_tensors_of_the_largest_words() {
+    on_each_path(LEN, |path, _, rng| {
+        for prime in [&narrow_primes(LEN)[..], &wide_primes(LEN)].concat() {
+            for count in [1, 2, 3, 4, 9] {
+                let rows: Vec<_> =
+                    (0..count).map(|_| [(); 4].map(|()| words(rng, prime, LEN))).collect();
+                let terms: Vec<_> =
+                    rows.iter().map(|rows| rows.each_ref().map(Vec::as_slice)).collect();
+                let mut out = [[u64::MAX; LEN]; 3];
+                let parts = &mut out.each_mut().map(|row| &mut row[..]);
+                crate::words::sum_of_tensors(path, prime, &terms, parts);
+                for i in 0..LEN {
+                    let mut expected = [0; 3];
+                    for (rows, (j, k)) in
+                        terms.iter().flat_map(|t| (0..4).map(move |n| (t, (n / 2, n % 2))))
+                    {
+                        expected[j + k] =
+                            prime.add(expected[j + k], prime.mul(rows[j][i], rows[2 + k][i]));
+                    }
+                    assert_eq!(out.map(|row| row[i]), expected);
                 }
             }
         }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Automorphism, Cyclotomic, MixedSum, Transform};
+use crate::{Automorphism, Cyclotomic, LEAF, MixedSum, Transform};
 
 /// Word `i` of SEAL's NTT form, by Horner's rule.
 fn evaluate(coefficients: &[u64], prime: Prime, root: u64, i: usize) -> u64 {
@@ -90,6 +90,24 @@ fn words_of_any_width_go_in_and_come_out() {
                         }
                     }
                 }
+            }
+        });
+    }
+}
+
+#[test]
+fn a_transform_can_end_a_leaf_at_a_time() {
+    for len in [16, 64, 2048, 4096, 8192, 16384, 65536] {
+        on_each_path(len, |path, _, rng| {
+            for prime in [largest(49, len), largest(60, len)] {
+                let transform = Transform::new(path, prime, len, prime.root(2 * len)).unwrap();
+                let (x, mut rows) = (words(rng, prime, len), Rows::new(2, len).unwrap());
+                transform.forward_words(&x, prime, &mut rows[0]);
+                transform.begin_words(&x, prime, &mut rows[1]);
+                for (index, leaf) in rows[1].chunks_mut(LEAF).enumerate().rev() {
+                    transform.finish_leaf(index * LEAF, leaf, [&[]; 2]);
+                }
+                assert_eq!(as_words(&rows[0]), as_words(&rows[1]));
             }
         });
     }

@@ -164,18 +164,12 @@ impl NttEngine {
     }
 
     fn tensor(&self, workers: Workers, sum: &[[Ciphertext; 2]], out: &mut [u64]) -> Result<()> {
-        /// Which parts of the two operands meet in each part of a product.
-        const PAIRS: [&[[usize; 2]]; 3] = [&[[0, 0]], &[[0, 1], [1, 0]], &[[1, 1]]];
         let (ring, level) = (&self.ring, sum[0][0].level);
         let mut rows = by_prime(out, level, ring.n);
-        workers.for_each(rows.chunks_mut(3).enumerate(), |(i, parts)| {
-            for (pairs, out) in PAIRS.into_iter().zip(parts) {
-                let terms: Vec<_> = sum
-                    .iter()
-                    .flat_map(|[a, b]| pairs.iter().map(|&[j, k]| [a.row(j, i), b.row(k, i)]))
-                    .collect();
-                words::sum_of_products(ring.path, ring.primes(level)[i], &terms, 0, out);
-            }
+        workers.for_each(rows.as_chunks_mut::<3>().0.iter_mut().enumerate(), |(i, out)| {
+            let rows =
+                sum.iter().map(|[a, b]| [a.row(0, i), a.row(1, i), b.row(0, i), b.row(1, i)]);
+            words::sum_of_tensors(ring.path, ring.primes(level)[i], &Vec::from_iter(rows), out);
             Ok(())
         })
     }
