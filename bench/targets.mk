@@ -1,4 +1,4 @@
-.PHONY: bench-competitors bench-figures bench-caller bench-page lint-competitors
+.PHONY: bench-competitors bench-figures bench-caller bench-schemes bench-page lint-competitors
 
 COMPETITORS := bench/ciphermill_bench/competitors
 
@@ -17,6 +17,9 @@ bench-caller: .venv/.dev ## Time what a caller waits, beside AGAINST=another/cip
 	ciphermill bench --suite caller --suite fv --skip gmpy2 $(if $(AGAINST),--against '$(AGAINST)') \
 		$(addprefix --size seal-,4096 8192 16384 32768) --out docs/performance-caller.json
 
-bench-page: .venv/.demo ## Rewrite the tables of docs/performance.md from its two reports
+bench-schemes: .venv/.dev ## Time CKKS and BGV, for the manual
+	ciphermill bench --suite schemes --out docs/performance-schemes.json
+
+bench-page: .venv/.demo ## Rewrite the tables of docs/performance.md from its three reports
 	python -m ciphermill_bench.page docs/performance.json docs/performance.md \
-		--caller docs/performance-caller.json
+		--caller docs/performance-caller.json --schemes docs/performance-schemes.json

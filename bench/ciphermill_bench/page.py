@@ -1,8 +1,9 @@
 """Rewrites the tables of a Markdown page from a report.
 
-Run `python -m ciphermill_bench.page REPORT PAGE [--caller SECOND]`. Tables lie between a line
-`<!-- figures: NAME -->` and a line `<!-- end -->`. NAME is `host`, `targets` or a suite. With
-`caller.` before it, the block comes from the second report, which may be from another machine.
+Run `python -m ciphermill_bench.page REPORT PAGE [--caller FILE] [--schemes FILE]`. Tables lie
+between a line `<!-- figures: NAME -->` and a line `<!-- end -->`. NAME is `host`, `targets` or a
+suite. With `caller.` or `schemes.` before it, the block comes from that report, which may be from
+another machine.
 """
 
 import re
@@ -15,18 +16,23 @@ from ciphermill_bench.figures import Figure
 from ciphermill_bench.report import CaseResult, Report
 from ciphermill_bench.wording import amount
 
-_BLOCK = re.compile(r"(<!-- figures: (caller\.)?(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_BLOCK = re.compile(
+    r"(<!-- figures: (?:(caller|schemes)\.)?(\w+) -->\n).*?(<!-- end -->)", re.DOTALL
+)
 # In these suites each case has contenders of its own, so columns would be mostly empty.
 _LISTED = ("service", "fleet")
 
 
-def rewrite(page: str, report: Report, caller: Report | None = None) -> str:
-    """A case of the second report's `caller` suite outdates the same case in the first."""
-    newer = {case.title for case in caller.cases if case.suite == "caller"} if caller else set()
+def rewrite(
+    page: str, report: Report, caller: Report | None = None, schemes: Report | None = None
+) -> str:
+    """A case in the suite that a later report is named for outdates the same case in the first."""
+    later = {name: it for name, it in (("caller", caller), ("schemes", schemes)) if it}
+    newer = {case.title for name, it in later.items() for case in it.cases if case.suite == name}
     first = report.model_copy(update={"cases": [c for c in report.cases if c.title not in newer]})
 
     def replacement(found: re.Match[str]) -> str:
-        source = caller if found[2] else first
+        source = later.get(found[2]) if found[2] else first
         return f"{found[1]}\n{_block(found[3], source)}\n\n{found[4]}" if source else found[0]
 
     return _BLOCK.sub(replacement, page)
@@ -43,6 +49,9 @@ def _block(name: str, report: Report) -> str:
     elif name == "caller":
         beside_seal = [c for c in cases if any(f.contender == "SEAL" for f in c.figures)]
         tables = [_grid(beside_seal), _list([c for c in cases if c not in beside_seal], times=True)]
+    elif name == "schemes":
+        local = [c for c in cases if any(f.contender == "Local" for f in c.figures)]
+        tables = [_grid([c for c in cases if c not in local]), _grid(local)]
     else:
         tables = [_grid(cases), _list(cases, times=False)]
     return "\n\n".join(filter(None, (_caption(report), *tables)))
@@ -50,7 +59,7 @@ def _block(name: str, report: Report) -> str:
 
 def _caption(report: Report) -> str:
     """Virtual machines give different processors one name, so the instructions are named too."""
-    path = re.search(r"avx\w+|neon|scalar", report.versions.get("native", ""))
+    path = re.search(r"avx[\w-]+|neon|scalar", report.versions.get("native", ""))
     processor = report.host.processor + (f" with {path[0]} kernels" if path else "")
     where = f"{processor}, {report.host.cores} cores, {report.started_at:%Y-%m-%d}."
     return " ".join([f"*{where}*", *(f"**{caution}**" for caution in report.cautions)])
@@ -118,10 +127,10 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else ""
 
 
-def main(report: Path, page: Path, caller: Path | None = None) -> None:
+def main(report: Path, page: Path, caller: Path | None = None, schemes: Path | None = None) -> None:
     first = Report.model_validate_json(report.read_bytes())
-    second = Report.model_validate_json(caller.read_bytes()) if caller else None
-    page.write_text(rewrite(page.read_text(encoding="utf-8"), first, second), encoding="utf-8")
+    later = (Report.model_validate_json(f.read_bytes()) if f else None for f in (caller, schemes))
+    page.write_text(rewrite(page.read_text(encoding="utf-8"), first, *later), encoding="utf-8")
 
 
 if __name__ == "__main__":

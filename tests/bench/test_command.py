@@ -6,6 +6,7 @@ import pytest
 from rich.text import Text
 from typer.testing import CliRunner
 
+from ciphermill_bench.competitors import install
 from ciphermill_bench.report import Report
 from ciphermill_core.backends.fv_engine import ArrayEngine
 from ciphermill_core.backends.native import NativeBackend
@@ -99,13 +100,13 @@ def test_installing_names_each_tool_that_is_missing(monkeypatch, cache):
     monkeypatch.setenv("PATH", str(cache))
     printed = bench("--install-competitors", status=1).stdout
     assert all(f"it needs {tool}" in printed for tool in ("Go", "Linux, and conda", "Rust"))
-    assert not list(cache.glob("*/installed"))
+    assert not list(cache.glob("*/installed*"))
 
 
 def install_driver(cache, script):
     folder = cache / "lattigo"
     folder.mkdir(parents=True)
-    (folder / "installed").touch()
+    (folder / install._INSTALLED).touch()
     (folder / "driver").write_text(f"#!/bin/sh\n{script}\n")
     (folder / "driver").chmod(0o755)
 

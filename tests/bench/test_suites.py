@@ -13,6 +13,7 @@ from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import WIDE, fv_inputs
 from ciphermill_bench.fv_jobs import FvJobs
 from ciphermill_bench.measure import measure
+from ciphermill_bench.ntt_inputs import ntt_inputs
 from ciphermill_bench.options import Options
 from ciphermill_bench.published import PUBLISHED
 from ciphermill_bench.release import find_release
@@ -23,6 +24,9 @@ CASES = {one.blank().title: one.case for one in runner.choose(Options(all=True))
 QUICK = (
     "dot product",
     "4096, through Local",
+    "ckks-8192, rotation",
+    "ckks-8192, product through Local",
+    "bgv.evaluate, seal-8192, product",
     "64 pairs by HTTP",
     "4096x32, dense f",
     "16384x128, x^n + 1",
@@ -96,6 +100,17 @@ def test_a_callers_program_notices_a_wrong_product():
     operands.evaluator.relinearize_inplace(product, operands.relin_keys)
     assert operands.decrypt_to([product], expected)
     assert not operands.decrypt_to([a], expected)
+
+
+def test_a_ckks_or_bgv_operand_passes_for_no_result():
+    ckks, bgv = ntt_inputs("ckks-8192"), ntt_inputs("seal-8192")
+    assert not ckks.is_rotation(ckks.a)
+    assert not ckks.is_product(ckks.a[:, :-1])
+    assert not bgv.is_product(bgv.a)
+    operands = Operands(1, ckks.params.n, 0, ckks.params.key_primes)
+    [(a, _)] = operands.renew()
+    assert operands.decrypt_to([a], operands.values[:1])
+    assert not operands.decrypt_to([a], operands.values[:1] * operands.values[1:])
 
 
 def test_another_release_is_found_from_a_link_to_its_command(tmp_path):

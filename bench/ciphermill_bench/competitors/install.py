@@ -14,12 +14,14 @@ _SOURCES = Path(__file__).parent
 # OpenFHE's wheels name Ubuntu releases, and each runs only on the Python of its release.
 _OPENFHE = "openfhe==1.6.1.0.22.4"
 _OPENFHE_PYTHON = "3.10"
+# Its number goes up when drivers learn new work, so that older builds count as missing.
+_INSTALLED = "installed-2"
 
 
 def command(name: str) -> list[str]:
     """What starts a driver. Raises `UnavailableError` unless it is installed."""
     folder = _folder(name)
-    if not (folder / "installed").exists():
+    if not (folder / _INSTALLED).exists():
         raise UnavailableError("ciphermill bench --install-competitors")
     if name == "OpenFHE":
         return [str(folder / "env/bin/python"), "-I", str(_SOURCES / "openfhe_driver.py")]
@@ -34,9 +36,9 @@ def install_all(say: Callable[[str], None]) -> bool:
         say(f"{name}: building in {folder}")
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / "installed").unlink(missing_ok=True)
+            (folder / _INSTALLED).unlink(missing_ok=True)
             build(folder)
-            (folder / "installed").touch()
+            (folder / _INSTALLED).touch()
             say(f"{name}: installed")
         except (UnavailableError, OSError, subprocess.CalledProcessError) as error:
             say(f"{name}: not installed: {error}")

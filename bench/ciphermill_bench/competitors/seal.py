@@ -12,20 +12,28 @@ from ciphermill_bench.competitors import require
 from ciphermill_bench.contenders import Contender
 from ciphermill_bench.context import Bench
 from ciphermill_bench.fv_inputs import FvInputs
+from ciphermill_bench.ntt_inputs import NttInputs
 from ciphermill_core.buffers import Words
 from ciphermill_core.rlwe import formats
+from ciphermill_core.seal.container import Flavour
 
 _IN_MEMORY = "seal-python's arithmetic alone, with operands and keys in memory"
+# The first version to keep BGV in NTT form.
+_BGV_FLAVOUR = Flavour("4.1")
 
 
 class Seal:
-    def __init__(self, bench: Bench, inputs: FvInputs) -> None:
+    def __init__(self, bench: Bench, inputs: FvInputs | NttInputs, scale: float = 1) -> None:
         seal = self._seal = require(bench, "SEAL", "seal", "seal-python")
         params = self._params = inputs.params
-        parms = seal.EncryptionParameters(seal.scheme_type.bfv)
+        self._scale = scale
+        self._flavour = _BGV_FLAVOUR if params.scheme == "bgv" else formats.DEFAULT
+        scheme = "bfv" if params.scheme == "fv" else params.scheme
+        parms = seal.EncryptionParameters(getattr(seal.scheme_type, scheme))
         parms.set_poly_modulus_degree(params.n)
         parms.set_coeff_modulus([seal.Modulus(prime) for prime in params.key_primes])
-        parms.set_plain_modulus(params.t)
+        if params.t:
+            parms.set_plain_modulus(params.t)
         self._context = seal.SEALContext(parms, True, seal.sec_level_type.none)
         self._evaluator = seal.Evaluator(self._context)
         relin = b"".join(formats.save_relin_key(inputs.relin_key, params))
@@ -35,13 +43,19 @@ class Seal:
         run = partial(self._product, self._load(a), self._load(b))
         return Contender("SEAL", run, lambda product: check(self._words(product)), note=_IN_MEMORY)
 
+    def rotate(
+        self, a: Words, element: int, key: Words, check: Callable[[Words], bool]
+    ) -> Contender:
+        keys = self._load_galois({element: key})
+        run = partial(self._evaluator.apply_galois, self._load(a), element, keys)
+        return Contender("SEAL", run, lambda moved: check(self._words(moved)), note=_IN_MEMORY)
+
     def dot(
         self, a: Words, b: Words, keys: Mapping[int, Words], check: Callable[[Words], bool]
     ) -> Contender:
         """Multiply, then add the image under each key's Galois element."""
         evaluator, x, y = self._evaluator, self._load(a), self._load(b)
-        saved = formats.save_galois_keys(keys, self._params, formats.DEFAULT)
-        galois_keys = self._context.from_galois_str(b"".join(saved))
+        galois_keys = self._load_galois(keys)
 
         def run() -> Any:
             total = self._product(x, y)
@@ -105,10 +119,17 @@ class Seal:
     def _product(self, a: Any, b: Any) -> Any:
         product = self._evaluator.multiply(a, b)
         self._evaluator.relinearize_inplace(product, self._relin_keys)
+        if self._params.scheme == "ckks":
+            self._evaluator.rescale_to_next_inplace(product)
         return product
 
+    def _load_galois(self, keys: Mapping[int, Words]) -> Any:
+        saved = formats.save_galois_keys(keys, self._params, self._flavour)
+        return self._context.from_galois_str(b"".join(saved))
+
     def _load(self, words: Words) -> Any:
-        return self._context.from_cipher_str(b"".join(formats.save_ciphertext(words, self._params)))
+        saved = formats.save_ciphertext(words, self._params, self._flavour, self._scale)
+        return self._context.from_cipher_str(b"".join(saved))
 
     def _load_transformed(self, plain: Words) -> Any:
         loaded = self._context.from_plain_str(b"".join(formats.save_plaintext(plain, self._params)))

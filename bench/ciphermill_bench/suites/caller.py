@@ -18,6 +18,7 @@ from ciphermill_bench.stack import Stack
 from ciphermill_bench.suites import fleet, fv, service
 from ciphermill_bench.targets import Of, Target, faster
 from ciphermill_core.rlwe.named import named_params
+from ciphermill_core.rlwe.params import RlweParams
 
 _DRIVER = Path(__file__).parents[1] / "caller_driver.py"
 _KERNEL, _COPY = "kernel", "saving and loading"
@@ -25,11 +26,10 @@ _MANY, _STORED = 20, 512
 
 
 def _program(
-    bench: Bench, name: str, who: str, size: str, pairs: int, stack: Stack | None = None
+    bench: Bench, name: str, who: str, params: RlweParams, pairs: int, stack: Stack | None = None
 ) -> Driver:
     """A user's program, on the same release as its service if it has one."""
     require(bench, "SEAL", "seal", "seal-python")
-    params = named_params(size)
     python, variables = (stack.python, stack.client_variables) if stack else (sys.executable, {})
     command = [python, "-I", _DRIVER, who, pairs, params.n, params.t, *params.key_primes]
     driver = Driver(bench, name, command, isolated_environment() | variables)
@@ -38,33 +38,42 @@ def _program(
     return driver
 
 
-def _seal(bench: Bench, size: str, pairs: int) -> list[Contender]:
-    note = "seal-python's own multiply and relinearize, on ciphertexts in memory"
+def _seal(bench: Bench, params: RlweParams, pairs: int) -> list[Contender]:
+    note = "seal-python's own steps, on ciphertexts in memory"
     return bench.optional(
-        "SEAL", lambda: _program(bench, "SEAL", "SEAL", size, pairs).contender(note)
+        "SEAL", lambda: _program(bench, "SEAL", "SEAL", params, pairs).contender(note)
     )
 
 
 def _local(size: str, bench: Bench) -> list[Contender]:
-    kernel = fv.products(fv_inputs(size), 1, bench.backend("native"))
-    local = _program(bench, "Local", "Local", size, 1)
+    inputs = fv_inputs(size)
+    return through_local(bench, inputs.params, fv.products(inputs, 1, bench.backend("native")))
+
+
+def through_local(bench: Bench, params: RlweParams, kernel: Contender) -> list[Contender]:
+    """One product through `Local`, beside its parts and beside SEAL."""
+    local = _program(bench, "Local", "Local", params, 1)
     # In Local's process, since what malloc does with a large block depends on a process's past.
     copy = local.contender("seal-python saves two ciphertexts and loads one", "copy")
     return [
         local.contender("from seal-python's ciphertexts to seal-python's"),
         replace(kernel, name=_KERNEL, note="native's arithmetic alone"),
         replace(copy, name=_COPY),
-        *_seal(bench, size, 1),
+        *_seal(bench, params, 1),
     ]
 
 
 def _client(size: str, pairs: int, bench: Bench) -> list[Contender]:
+    params = named_params(size)
+
     def make(name: str) -> Contender:
-        program = _program(bench, name, "Client", size, pairs, Stack(bench, 1, other=name == OTHER))
+        program = _program(
+            bench, name, "Client", params, pairs, Stack(bench, 1, other=name == OTHER)
+        )
         return program.contender("from seal-python's ciphertexts to seal-python's, on loopback")
 
     theirs = partial(make, OTHER)
-    return [make("Client"), *bench.optional(OTHER, theirs), *_seal(bench, size, pairs)]
+    return [make("Client"), *bench.optional(OTHER, theirs), *_seal(bench, params, pairs)]
 
 
 def _shared(bench: Bench) -> list[Contender]:

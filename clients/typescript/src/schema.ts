@@ -1913,7 +1913,7 @@ export interface components {
              * Suites
              * @default []
              */
-            suites?: ("fv" | "integer" | "circuits" | "poly" | "service" | "fleet" | "caller")[];
+            suites?: ("fv" | "integer" | "circuits" | "poly" | "service" | "fleet" | "caller" | "schemes")[];
             /**
              * Operations
              * @default []
