@@ -202,7 +202,7 @@ def measure(case: Case, simulate: bool = True) -> Figures:
     host = time.thread_time() - began - counted.waiting_seconds
     if not is_right(result):
         raise SystemExit(f"{case.name} gave a wrong answer")
-    device = counted.cycles / profile.projected_clock.mhz / 1e6
+    device = counted.cycles / profile.clock_mhz / 1e6
     return Figures(modelled, counted.cycles // case.results, host / (host + device))
 
 
