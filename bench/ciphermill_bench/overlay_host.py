@@ -16,8 +16,8 @@ from ciphermill_overlay.profiles import PROFILES
 from ciphermill_overlay.programs.fv import FvProgram
 
 _SHARE_TARGET, _WRITING_TARGET_S = 0.03, 4
-# The first run writes and checks the routines, and the second may still allocate buffers.
-_COLD_RUNS = 2
+# The first run writes and checks the routines, and the next few still allocate buffers.
+_COLD_RUNS = 4
 
 
 def dot_product(profile: str, runs: int) -> None:

@@ -19,7 +19,8 @@ from ciphermill_overlay.routine import Block, DeviceWords, Image, Launch, Routin
 from ciphermill_overlay.runner import Sampled
 
 # A launch takes steps up to this many instructions, and starts once it has this many serial cycles,
-# which is some 15 ms on a board. An idle device is started on an eighth of that.
+# which is some 15 ms on a board. An idle device is started on an eighth of that, and launches then
+# double, since a board's processor queues steps little faster than the device runs them.
 _LAUNCH_INSTRUCTIONS = 4000
 _LAUNCH_CYCLES = 4_000_000
 _KEPT_PROGRAMS = 8
@@ -203,7 +204,8 @@ class DeviceQueue:
             self._addresses += addresses
             self._length += launch.length
             self._cycles += launch.serial_cycles
-            if self._cycles >= (_LAUNCH_CYCLES if self._running else _LAUNCH_CYCLES // 8):
+            enough = 2 * self._running.serial_cycles if self._running else _LAUNCH_CYCLES // 8
+            if self._cycles >= min(enough, _LAUNCH_CYCLES):
                 self._submit()
         if self.sampled and self.sampled.picks(routine):
             self._checks.append(_Check(routine, operands, key, result))
