@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from gmpy2 import mpz
+from gmpy2 import mpz, xmpz
 
 from ciphermill_bench.cases import Case
 from ciphermill_bench.contenders import Contender, Sample
@@ -23,6 +23,7 @@ from ciphermill_core.integer.keygen import ParamsT, unsafe_keys_for_timing
 from ciphermill_core.integer.keys import Ciphertext, PublicKey, SecretKey
 from ciphermill_core.integer.multiply import multiply
 from ciphermill_core.integer.params import BOXES, CMNT, CNT, SIZES, CntParams
+from ciphermill_core.integer.plain import masked
 from ciphermill_core.integer.recrypt import recrypt
 
 _BATCH = 64
@@ -30,6 +31,7 @@ _BATCH = 64
 _WHOLE_ON_GMPY2 = 1 << 34
 _WHOLE = 1 << 40
 _LOW_WEIGHT = "low weight"
+_EXPANDED = "gmpy2 with the key expanded"
 
 
 @cache
@@ -80,6 +82,23 @@ def _cnt(size: str, count: int, low_weight: bool, backend: Backend) -> Contender
         return contender
     note = f"timed on {terms} of the {params.tau} terms, and scaled with its fixed costs"
     return replace(contender, basis="scaled", note=note)
+
+
+def _beside_expanded(count: int, bench: Bench) -> list[Contender]:
+    """The small key fits in memory whole, so a plain loop need not draw it from its seed."""
+    params: CntParams = replace(CNT["small"], secret_bits=BOXES)
+    (secret, key), rng = _keys(params), random.Random(0)
+    elements: list[mpz] = list(map(key.elements(0, params.tau).expand, range(params.tau)))
+
+    def encrypt() -> list[mpz]:
+        total = xmpz()
+        for element in elements:
+            total += element * mpz(rng.getrandbits(params.alpha))
+        return [((total.make_mpz() << 1) + masked(1, params)) % key.x0]
+
+    check = partial(_decrypts, secret, [1], noise.fresh(params))
+    loop = Contender(_EXPANDED, encrypt, check, note="one bit at a time, and with no residue check")
+    return [*bench.on_backends(partial(_cnt, "small", count, False), ["native"]), loop]
 
 
 def _cmnt(size: str, backend: Backend) -> Contender:
@@ -174,4 +193,11 @@ CASES = [case for size in SIZES for case in _cases_at(size)] + [
     )
     for size, bits in (("10^6 bits", 10**6), ("2^24 bits", 1 << 24), ("2^28 bits", 1 << 28))
     for reduced in (False, True)
+]
+CASES += [
+    Case("cnt.encrypt", "small", partial(_beside_expanded, count), name, [faster(_EXPANDED, goal)])
+    for count, name, goal in (
+        (1, "beside an expanded key", 4),
+        (_BATCH, f"each of {_BATCH}, beside an expanded key", 20),
+    )
 ]

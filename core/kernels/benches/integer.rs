@@ -25,7 +25,7 @@ fn random_bytes(len: usize, seed: u64) -> Vec<u8> {
 
 /// Elements are the bits of terms that reach a sum.
 fn sums(criterion: &mut Criterion) {
-    let (kernels, terms) = (kernels(), Seeded::new([7; 16], TERM_BITS, 0));
+    let (kernels, terms) = (kernels(), Seeded::new(&kernels(), [7; 16], TERM_BITS, 0));
     let low_weight =
         (0..TERMS * WIDTH).map(|i| u8::from((i % WIDTH).is_multiple_of(13)) << (i % 8)).collect();
     let mut group = criterion.benchmark_group("sums");
@@ -63,7 +63,7 @@ fn products(criterion: &mut Criterion) {
 }
 
 fn single_passes(criterion: &mut Criterion) {
-    let (kernels, terms) = (kernels(), Seeded::new([7; 16], TERM_BITS, 0));
+    let (kernels, terms) = (kernels(), Seeded::new(&kernels(), [7; 16], TERM_BITS, 0));
     let (number, weights) = (random_bytes(TERM_BITS / 8, 0), vec![u64::MAX; TERM_BITS / 32]);
     let mut words = vec![0; TERM_BITS / 128 * 2];
     let mut group = criterion.benchmark_group("single passes");

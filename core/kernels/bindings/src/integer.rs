@@ -27,8 +27,8 @@ struct SeededIntegers {
 }
 
 impl SeededIntegers {
-    fn stream(&self) -> Seeded {
-        Seeded::new(self.seed, self.bits, self.first)
+    fn stream(&self, kernels: &Kernels) -> Seeded {
+        Seeded::new(kernels, self.seed, self.bits, self.first)
     }
 }
 
@@ -52,13 +52,14 @@ impl IntegerKernels {
     ) -> PyResult<bool> {
         require(multipliers.shape()[1] == terms.count, "each term needs a multiplier")?;
         let Some(corrections) = corrections else {
-            self.run_sums(&terms.stream(), multipliers, outs, control, terms.count)?;
+            self.run_sums(&terms.stream(&self.0), multipliers, outs, control, terms.count)?;
             return Ok(true);
         };
         let (count, width) = (corrections.shape()[0], corrections.shape()[1]);
         require(count == terms.count && width > 0, "each term needs a correction")?;
         require(corrections.is_c_contiguous(), "corrections must be in C order")?;
-        let Some(corrected) = Corrected::new(terms.stream(), corrections.as_slice()?, width) else {
+        let Some(corrected) = Corrected::new(terms.stream(&self.0), corrections.as_slice()?, width)
+        else {
             return Ok(false);
         };
         self.run_sums(&corrected, multipliers, outs, control, count)?;
@@ -76,7 +77,8 @@ impl IntegerKernels {
         let slot_words = out.len() / terms.count.max(1);
         require((1..=slot_words).contains(&piece_words), "a piece must fit its slot")?;
         require((piece_words | slot_words).is_multiple_of(2), "lengths must be even")?;
-        let pieces = Pieces { chi: terms.stream(), count: terms.count, piece_words, slot_words };
+        let pieces =
+            Pieces { chi: terms.stream(&self.0), count: terms.count, piece_words, slot_words };
         self.run_sums(&pieces, powers, vec![out], control, terms.count)
     }
 
@@ -109,7 +111,9 @@ impl IntegerKernels {
         require(rows * length > 0 && weights.is_c_contiguous(), "bad weights")?;
         require(out.len() == rows * terms.count, "each row and term needs an output")?;
         let (weights, out) = (weights.as_slice()?, out.as_slice_mut()?);
-        detached(control, |control| self.0.dots(&terms.stream(), weights, length, out, control))
+        detached(control, |control| {
+            self.0.dots(&terms.stream(&self.0), weights, length, out, control)
+        })
     }
 }
 

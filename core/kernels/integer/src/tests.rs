@@ -113,7 +113,8 @@ fn sparse_sums_with_a_bit_at_each_edge_of_a_word() {
 
 #[test]
 fn the_key_stream_is_the_same_however_it_is_cut() {
-    let (stream, mut whole) = (Seeded::new([0; 16], 64 * 300 + 5, 0), vec![1; 320]);
+    let (stream, mut whole) =
+        (Seeded::new(&every_path()[0], [0; 16], 64 * 300 + 5, 0), vec![1; 320]);
     stream.fill(0, 0, &mut whole);
     // AES-128 of the zero block under the zero key.
     assert_eq!([whole[0], whole[1]].map(u64::swap_bytes), [0x66e94bd4ef8a2c3b, 0x884cfa59ca342b2e]);

@@ -1,6 +1,7 @@
 //! The long factors of a sum, produced a piece at a time.
 
 use super::cipher::Cipher;
+use crate::Kernels;
 use crate::carry::word_at;
 
 pub trait Terms: Sync {
@@ -26,8 +27,8 @@ pub struct Seeded {
 }
 
 impl Seeded {
-    pub fn new(seed: [u8; 16], bits: usize, first: u64) -> Self {
-        Self { cipher: Cipher::new(seed), bits, first }
+    pub fn new(kernels: &Kernels, seed: [u8; 16], bits: usize, first: u64) -> Self {
+        Self { cipher: Cipher::new(kernels.isa, seed), bits, first }
     }
 }
 
