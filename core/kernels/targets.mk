@@ -2,7 +2,7 @@
 CARGO := cd core/kernels && PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo
 RUST_BOARDS := aarch64-unknown-linux-gnu armv7-unknown-linux-gnueabihf
 
-.PHONY: rust-lint rust-test rust-cross rust-bench
+.PHONY: rust-lint rust-test rust-test-arm rust-cross rust-bench
 
 rust-lint: ## Check the kernels' format, and run clippy
 	$(CARGO) fmt --check
@@ -11,6 +11,13 @@ rust-lint: ## Check the kernels' format, and run clippy
 rust-test: ## Test the kernels on every path that this processor has
 	$(CARGO) test --locked --quiet --workspace --exclude ciphermill-bindings --exclude ciphermill-benches \
 		-- --show-output
+
+rust-test-arm: export CARGO_BUILD_TARGET := aarch64-unknown-linux-gnu
+rust-test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER := aarch64-linux-gnu-gcc
+rust-test-arm: export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER := qemu-aarch64 -L /usr/aarch64-linux-gnu
+rust-test-arm: ## The same for aarch64, under QEMU
+	rustup --quiet target add $(CARGO_BUILD_TARGET)
+	$(MAKE) rust-test
 
 # As Rust libraries, which need no cross linker, and unoptimised, which is quick.
 RUST_CROSS = --locked --quiet --config profile.dev.opt-level=0 --target $$board

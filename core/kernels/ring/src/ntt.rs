@@ -419,7 +419,7 @@ fn pass_within_vectors<V: Register, W: Width, const FORWARD: bool>(
     start: usize,
 ) {
     // The chains are long, so squares go in pairs wherever the registers hold two.
-    if V::LANES == 4 && !V::IS_PORTABLE && !W::Modulus::<V>::IS_WIDE {
+    if V::LANES == 4 && !V::IS_PACKED && !W::Modulus::<V>::IS_WIDE {
         on_squares::<V, W, FORWARD, 2>(plan, span, start);
     } else {
         on_squares::<V, W, FORWARD, 1>(plan, span, start);

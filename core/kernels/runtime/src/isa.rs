@@ -8,6 +8,8 @@ const OVERRIDE: &str = "CIPHERMILL_SIMD";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Isa {
     Portable,
+    /// Every aarch64 processor.
+    Neon,
     /// AVX2, FMA and BMI2.
     Avx2,
     /// Those, and AVX-512 F, DQ, BW and VL: Skylake-SP, Zen 4 and later.
@@ -17,11 +19,13 @@ pub enum Isa {
 }
 
 impl Isa {
-    pub const ALL: [Self; 4] = [Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Ifma];
+    pub const ALL: [Self; 5] =
+        [Self::Portable, Self::Neon, Self::Avx2, Self::Avx512, Self::Avx512Ifma];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Portable => "portable",
+            Self::Neon => "neon",
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
             Self::Avx512Ifma => "avx512-ifma",
@@ -34,6 +38,7 @@ impl Isa {
             use std::arch::is_x86_feature_detected as has;
             match self {
                 Self::Portable => true,
+                Self::Neon => false,
                 Self::Avx2 => has!("avx2") && has!("fma") && has!("bmi2"),
                 Self::Avx512 => {
                     Self::Avx2.is_supported()
@@ -47,7 +52,7 @@ impl Isa {
         }
         #[cfg(not(target_arch = "x86_64"))]
         {
-            self == Self::Portable
+            self == Self::Portable || (self == Self::Neon && cfg!(target_arch = "aarch64"))
         }
     }
 

@@ -4,6 +4,9 @@
 //! instructions only by being inlined into [`vectorized!`](crate::vectorized), so whatever a kernel
 //! calls with a vector must be `#[inline(always)]`.
 
+#[cfg(target_arch = "aarch64")]
+#[doc(hidden)]
+pub mod neon;
 mod pack;
 mod scalar;
 #[cfg(test)]
@@ -115,8 +118,8 @@ pub trait Vector:
 
 /// The vector of one instruction set. Unlike a [`Pack`] of them, it can move values between lanes.
 pub trait Register: Vector {
-    /// Whether it is an array of scalars, and not one of the processor's vector registers.
-    const IS_PORTABLE: bool = false;
+    /// Whether it takes several of the processor's registers.
+    const IS_PACKED: bool = false;
     /// `LANES` vectors.
     type Square: Pod + AsRef<[Self]> + AsMut<[Self]>;
 
@@ -136,8 +139,8 @@ pub trait Register: Vector {
     }
 }
 
-/// Evaluates `$body` with `$V` as the [`Register`] of an instruction set, or as [`Portable`] with
-/// so many lanes.
+/// Evaluates `$body` with `$V` as the [`Register`] of an instruction set, or as [`Portable`]. That
+/// and NEON's have so many lanes.
 ///
 /// # Panics
 /// If the processor lacks the instruction set.
@@ -155,6 +158,11 @@ macro_rules! with_vector {
             #[cfg(target_arch = "x86_64")]
             $crate::Isa::Avx512 | $crate::Isa::Avx512Ifma => {
                 type $V = $crate::simd::x86::Avx512;
+                $body
+            }
+            #[cfg(target_arch = "aarch64")]
+            $crate::Isa::Neon => {
+                type $V = $crate::simd::neon::Neon<{ usize::div_ceil($portable_lanes, 2) }>;
                 $body
             }
             _ => {
@@ -202,13 +210,18 @@ macro_rules! call_vectorized {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: as above.
             $crate::Isa::Avx512 | $crate::Isa::Avx512Ifma => unsafe { avx512($($arg),*) },
+            #[cfg(target_arch = "aarch64")]
+            $crate::Isa::Neon => {
+                $generic::<$crate::simd::neon::Neon<{ usize::div_ceil($portable_lanes, 2) }>>($($arg),*)
+            }
             _ => $generic::<$crate::simd::Portable<$portable_lanes>>($($arg),*),
         }
     }};
 }
 
 /// As [`call_vectorized!`](crate::call_vectorized), for a kernel that multiplies words. Only such
-/// kernels are compiled once more for IFMA.
+/// kernels are compiled once more for IFMA. NEON has no 64-bit product, so it leaves them to the
+/// portable vector, which has as many lanes.
 #[macro_export]
 macro_rules! call_with_ifma {
     ($isa:expr, $portable_lanes:expr, $generic:ident($($arg:ident: $type:ty),*)) => {{
@@ -222,6 +235,8 @@ macro_rules! call_with_ifma {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: the processor has these features, as the guard checks.
             isa @ $crate::Isa::Avx512Ifma if isa.is_supported() => unsafe { ifma($($arg),*) },
+            #[cfg(target_arch = "aarch64")]
+            $crate::Isa::Neon => $generic::<$crate::simd::Portable<$portable_lanes>>($($arg),*),
             isa => $crate::call_vectorized!(isa, $portable_lanes, $generic($($arg: $type),*)),
         }
     }};

@@ -74,10 +74,15 @@ impl<V: Vector, const N: usize> Vector for Pack<V, N> {
             V::prefetch(address.wrapping_byte_add(CACHE_LINE * line));
         }
     }
+
+    #[inline(always)]
+    fn prefetch_far<T>(address: *const T) {
+        V::prefetch_far(address);
+    }
 }
 
 impl<const N: usize> Register for Portable<N> {
-    const IS_PORTABLE: bool = true;
+    const IS_PACKED: bool = true;
     type Square = [Self; N];
 
     #[inline(never)]

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 
 use super::{MAX_LANES, Register};
-use crate::{Isa, call_with_ifma};
+use crate::{Isa, call_vectorized, call_with_ifma};
 
 const WORDS: [u64; MAX_LANES] =
     [u64::MAX, 1, 1 << 63, 0x1234_5678_9abc_def0, 0, 63, 64, 0xfedc_ba98_0000_0007];
@@ -91,6 +91,7 @@ fn check_all<V: Register>() {
 fn every_operation() {
     println!("instruction sets: {:?}", Isa::supported());
     for isa in Isa::supported() {
+        call_vectorized!(isa, 4, check_all());
         call_with_ifma!(isa, MAX_LANES, check_all());
     }
 }
