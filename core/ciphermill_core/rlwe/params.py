@@ -36,7 +36,7 @@ class RlweParams(RingWithPlainModulus):
     digit_primes: int = 1
     scheme: SchemeName = "fv"
 
-    @property
+    @cached_property
     def ntt_form(self) -> bool:
         """Whether the scheme keeps its ciphertexts transformed."""
         return self.scheme != "fv"

@@ -84,18 +84,25 @@ def load_ciphertext(data: Buffer, params: RlweParams) -> tuple[Words, float]:
 def save_ciphertext(
     words: Words, params: RlweParams, flavour: Flavour, scale: float = 1
 ) -> list[Buffer]:
-    fields = _fields(words, params, params.ntt_form)
-    if params.scheme == "ckks":
-        fields = fields._replace(scale=scale)
-    elif params.scheme == "bgv":
-        check_bgv_version(flavour.version)
-        fields = fields._replace(correction=int(scale))
-        if flavour.version == _BGV_IN_COEFFICIENTS:
-            words = transforms.inverse(words, params.primes)
-            fields = fields._replace(ntt_form=False)
+    fields = ciphertext_fields(len(words), words.shape[1], params, flavour.version, scale)
+    if fields.ntt_form != params.ntt_form:
+        words = transforms.inverse(words, params.primes)
     if flavour.compression == "none":
         return uncompressed.write(words, fields, flavour.version)
     return wrap(layout.write_ciphertext(layout.Ciphertext(fields, words), flavour), flavour)
+
+
+@lru_cache(maxsize=256)
+def ciphertext_fields(
+    parts: int, level: int, params: RlweParams, version: str, scale: float
+) -> layout.CiphertextFields:
+    """What this version of SEAL has in the file of such a ciphertext."""
+    params_id, shape = params.id_at(level), (parts, level, params.n)
+    if params.scheme != "bgv":
+        return layout.CiphertextFields(params_id, params.ntt_form, shape, scale)
+    check_bgv_version(version)
+    ntt_form = version != _BGV_IN_COEFFICIENTS
+    return layout.CiphertextFields(params_id, ntt_form, shape, correction=int(scale))
 
 
 def bgv_version(data: Buffer) -> str:
@@ -220,13 +227,10 @@ def _read_params(body: Body) -> RlweParams:
     return seal_params(fields.n, fields.primes, fields.t, scheme)
 
 
-def _fields(words: Words, params: RlweParams, ntt_form: bool) -> layout.CiphertextFields:
-    parts, count, n = words.shape
-    return layout.CiphertextFields(params.id_at(count), ntt_form, (parts, count, n))
-
-
 def _key_part(words: Words, params: RlweParams) -> layout.Ciphertext:
-    return layout.Ciphertext(_fields(words, params, ntt_form=True), words)
+    parts, count, n = words.shape
+    fields = layout.CiphertextFields(params.id_at(count), True, (parts, count, n))
+    return layout.Ciphertext(fields, words)
 
 
 def _rows(words: Words, n: int, primes: Sequence[int]) -> Words:

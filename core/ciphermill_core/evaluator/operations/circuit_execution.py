@@ -69,7 +69,7 @@ class Execution:
         results = run.computed(run_plan(self._scheme, plan, self, run.control))
         for (words, budget), node, version in zip(results, plan.outputs, versions, strict=True):
             flavour = Flavour(version, self._compression)
-            recorded = version if flavour.major >= 4 else None
+            recorded = None if version.startswith("3") else version
             summary = checks.summary_of(words, params, round(budget, 1), node.scale, recorded)
             run.emit(formats.save_ciphertext(words, params, flavour, node.scale), summary)
             self._budgets.append(budget)
@@ -79,13 +79,16 @@ class Execution:
         """Record the least estimate, and warn of a poor one. `describe` names an output."""
         run, params, least = self._run, self._params, min(self._budgets)
         run.metrics[circuit_quality.metric(params)] = math.floor(least)
-        warnings = [circuit_quality.warning(params, least, describe(self._budgets.index(least)))]
+        if least < circuit_quality.least_bits(params):
+            output = describe(self._budgets.index(least))
+            run.warnings.append(circuit_quality.warning(params, least, output))
         if params.scheme == "ckks":
             rooms = [circuit_quality.headroom_bits(params, n.level, n.scale) for n in self._outputs]
             least = min(rooms)
             run.metrics["headroom_bits"] = math.floor(least)
-            warnings.append(circuit_quality.headroom_warning(least, describe(rooms.index(least))))
-        run.warnings += filter(None, warnings)
+            if least < 0:
+                output = describe(rooms.index(least))
+                run.warnings.append(circuit_quality.headroom_warning(least, output))
 
     def ciphertexts(self, names: Sequence[str]) -> list[Ciphertext]:
         ids = [self._ids[name] for name in names]

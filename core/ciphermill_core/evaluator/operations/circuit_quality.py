@@ -13,21 +13,24 @@ def metric(params: RlweParams) -> str:
     return "precision_bits" if params.scheme == "ckks" else "noise_budget_bits"
 
 
-def warning(params: RlweParams, bits: float, output: str) -> JobWarning | None:
-    """The warning for an output with this estimate, if it deserves one."""
-    if params.scheme == "ckks" and bits < _LEAST_PRECISION_BITS:
+def least_bits(params: RlweParams) -> float:
+    """An estimate below this gets a warning."""
+    return _LEAST_PRECISION_BITS if params.scheme == "ckks" else 0
+
+
+def warning(params: RlweParams, bits: float, output: str) -> JobWarning:
+    """For an output whose estimate is below `least_bits`."""
+    if params.scheme == "ckks":
         detail = (
             f"{output} is imprecise: its estimated error is up to 2^{math.ceil(-bits)}. Use a "
             "larger scale, with primes of its size"
         )
         return JobWarning(code="low-precision", detail=detail)
-    if bits < 0:
-        detail = (
-            f"{output} is unlikely to decrypt: its estimated noise is {math.ceil(-bits)} bits too "
-            "large. Use a larger q, a smaller t or fewer products in a row"
-        )
-        return JobWarning(code="noise-budget", detail=detail)
-    return None
+    detail = (
+        f"{output} is unlikely to decrypt: its estimated noise is {math.ceil(-bits)} bits too "
+        "large. Use a larger q, a smaller t or fewer products in a row"
+    )
+    return JobWarning(code="noise-budget", detail=detail)
 
 
 def headroom_bits(params: RlweParams, level: int, scale: float) -> float:
@@ -35,9 +38,7 @@ def headroom_bits(params: RlweParams, level: int, scale: float) -> float:
     return math.log2(params.modulus(level)) - 1 - math.log2(scale)
 
 
-def headroom_warning(bits: float, output: str) -> JobWarning | None:
-    if bits >= 0:
-        return None
+def headroom_warning(bits: float, output: str) -> JobWarning:
     detail = (
         f"{output} has room only for values within ±{2**bits:.3g}, since its scale takes up all "
         "its primes. Rescale sooner, or use more primes"
