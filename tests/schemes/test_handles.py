@@ -101,6 +101,13 @@ def test_inputs_of_other_scales_and_levels_are_matched_by_arithmetic(local):
         assert np.abs(p.decrypt(ckks.evaluate(handle)) - expected).max() < 1e-8
 
 
+def test_values_that_share_a_job_keep_their_own_scales(local):
+    p, scales = small(), [2.0**25, SCALE, 2.0**50]
+    ckks = p.session(local)
+    results = ckks.evaluate_many(ckks.input(p.encrypt(X, 0, scale)) * 0.5 for scale in scales)
+    assert [result.scale() for result in results] == scales
+
+
 def test_a_plaintext_of_any_scale_and_level_is_encoded_again(local):
     p = small()
     ckks, x = p.session(local), p.encrypt(X)

@@ -104,15 +104,18 @@ def quick_and_long(quick):
 @pytest.mark.parametrize("chain", CKKS_CHAINS)
 def test_ckks_is_as_precise_as_it_says(chain, seeds):
     bits, scale = CKKS_CHAINS[chain]
-    p, spare = party("ckks", N, bits), []
+    p, spare, poor = party("ckks", N, bits), [], 0
     for seed, data, summary, expected in results(p, seeds, scale, manage_levels=True):
         measured = -math.log2(np.abs(p.decrypt(data) - expected).max() + 2.0**-60)
-        assert measured > max(summary.noise_budget_bits - 1, math.log2(scale) - 20), seed
+        assert measured > summary.noise_budget_bits - 1, seed
+        poor += measured < math.log2(scale) - 20
         spare.append(measured - summary.noise_budget_bits)
         if seed % 3 == 0 and p.load(data).coeff_modulus_size() > 1:
             assert p.load(data).scale() == scale, seed
     assert len(spare) > 1.6 * len(seeds)
     assert 0 < np.median(spare) < 4
+    # A scale above the primes grows with each product, and bringing it back costs precision.
+    assert poor <= (len(spare) / 100 if chain == "primes below the scale" else 0)
 
 
 @pytest.mark.parametrize("seeds", quick_and_long(60), ids=["quick", "long"])

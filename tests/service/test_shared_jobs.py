@@ -2,6 +2,7 @@
 
 import pytest
 
+import ciphermill
 from tests.service.work import Cnt, Fv, cancel, patched_python, stored_files
 from tests.support.servers import Redis, wait_for
 from tests.support.service import Service
@@ -103,3 +104,17 @@ def test_a_circuit_is_shared_by_its_independent_outputs(fleet):
     job = fleet.run(request)
     assert list(map(fv.decrypt, job["outputs"])) == [fv.times(fv.y, fv.y), fv.times(fv.x, fv.x)]
     assert job["metrics"]["parts"] == 2
+
+
+def test_a_ckks_circuit_is_shared_and_reports_its_worst_part(fleet):
+    keys, client = ciphermill.CkksKeys.generate("ckks-8192"), ciphermill.Client(fleet.url)
+    ckks = client.ckks(keys)
+    x = ckks.input(keys.encrypt([0.5]))
+    ckks.evaluate(1024 * x * x + x * x * x)
+    worst = client.last_job.metrics
+    stored = ckks.store([x + 1, -x, 1024 * x * x + x * x * x, x * 3])
+    metrics = client.last_job.metrics
+    assert metrics.parts > 1
+    assert (metrics.precision_bits, metrics.headroom_bits) == (worst.precision_bits, 18)
+    found = [keys.decrypt(result)[0] for result in ckks.evaluate_many(stored)]
+    assert found == pytest.approx([1.5, -0.5, 256.125, 1.5], abs=1e-4)

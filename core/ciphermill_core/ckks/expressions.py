@@ -23,10 +23,14 @@ _MOST_WEIGHTS = 4
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    """`size` counts the steps to repeat for another scale, and `moves` the rotations in a row."""
+    """`nominal` is the least scale among its inputs, which it takes where it may take any.
+
+    `size` counts the steps to repeat for another scale, and `moves` the rotations in a row.
+    """
 
     level: int
     scale: float
+    nominal: float
     free: bool
     size: int
     moves: int
@@ -84,16 +88,13 @@ def same_scale(a: float, b: float) -> bool:
 
 
 class Algebra:
-    """Makes expressions. A level may come out below 1, which the caller must refuse.
+    """Makes expressions. A level may come out below 1, which the caller must refuse."""
 
-    `nominal` is the scale for values that may have any.
-    """
+    def __init__(self, params: RlweParams) -> None:
+        self._primes = params.primes
 
-    def __init__(self, params: RlweParams, nominal: float) -> None:
-        self._primes, self.nominal = params.primes, nominal
-
-    def computed(self, node: Node) -> Computed:
-        return Computed(node.level, node.scale, False, 0, 0, node)
+    def computed(self, node: Node, nominal: float) -> Computed:
+        return Computed(node.level, node.scale, nominal, False, 0, 0, node)
 
     def linear(
         self,
@@ -105,14 +106,15 @@ class Algebra:
         # Of the terms at that level, those that are not free must keep their scale.
         lowest = [e for number, e in terms if e.level == level and is_whole(number)]
         fixed = [e.scale for e in lowest if not e.free]
+        nominal = min(e.nominal for _, e in terms)
         if not fixed:
-            scale = lowest[0].scale if lowest else self.nominal
+            scale = lowest[0].scale if lowest else nominal
         elif all(same_scale(each, fixed[0]) for each in fixed):
             scale = fixed[0]
         else:
-            level, scale, fixed = level - 1, self.nominal, []
+            level, scale, fixed = level - 1, nominal, []
         size, moves = 1 + sum(e.size for _, e in terms), max(e.moves for _, e in terms)
-        return Linear(level, scale, not fixed, size, moves, terms, plains)
+        return Linear(level, scale, nominal, not fixed, size, moves, terms, plains)
 
     def weighted(self, value: Expression, weight: Given) -> Expression:
         number, value = _unwrapped(1, value)
@@ -133,30 +135,33 @@ class Algebra:
         return reordered if reordered.level > as_written.level else as_written
 
     def moved(self, value: Expression, step: Step, rotations: int) -> Moved:
-        size = value.size + rotations
-        return Moved(value.level, value.scale, value.free, size, value.moves + 1, value, step)
+        size, moves = value.size + rotations, value.moves + 1
+        return Moved(value.level, value.scale, value.nominal, value.free, size, moves, value, step)
 
-    def plain_product(self, left: float, right: float, level: int) -> tuple[float, int]:
+    def plain_product(self, left: Expression, right: Expression, level: int) -> tuple[float, int]:
         """The scale of a product at this level once it is rescaled, and an integer in that scale.
 
         The integer is 1, unless the prime is so large that precision would be lost by it.
         """
-        scale = left * right / self._primes[level - 1]
-        boost = int(min(self.nominal / scale, 2.0**60)) if 0 < scale <= self.nominal / 2 else 1
+        scale = left.scale * right.scale / self._primes[level - 1]
+        nominal = min(left.nominal, right.nominal)
+        boost = int(min(nominal / scale, 2.0**60)) if 0 < scale <= nominal / 2 else 1
         return scale * boost, boost
 
     def _weighted(self, value: Expression, weights: tuple[Given, ...]) -> Weighted:
-        return Weighted(value.level - 1, self.nominal, True, 2, value.moves, value, weights)
+        scale = value.nominal
+        return Weighted(value.level - 1, scale, scale, True, 2, value.moves, value, weights)
 
     def _product(self, left: Expression, right: Expression) -> Product:
         level, sides = min(left.level, right.level), {left, right}
         free = any(side.is_free_at(level) for side in sides)
-        scale, _ = self.plain_product(left.scale, right.scale, max(level, 1))
-        if free and scale > 2 * self.nominal:
-            scale = self.nominal
+        scale, _ = self.plain_product(left, right, max(level, 1))
+        nominal = min(left.nominal, right.nominal)
+        if free and scale > 2 * nominal:
+            scale = nominal
         even = left.level == right.level and not any(map(_is_uneven, sides))
         size, moves = 1 + sum(side.size for side in sides), max(side.moves for side in sides)
-        return Product(level - 1, scale, free, size, moves, left, right, even)
+        return Product(level - 1, scale, nominal, free, size, moves, left, right, even)
 
     def _balanced(self, factors: Sequence[Expression]) -> Expression:
         """Multiplying the two highest, again and again, loses the fewest levels."""

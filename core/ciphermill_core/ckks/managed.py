@@ -32,7 +32,7 @@ from ciphermill_core.rlwe.circuit.steps import Step
 _MOST_REPEATED_STEPS = 12
 # This bounds the depth of recursion, as the levels do for products.
 _MOST_MOVES = 8
-# An input is a product that awaits its rescaling if it keeps about a scale's worth after that.
+# An input is a product that awaits its rescaling if it keeps about a prime's worth after that.
 _LEAST_SCALE, _SCALE_SLACK = 2.0**25, 32
 
 
@@ -56,11 +56,11 @@ class ManagedCkksLowering(CkksLowering):
         super().__init__(*arguments)
         self._output_scales = output_scales
         self._nodes: dict[tuple[Expression, complex, int, float], Node] = {}
-        inputs = {name: self.node(name) for name in self.values}
-        scales = output_scales.values() or [self._usual_scale(node) for node in inputs.values()]
-        self._algebra = Algebra(self.params, min(scales, default=1))
+        self._algebra = Algebra(self.params)
+        self._largest_output_scale = max(output_scales.values(), default=0)
+        inputs = {name: self._rescaled(self.node(name)) for name in self.values}
         self._expressions: dict[str, Expression] = {
-            name: self._algebra.computed(self._rescaled(node)) for name, node in inputs.items()
+            name: self._algebra.computed(node, node.scale) for name, node in inputs.items()
         }
 
     def take(self, step: Step, shared: bool) -> None:
@@ -75,7 +75,7 @@ class ManagedCkksLowering(CkksLowering):
         self._check_scale(value.scale, value.level)
         repeatable = value.free and value.size <= _MOST_REPEATED_STEPS
         if (shared and not repeatable) or value.moves > _MOST_MOVES:
-            value = self._algebra.computed(self._own(value))
+            value = self._algebra.computed(self._own(value), value.nominal)
         self._expressions[step.out] = value
 
     def output(self, name: str) -> Node:
@@ -102,18 +102,13 @@ class ManagedCkksLowering(CkksLowering):
         """Whether there is room for values from −1 to 1."""
         return scale < min(self.params.modulus(level) // 2, LARGEST)
 
-    def _usual_scale(self, node: Node) -> float:
-        prime = self._last_prime(node.level)
-        is_product = node.level > 1 and node.scale / prime >= max(
-            prime / _SCALE_SLACK, _LEAST_SCALE
-        )
-        return node.scale / prime if is_product else node.scale
-
     def _rescaled(self, node: Node) -> Node:
-        scale = node.scale / self._last_prime(node.level)
-        if node.level == 1 or scale < self._algebra.nominal / _SCALE_SLACK:
+        """An input, rescaled if it is a product that awaits that."""
+        prime = self._last_prime(node.level)
+        is_product = node.scale / prime >= max(prime / _SCALE_SLACK, _LEAST_SCALE)
+        if node.level == 1 or not is_product or node.scale <= self._largest_output_scale:
             return node
-        return self.builder.rescale(Sum.of(node), scale)
+        return self.builder.rescale(Sum.of(node), node.scale / prime)
 
     # From steps to expressions.
 
@@ -145,7 +140,7 @@ class ManagedCkksLowering(CkksLowering):
             case "negate":
                 return self._algebra.linear([(-1, value)])
             case "relinearize":
-                return self._algebra.computed(self._two_parts(self._own(value)))
+                return self._algebra.computed(self._two_parts(self._own(value)), value.nominal)
             case "mod_switch_to_next":
                 return self._switched(value, value.level - 1)
             case "mod_switch_to":
@@ -162,8 +157,8 @@ class ManagedCkksLowering(CkksLowering):
 
     def _switched(self, value: Expression, level: int) -> Expression:
         self._check_switch(value.level, level)
-        scale = self._algebra.nominal if value.is_free_at(level) else value.scale
-        return self._algebra.computed(self._node(value, 1, level, scale))
+        scale = value.nominal if value.is_free_at(level) else value.scale
+        return self._algebra.computed(self._node(value, 1, level, scale), value.nominal)
 
     # From expressions to nodes. A value is asked only for what it can give: any number and scale
     # where it is free, and elsewhere a whole number and its own scale.
@@ -222,7 +217,7 @@ class ManagedCkksLowering(CkksLowering):
         left, right = sorted(
             [value.left, value.right], key=lambda e: (e.level, e.free), reverse=True
         )
-        usual, boost = self._algebra.plain_product(left.scale, right.scale, level)
+        usual, boost = self._algebra.plain_product(left, right, level)
         if not value.free or (is_whole(number) and same_scale(usual, terms.scale)):
             a, b, number = self._own(left), self._own(right), number * boost
         elif left is right:

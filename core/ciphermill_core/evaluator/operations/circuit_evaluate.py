@@ -34,6 +34,8 @@ from ciphermill_core.rlwe.circuit.steps import Input
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.seal.container import Flavour
 
+_SMALL_CIRCUIT = 4
+
 
 class _Planned(NamedTuple):
     """`versions` are those of SEAL to write the outputs in."""
@@ -82,6 +84,19 @@ class _Evaluate(Operation[EvaluateRequestT]):
 
     def ring(self, request: EvaluateRequestT, inputs: Inputs) -> RlweParams:
         return rlwe_common.load_params(inputs, request.params)
+
+    def is_small(self, request: EvaluateRequestT) -> bool:
+        """A few products, which is how clients multiply under BGV and CKKS."""
+        steps, most = request.circuit, _SMALL_CIRCUIT
+        if (
+            isinstance(steps, str)
+            or max(map(len, (steps, request.inputs, request.outputs or ()))) > most
+        ):
+            return False
+        return all(
+            step.op == "multiply" and [type(arg) for arg in step.args[:3]] == [str, str]
+            for step in steps
+        )
 
     def split(self, request: EvaluateRequestT, count: int) -> list[EvaluateRequestT]:
         return split_circuit(request, count)
