@@ -308,6 +308,7 @@ class Bench:
         self.sessions = dict.fromkeys(makers, getattr(where, scheme)(self.keys))
         if scheme != "bgv":  # TenSEAL has none.
             context, vector, tensor = _tenseal(real)
+            self.context = context
             makers["vector"] = lambda values: vector(context, values)
             makers["tensor"] = lambda values: tensor(context, values)
             makers["batched"] = lambda values: tensor(context, values, batch=True)
