@@ -21,6 +21,8 @@ _BLOCK = re.compile(
 )
 # In these suites each case has contenders of its own, so columns would be mostly empty.
 _LISTED = ("service", "fleet")
+# Its cycles do not depend on the host, and the overlay's own page has them.
+_SIMULATOR = "fpga-sim"
 
 
 def rewrite(
@@ -70,7 +72,7 @@ def _host(report: Report) -> str:
     facts = {
         "Host": report.host.machine,
         "Taken": f"{taken}, from a load average of {report.host.load:.1f}",
-        **report.versions,
+        **{name: text for name, text in report.versions.items() if name != _SIMULATOR},
     }
     return _table(("Of this run", ""), facts.items())
 
@@ -112,7 +114,7 @@ def _list(cases: Sequence[CaseResult], *, times: bool) -> str:
         (case.title, figure.subject, _cell(figure))
         for case in cases
         for figure in case.figures
-        if times or not figure.is_host_time
+        if (times or not figure.is_host_time) and figure.contender != _SIMULATOR
     ]
     return _table(("Work", "Of", "Median"), rows)
 
