@@ -11,7 +11,7 @@ bench-competitors: .venv/.dev ## Install Lattigo, OpenFHE and fhe.rs for `cipher
 	ciphermill bench --install-competitors
 
 bench-figures: .venv/.dev ## Run every benchmark, on a quiet machine, into docs/performance.json
-	ciphermill bench --all --out docs/performance.json
+	ciphermill bench --all --skip fpga-sim --out docs/performance.json
 
 bench-caller: .venv/.dev ## Time what a caller waits, beside AGAINST=another/ciphermill, for the manual
 	ciphermill bench --suite caller --suite fv --skip gmpy2 $(if $(AGAINST),--against '$(AGAINST)') \

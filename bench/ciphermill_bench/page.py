@@ -21,8 +21,6 @@ _BLOCK = re.compile(
 )
 # In these suites each case has contenders of its own, so columns would be mostly empty.
 _LISTED = ("service", "fleet")
-# Its cycles do not depend on the host, and the overlay's own page has them.
-_SIMULATOR = "fpga-sim"
 
 
 def rewrite(
@@ -72,7 +70,7 @@ def _host(report: Report) -> str:
     facts = {
         "Host": report.host.machine,
         "Taken": f"{taken}, from a load average of {report.host.load:.1f}",
-        **{name: text for name, text in report.versions.items() if name != _SIMULATOR},
+        **report.versions,
     }
     return _table(("Of this run", ""), facts.items())
 
@@ -114,7 +112,7 @@ def _list(cases: Sequence[CaseResult], *, times: bool) -> str:
         (case.title, figure.subject, _cell(figure))
         for case in cases
         for figure in case.figures
-        if (times or not figure.is_host_time) and figure.contender != _SIMULATOR
+        if times or not figure.is_host_time
     ]
     return _table(("Work", "Of", "Median"), rows)
 
