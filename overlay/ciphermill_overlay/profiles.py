@@ -166,7 +166,10 @@ PROFILES = {
     )
 }
 # The clocks of the bitstreams that the open flow builds, margin included. A build must reach these.
-ROUTED = {PROFILES["wide8"]: Clock(100, "timed by nextpnr 0.11.1 after routing")}
+ROUTED = {
+    PROFILES[name]: Clock(mhz, "timed by nextpnr 0.11.1 after routing")
+    for name, mhz in (("wide8", 100), ("narrow16", 83.333))
+}
 # The published multipliers, which docs/designs.md describes.
 DESIGNS = {
     profile.name: profile

@@ -223,7 +223,7 @@ def test_a_board_takes_one_backend_at_a_time(device, tmp_path, monkeypatch):
     first = FpgaBackend()
     assert np.array_equal(rotation(first.fv(PARAMS))(), EXPECTED)
     usage = first.take_usage()
-    assert (usage.simulated, usage.clock_mhz) == (False, 150)
+    assert (usage.simulated, usage.clock_mhz) == (False, 83.333)
     assert usage.cycles > usage.memory_wait_cycles > 0
     with pytest.raises(UnavailableError, match="another process"):
         FpgaBackend()

@@ -52,7 +52,7 @@ def simulated(service, request):
     job = service.run(request | {"backend": "fpga-sim"})
     metrics = job["metrics"]
     assert metrics["backend"] == "fpga-sim"
-    assert metrics["projected_s"] == pytest.approx(metrics["cycles"] / 150e6, rel=0.01)
+    assert metrics["projected_s"] == pytest.approx(metrics["cycles"] / 83.333e6, rel=0.01)
     assert metrics["cycles"] > 100_000
     assert metrics["profile"] == "narrow16"
     assert 0 < metrics["host_s"] < metrics["compute_s"]
