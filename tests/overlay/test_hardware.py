@@ -88,7 +88,8 @@ def test_every_routine_gives_the_models_words_while_memory_stalls():
 def test_the_wide_profile_runs_seals_default_primes(monkeypatch):
     monkeypatch.setenv("CIPHERMILL_SIM_PROFILE", "wide8")
     backend, seal = SimulatedBackend(), session(4096)
-    assert backend.describe() == "profile wide8: 8 lanes of 49 bits, simulated"
+    described = "profile wide8: 8 lanes of 49 bits, simulated, projected at 100 MHz as timed by"
+    assert backend.describe().startswith(f"{described} nextpnr")
     params = formats.load_params(seal.params_bytes)
     engine, x = backend.fv(params), seal.random_values()
     saved = seal.encrypt(x)

@@ -34,7 +34,7 @@ def folder(tmp_path, monkeypatch, no_routines_on_disk):
 
 
 def test_a_routine_comes_back_whole(folder):
-    plan = seeded.plan(NARROW, 2_000_000, 16, 2, 64)
+    plan = seeded.plan(seeded.Task(NARROW, 2_000_000, 16, 2, 64))
     first, again = (routine_files.kept(seeded.routine, [plan]) for _ in range(2))
     [path] = folder.iterdir()
     assert path.name.startswith(f"v{isa.VERSION}-")
