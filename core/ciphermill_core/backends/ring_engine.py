@@ -101,6 +101,16 @@ class BaseEngine(ABC, Generic[KeyT]):
         Bit for bit what SEAL gives: the automorphism comes before the cut into digits.
         """
 
+    def apply_galois_many(
+        self, value: Value, keys: Sequence[tuple[int, KeyT]], control: Control
+    ) -> list[Value]:
+        """One two-part value under several automorphisms, each given as (element, key).
+
+        An engine may cut the value into digits once for all of them (Halevi and Shoup, 2018). The
+        results then have the plaintexts of `apply_galois` and no more noise, but not its bits.
+        """
+        return [self.apply_galois([value], element, key, control)[0] for element, key in keys]
+
     @abstractmethod
     def dot(
         self, values: Sequence[Value], rows: Sequence[Sequence[Value]], control: Control
