@@ -1,4 +1,4 @@
-// Ciphermill's overlay: a microprogrammed vector coprocessor. docs/overlay.md describes it.
+// Ciphermill's overlay: a microprogrammed vector coprocessor. docs/coprocessor.md describes it.
 //
 // One AXI4-Lite slave (s_*) and AXI4 masters (m_*): read port 0 fetches the program, read ports 1
 // and 2 load, and the write port stores. Bursts are INCR, of full-width aligned beats with every

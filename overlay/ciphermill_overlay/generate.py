@@ -6,12 +6,13 @@ Run `python -m ciphermill_overlay.generate` from the repository's root.
 import re
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import takewhile
 from pathlib import Path
 
 from ciphermill_overlay import aes, isa, registers
 
 PACKAGE = Path("hdl/rtl/mill_pkg.sv")
-MANUAL = Path("docs/overlay.md")
+MANUAL = Path("docs/coprocessor.md")
 _FORMATS = tuple(dict.fromkeys(isa.FORMATS.values()))
 
 
@@ -92,11 +93,21 @@ def _structure(layout: isa.Format, bits: int) -> Iterator[str]:
 
 
 def _instruction_tables() -> Iterator[str]:
+    """Each format's fields. Those that it shares with an earlier format are only named."""
+    described: dict[isa.Field, str] = {}
     for layout in _FORMATS:
-        opcodes = [f"`{op.name}` ({op.value})" for op in isa.FORMATS if isa.FORMATS[op] is layout]
-        yield f"\n**{', '.join(opcodes)}.** {layout.meaning}\n"
-        yield "| Field | Bits | Meaning |\n|---|---|---|"
-        yield from (f"| `{f.name}` | {f.bits} | {f.meaning} |" for f in layout.fields)
+        ops = [op for op in isa.FORMATS if isa.FORMATS[op] is layout]
+        shared = list(takewhile(described.__contains__, layout.fields))
+        own = layout.fields[len(shared) :]
+        text = f"**{', '.join(f'`{op.name}` ({op.value})' for op in ops)}.** {layout.meaning}"
+        if shared:
+            text += f" It has `{described[shared[0]]}`'s fields up to `{shared[-1].name}`"
+            text += ", and then:" if own else "."
+        yield f"\n{text}"
+        if own:
+            yield "\n| Field | Bits | Meaning |\n|---|---|---|"
+            yield from (f"| `{f.name}` | {f.bits} | {f.meaning} |" for f in own)
+        described.update(dict.fromkeys(own, ops[0].name))
     yield ""
 
 

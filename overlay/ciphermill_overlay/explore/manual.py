@@ -64,6 +64,8 @@ def _designs() -> Iterator[str]:
     yield "|---|---|---|--:|--:|--:|--:|"
     for name, workload in WORKLOADS.items():
         for design in workload.designs:
+            if name == "cnt-low-weight" and design.name in PROFILES:
+                continue  # its figures are those of `cnt`
             point = points.recorded(name, design)
             used, time = point.figures.resources, f"{point.projected_ms:.2f}"
             yield _row(
