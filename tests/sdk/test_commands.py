@@ -40,6 +40,17 @@ def test_a_product_from_files(run, encrypted):
     assert run("check-keys --keys keys --json") == {"ok": True}
 
 
+def test_coefficients_and_galois_elements_need_no_slots(run, tmp_path):
+    run("keygen --scheme fv --params seal-4096 --t 100 --out keys --galois-elements 4097")
+    run("encrypt --keys keys --out a --coefficients 1,2,3")
+    step = {"out": "y", "op": "apply_galois", "args": ["x"], "element": 4097}
+    (tmp_path / "flip.json").write_text(json.dumps({"circuit": [step], "outputs": ["y"]}))
+    run("fv evaluate flip.json x=a --keys keys --out b --local")
+    assert run("decrypt --keys keys --coefficients --signed b") == "1,-2,3\n"
+    run("keygen --scheme ckks --params ckks-4096 --out real")
+    assert "FV and BGV only" in run("encrypt --keys real --out c --coefficients 1", 1)
+
+
 def test_local_needs_no_service(run, encrypted, tmp_path):
     nowhere = "--local --url http://127.0.0.1:1"
     job = run(f"fv multiply a b --keys keys --out c --json {nowhere}")
@@ -144,6 +155,8 @@ def test_jobs_from_json_lines(run, tmp_path):
         ("keygen --scheme fv --params seal-4096 --out keys", "never overwritten"),
         ("keygen --scheme fv --params big --out new", "seal-8192"),
         ("keygen --scheme cnt --params seal-4096 --out new", "toy"),
+        ("keygen --scheme fv --params seal-4096 --out new --galois-elements 2", "not an odd"),
+        ("keygen --scheme cnt --params toy --out new --galois-elements 3", "--galois-elements is"),
         ("encrypt --keys keys --out c 1.5", "'1.5' is not an integer"),
         ("encrypt --keys keys --out c 5,,7", "value 2 is empty"),
         ("encrypt --keys keys --out c ''", "no values"),

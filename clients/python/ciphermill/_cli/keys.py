@@ -45,6 +45,9 @@ def keygen(
             "Galois keys: `all`, or steps such as 1,2,-1. 0 swaps rows, or under CKKS conjugates.",
         ),
     ] = "",
+    galois_elements: Annotated[
+        str, flag("galois-elements", "More Galois keys, by odd elements such as 8193,4097.")
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
     """Make a key set. Keep secret.key to yourself."""
@@ -52,14 +55,17 @@ def keygen(
     keys: FvKeys | BgvKeys | CkksKeys | IntegerKeys
     steps = parse_integers(rotations) if rotations.strip() and rotations != "all" else []
     wanted: list[int] | Literal["all"] = "all" if rotations == "all" else steps
+    elements = parse_integers(galois_elements) if galois_elements.strip() else []
     if scheme in (Scheme.FV, Scheme.BGV):
-        keys = (FvKeys if scheme is Scheme.FV else BgvKeys).generate(params, t=t, rotations=wanted)
+        kind = FvKeys if scheme is Scheme.FV else BgvKeys
+        keys = kind.generate(params, t=t, rotations=wanted, galois_elements=elements)
     elif t is not None:
         raise InvalidInputError("invalid-request", "--t is for FV and BGV only")
     elif scheme is Scheme.CKKS:
-        keys = CkksKeys.generate(params, rotations=wanted)
-    elif rotations:
-        raise InvalidInputError("invalid-request", "--rotations is for FV, BGV and CKKS only")
+        keys = CkksKeys.generate(params, rotations=wanted, galois_elements=elements)
+    elif rotations or galois_elements:
+        name = "--rotations" if rotations else "--galois-elements"
+        raise InvalidInputError("invalid-request", f"{name} is for FV, BGV and CKKS only")
     else:
         keys = IntegerKeys.generate(scheme.value, params)
     files = keys.save(out)
@@ -76,19 +82,27 @@ def encrypt(
     scale_bits: Annotated[
         int | None, flag("scale-bits", "CKKS's scale, as a power of 2.", min=1, max=1000)
     ] = None,
+    coefficients: Annotated[
+        bool,
+        flag("coefficients", "They are an FV or BGV polynomial's coefficients, lowest first."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Encrypt numbers under FV, BGV or CKKS. Put `--` before a list that starts with a minus."""
     text, key_set = read_text(Path("-")) if values == "-" else values, _load(keys)
     _only_for_ckks(key_set, {"--scale-bits": scale_bits})
+    _check_coefficients(key_set, coefficients)
     vector: list[Any] = (parse_numbers if isinstance(key_set, CkksKeys) else parse_integers)(text)
-    if len(vector) > key_set.slots > 0:
+    if len(vector) > key_set.slots > 0 and not coefficients:
         raise InvalidInputError(
             "too-many-values", f"{len(vector)} values do not fit in {key_set.slots} slots"
         )
-    options = {} if scale_bits is None else {"scale": 2.0**scale_bits}
+    if isinstance(key_set, CkksKeys):
+        ciphertext = key_set.encrypt(vector, scale=None if scale_bits is None else 2.0**scale_bits)
+    else:
+        ciphertext = key_set.encrypt(vector, coefficients=coefficients)
     with _sources.replacing(out) as file:
-        file.write(bytes(key_set.encrypt(vector, **options)))
+        file.write(bytes(ciphertext))
     show(as_json, {"files": [out]}, str(out))
 
 
@@ -104,11 +118,15 @@ def decrypt(
         flag("digits", "Round CKKS's values to so many decimals.", min=0, show_default="4"),
     ] = None,
     as_complex: Annotated[bool, flag("complex", "Print CKKS's imaginary parts too.")] = False,
+    coefficients: Annotated[
+        bool, flag("coefficients", "Print an FV or BGV polynomial's coefficients, not its slots.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Decrypt ciphertexts: a line of values for each, or under CNT and CMNT one line of bits."""
     key_set = _load(keys) if (keys / FILES["params"]).exists() else None
     _only_for_ckks(key_set, {"--digits": digits, "--complex": as_complex or None})
+    _check_coefficients(key_set, coefficients)
     if key_set is None:
         bits = list(map(IntegerKeys.load(keys).decrypt, files))
         return show(as_json, bits, "".join(map(str, bits)))
@@ -118,7 +136,10 @@ def decrypt(
         found = (key_set.decrypt(file, as_complex=as_complex)[:slots] for file in files)
         vectors = [[_rounded(value, places) for value in vector] for vector in found]
     else:
-        vectors = [key_set.decrypt(file, signed=signed)[:slots] for file in files]
+        vectors = [
+            key_set.decrypt(file, signed=signed, coefficients=coefficients)[:slots]
+            for file in files
+        ]
     for vector in vectors:
         while slots is None and len(vector) > 1 and vector[-1] == 0:
             vector.pop()
@@ -146,6 +167,11 @@ def _only_for_ckks(key_set: object, flags: dict[str, object]) -> None:
     for name, value in flags.items():
         if value is not None and not isinstance(key_set, CkksKeys):
             raise InvalidInputError("invalid-request", f"{name} is for CKKS only")
+
+
+def _check_coefficients(key_set: object, coefficients: bool) -> None:
+    if coefficients and not isinstance(key_set, FvKeys | BgvKeys):
+        raise InvalidInputError("invalid-request", "--coefficients is for FV and BGV only")
 
 
 def _rounded(value: complex, digits: int) -> complex:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ciphermill._errors import InvalidInputError, translated, warn_caller
 from ciphermill._rlwe import values as given
-from ciphermill._rlwe.keys import Ciphertext, Keys
+from ciphermill._rlwe.keys import Ciphertext, Keys, arranged
 from ciphermill._sources import Source
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.ckks import encoding, secret
@@ -30,13 +30,18 @@ class CkksKeys(Keys):
     @classmethod
     @translated()
     def generate(
-        cls, params: str | bytes = "ckks-8192", *, rotations: Iterable[int] | Literal["all"] = ()
+        cls,
+        params: str | bytes = "ckks-8192",
+        *,
+        rotations: Iterable[int] | Literal["all"] = (),
+        galois_elements: Iterable[int] = (),
     ) -> "CkksKeys":
         """New keys for a named set or saved parameters.
 
-        `rotations` is as for `add_rotations`. Warns if the set has less than 128-bit security.
+        `rotations` is as for `add_rotations`, and `galois_elements` as for `add_galois_elements`.
+        Warns if the set has less than 128-bit security.
         """
-        return cls._generate(cls._chosen(params), rotations)
+        return cls._generate(cls._chosen(params), rotations, galois_elements)
 
     @property
     def scale(self) -> float:
@@ -70,8 +75,7 @@ class CkksKeys(Keys):
         slots = slots[: ciphertext.length] if isinstance(ciphertext, Ciphertext) else slots
         if not as_complex:
             _warn_of_imaginary_parts(slots, min(scale for _, scale in chunks))
-        values: list[Any] = (slots if as_complex else slots.real).tolist()
-        return values
+        return arranged((slots if as_complex else slots.real).tolist(), ciphertext)
 
 
 def _warn_of_imaginary_parts(slots: encoding.Slots, scale: float) -> None:

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, SupportsIndex, TypeVar
 from warnings import warn
 
+import numpy as np
+
 from ciphermill import _sources
 from ciphermill._errors import CiphermillWarning, InvalidInputError, translated
 from ciphermill._progress import progress_bar
-from ciphermill._rlwe.values import integers, whole_number
+from ciphermill._rlwe.values import integers, is_list, whole_number
 from ciphermill._sources import FilePath, Source
 from ciphermill_core.bgv import secret as bgv
 from ciphermill_core.buffers import Buffer, Words
@@ -46,6 +48,10 @@ class Ciphertext:
     # The tag of its key set, and for a result the noise estimate of each chunk.
     _key: int | None = field(default=None, repr=False, compare=False)
     _budgets: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
+    # The shape that the values are decrypted in, if it is not that of a flat list.
+    _shape: tuple[int, ...] | None = field(default=None, repr=False, compare=False)
+    # Whether the values are a polynomial's coefficients, and not in slots.
+    _coefficients: bool = field(default=False, repr=False, compare=False)
 
     def __bytes__(self) -> bytes:
         """The one ciphertext, as a file holds it."""
@@ -79,7 +85,10 @@ class Keys:
 
     @classmethod
     def _generate(
-        cls: type[KeysT], chosen: RlweParams, rotations: Iterable[int] | Literal["all"]
+        cls: type[KeysT],
+        chosen: RlweParams,
+        rotations: Iterable[int] | Literal["all"],
+        galois_elements: Iterable[int],
     ) -> KeysT:
         if weakness := security_warning(chosen):
             warn(weakness, CiphermillWarning, stacklevel=4)
@@ -90,6 +99,7 @@ class Keys:
             with progress_bar("making keys") as show:
                 keys.relin_keys = b"".join(formats.save_relin_key(secret.relin_key(show), chosen))
         keys.add_rotations(rotations)
+        keys.add_galois_elements(galois_elements)
         return keys
 
     @classmethod
@@ -150,8 +160,37 @@ class Keys:
         if not wanted:
             return
         _require_seal_ring(params, "slots do not rotate")
+        self._add_galois_keys({galois.key_element(n, rotation) for rotation in wanted})
+
+    @translated()
+    def add_galois_elements(self, elements: Iterable[int]) -> None:
+        """Add Galois keys for the maps from x to x^element. An element is odd and below 2n.
+
+        A handle's `galois_elements` names those that it needs.
+        """
+        if isinstance(elements, str | Buffer) or not is_list(elements):
+            raise InvalidInputError(
+                "not-integers",
+                f"Galois elements are a list of integers, not {type(elements).__name__}",
+            )
+        wanted = [whole_number(element, "a Galois element") for element in elements]
+        if not wanted:
+            return
+        _require_seal_ring(self._params, "there are no Galois keys")
+        order = 2 * self._params.n
+        for element in wanted:
+            if element % 2 == 0 or not 0 < element < order:
+                raise InvalidInputError(
+                    "invalid-params",
+                    f"the Galois element {element} is not an odd number from 1 to {order - 1}",
+                )
+        self._add_galois_keys(set(wanted))
+
+    def _add_galois_keys(self, wanted: set[int]) -> None:
+        """Keys that exist stay as they are, and the identity needs none."""
+        params = self._params
         keys = formats.load_galois_keys(self.galois_keys, params) if self.galois_keys else {}
-        elements = sorted({galois.key_element(n, rotation) for rotation in wanted} - {1, *keys})
+        elements = sorted(wanted - {1, *keys})
         with progress_bar("making Galois keys") as show:
             for done, element in enumerate(elements, 1):
                 keys[element] = self._require_secret().galois_key(element)
@@ -202,16 +241,18 @@ class _IntegerSlotKeys(Keys, ABC):
         *,
         t: int | None = None,
         rotations: Iterable[int] | Literal["all"] = (),
+        galois_elements: Iterable[int] = (),
     ) -> KeysT:
         """New keys for a named set or saved parameters, with another plaintext modulus if `t`.
 
-        `rotations` is as for `add_rotations`. Warns if the set has less than 128-bit security.
+        `rotations` is as for `add_rotations`, and `galois_elements` as for `add_galois_elements`.
+        Warns if the set has less than 128-bit security.
         """
         chosen = cls._chosen(params)
         if t not in (None, chosen.t):
             _require_seal_ring(chosen, "t is always 2")
             chosen = seal_params(chosen.n, chosen.key_primes, whole_number(t, "`t`"), cls._SCHEME)
-        return cls._generate(chosen, rotations)
+        return cls._generate(chosen, rotations, galois_elements)
 
     @property
     def t(self) -> int:
@@ -219,21 +260,36 @@ class _IntegerSlotKeys(Keys, ABC):
         return self._params.t
 
     @translated()
-    def encrypt(self, values: Iterable[SupportsIndex]) -> Ciphertext:
+    def encrypt(self, values: Iterable[SupportsIndex], *, coefficients: bool = False) -> Ciphertext:
         """Encrypt integers modulo t, one a slot. Unused slots hold zero.
 
-        Warns of a value outside −t/2 to t − 1, which would decrypt as another.
+        With `coefficients` they are those of one polynomial instead, lowest degree first, which
+        any t allows. Warns of a value outside −t/2 to t − 1, which would decrypt as another.
         """
-        return self._encrypt(
-            integers(values, self.t), lambda part: self._sealed(slots.encode(self._params, part))
-        )
+        params, reduced = self._params, integers(values, self.t)
+        if not coefficients:
+            return self._encrypt(reduced, lambda part: self._sealed(slots.encode(params, part)))
+        if len(reduced) > params.n:
+            raise InvalidInputError(
+                "too-many-values", f"{len(reduced)} values do not fit in {params.n} coefficients"
+            )
+        plain = np.zeros(params.n, np.uint64)
+        plain[: len(reduced)] = reduced
+        sealed = b"".join(self._sealed(plain))
+        return Ciphertext((sealed,), len(reduced), self._tag, _coefficients=True)
 
     @translated()
-    def decrypt(self, ciphertext: Ciphertext | Source, *, signed: bool = False) -> list[int]:
-        """The values, from 0 to t − 1, or around zero if `signed`.
+    def decrypt(
+        self, ciphertext: Ciphertext | Source, *, signed: bool = False, coefficients: bool = False
+    ) -> list[Any]:
+        """The values, from 0 to t − 1, or around zero if `signed`. An array's are nested lists.
 
-        Raises `InvalidInputError` if no noise budget is left, since the values would be garbage.
+        With `coefficients` they are the polynomial's, lowest degree first. A file needs that said;
+        a `Ciphertext` knows what it holds. Raises `InvalidInputError` if no noise budget is left,
+        since the values would be garbage.
         """
+        holds_coefficients = isinstance(ciphertext, Ciphertext) and ciphertext._coefficients
+        in_slots = not (coefficients or holds_coefficients)
         values: list[int] = []
         for plain, budget in self._open(ciphertext):
             if budget == 0:
@@ -242,9 +298,12 @@ class _IntegerSlotKeys(Keys, ABC):
                     "this ciphertext has no noise budget left: the circuit was too deep for the "
                     "parameters, or it or its keys were made under another secret key",
                 )
-            values += slots.decode(self._params, plain).tolist()
-        values = values[: ciphertext.length] if isinstance(ciphertext, Ciphertext) else values
-        return [v - self.t if 2 * v > self.t else v for v in values] if signed else values
+            values += (slots.decode(self._params, plain) if in_slots else plain).tolist()
+        if signed:
+            values = [v - self.t if 2 * v > self.t else v for v in values]
+        if coefficients and not holds_coefficients:
+            return values  # A length or a shape that counts slots says nothing of coefficients.
+        return arranged(values, ciphertext)
 
     @translated()
     def noise_budget(self, ciphertext: Ciphertext | Source) -> int:
@@ -292,6 +351,16 @@ class BgvKeys(_IntegerSlotKeys):
     def _open(self, ciphertext: Ciphertext | Source) -> list[tuple[Words, int]]:
         chunks = self._chunks(ciphertext)
         return [bgv.decrypt(self._require_secret(), words, int(scale)) for words, scale in chunks]
+
+
+def arranged(values: list[Any], ciphertext: Ciphertext | Source) -> list[Any]:
+    """All that a ciphertext decrypts to, cut to its length and put in its shape if it has them."""
+    if not isinstance(ciphertext, Ciphertext):
+        return values
+    values = values[: ciphertext.length]
+    if ciphertext._shape is not None:
+        values = np.array(values, object).reshape(ciphertext._shape).tolist()
+    return values
 
 
 def load_params(data: Buffer, scheme: SchemeName) -> RlweParams:
