@@ -178,6 +178,22 @@ def test_rotation_is_seals_bit_for_bit(rig, drop):
     assert rig.is_seals(ours, theirs)
 
 
+@pytest.mark.parametrize("drop", [0, 1])
+def test_rotations_of_one_value_have_seals_plaintexts_and_noise(rig, drop):
+    steps = {3**step: step for step in (1, 2, 5)}
+    keys = rig.seal.galois_keys(list(steps.values()))
+    words = formats.load_galois_keys(keys.to_string(), rig.params, list(steps))
+    loaded = [(element, rig.engine.load_key(words[element])) for element in steps]
+    a, control = rig.seal.encrypt(rig.x, drop), Control()
+    control.begin(len(steps))
+    results = rig.engine.apply_galois_many(rig.load(a), loaded, control)
+    assert control.progress == 1
+    for ours, step in zip(results, steps.values(), strict=True):
+        theirs = rig.seal.evaluator.rotate_rows(rig.seal.load(a), step, keys).to_string()
+        assert rig.decrypt(ours) == rig.seal.decrypt(theirs)
+        assert rig.seal.budget(rig.save(ours)) >= rig.seal.budget(theirs) - 2
+
+
 def test_sums_of_plaintext_products_are_seals_bit_for_bit(rig):
     evaluator, level, t = rig.seal.evaluator, rig.params.top_level, rig.params.t
     queries = [rig.seal.encrypt(rig.seal.random_values(i)) for i in range(2)]

@@ -1,6 +1,7 @@
 """Every backend's engine for NTT form against Microsoft SEAL's CKKS and BGV, bit for bit."""
 
 import functools
+import math
 import struct
 
 import numpy as np
@@ -9,6 +10,7 @@ import seal
 
 from ciphermill_core.control import Control
 from ciphermill_core.errors import CancelledError, UnsupportedError
+from ciphermill_core.ring import ntt
 from ciphermill_core.ring.params import RingParams
 from tests.support.backends import CPU, backend
 
@@ -77,6 +79,17 @@ class Oracle:
     def words(self, ciphertext):
         shape = (ciphertext.size(), ciphertext.coeff_modulus_size(), self.n)
         return last_words(ciphertext.to_string(), shape)
+
+    def phase(self, words):
+        """The centred integers of c0 + c1·s, from a ciphertext's words."""
+        n, primes = self.n, self.params.primes[: words.shape[1]]
+        key = self.keygen.secret_key().to_string()
+        secret = last_words(key, (len(self.params.key_primes), n))[: len(primes)]
+        c0, c1 = words.astype(object)
+        spectra = (c0 + c1 * secret.astype(object)) % np.array(primes, object)[:, None]
+        rows, q = ntt.inverse(spectra.astype(np.uint64), primes), math.prod(primes)
+        weights = [q // p * pow(q // p, -1, p) for p in primes]
+        return (np.array(weights, object) @ rows.astype(object) + q // 2) % q - q // 2
 
     def key_words(self, keys, entry):
         # Past the header, the id and the count, each entry is a count and so many objects.
@@ -200,6 +213,28 @@ def test_automorphisms(rig, element):
     results = rig.engine.apply_galois(list(map(rig.load, xs)), element, key, Control())
     for result, x in zip(results, xs, strict=True):
         rig.check(result, rig.evaluator.apply_galois(x, element, keys))
+
+
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_automorphisms_of_one_value_have_seals_plaintexts_and_noise(rig, dropped):
+    keys, n, x = rig.seal.galois_keys, rig.seal.n, rig.seal.encrypt(rig.top - dropped)
+    loaded = [(g, rig.engine.load_key(rig.seal.key_words(keys, g // 2))) for g in (3, 9, 2047)]
+    control, phase = Control(), rig.seal.phase(rig.seal.words(x))
+    control.begin(len(loaded))
+    results = rig.engine.apply_galois_many(rig.load(x), loaded, control)
+    assert control.progress == 1
+    for result, (element, _) in zip(results, loaded, strict=True):
+        powers, exact = np.arange(n) * element, np.empty(n, object)
+        exact[powers % n] = phase * (1 - powers // n % 2 * 2)
+        theirs = rig.seal.words(rig.evaluator.apply_galois(x, element, keys))
+        ours, seals = (
+            rig.seal.phase(words) - exact for words in (rig.engine.store(result), theirs)
+        )
+        q = rig.seal.params.modulus(result.level)
+        ours, seals = ((noise + q // 2) % q - q // 2 for noise in (ours, seals))
+        assert not any(ours % (rig.seal.t or 1))
+        # Digits are not centred, so a few terms make most of the noise, and its size varies.
+        assert max(abs(ours)) <= 4 * max(abs(seals)) < q // 4
 
 
 def test_lower_levels(rig):

@@ -116,7 +116,7 @@ fn sums(c: &mut Criterion) {
         (0..streams).for_each(|stream| key.set(workers, stream, streams, &digits.rows()).unwrap());
         let name = format!("key sum/{streams}x{depth}x{len}");
         measure(c, &name, Some(2 * streams * depth * len), |_| {
-            key.dot(prime, &digits.rows_mut(), 0, 0, &mut out.rows_mut());
+            key.dot(prime, &digits.rows_mut(), depth, 0, 0, &mut out.rows_mut());
         });
     }
     let (rows, mut out) = (floats(3 * 32, 512), floats(2, 512));

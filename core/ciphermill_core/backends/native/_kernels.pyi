@@ -70,6 +70,13 @@ class Engine:
         outputs: list[Words],
         control: Control,
     ) -> None: ...
+    def apply_galois_many(
+        self,
+        input: Words,
+        keys: Sequence[tuple[int, Key]],
+        outputs: list[Words],
+        control: Control,
+    ) -> None: ...
     def dot_plain(
         self,
         inputs: Sequence[Words],
@@ -109,6 +116,13 @@ class NttEngine:
         inputs: Sequence[Words],
         element: int,
         key: NttKey,
+        outputs: list[Words],
+        control: Control,
+    ) -> None: ...
+    def apply_galois_many(
+        self,
+        input: Words,
+        keys: Sequence[tuple[int, NttKey]],
         outputs: list[Words],
         control: Control,
     ) -> None: ...

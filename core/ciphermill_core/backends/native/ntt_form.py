@@ -64,6 +64,15 @@ class NativeNttEngine(HostNttEngine[NttKey]):
         self._engine.apply_galois(_arrays(values), element, key, _arrays(results), control)
         return results
 
+    def apply_galois_many(
+        self, value: Value, keys: Sequence[tuple[int, NttKey]], control: Control
+    ) -> list[Value]:
+        if len(keys) < 2:
+            return super().apply_galois_many(value, keys, control)
+        results = [self._allocate(2, value.level, value) for _ in keys]
+        self._engine.apply_galois_many(value.data, keys, _arrays(results), control)
+        return results
+
     def dot(
         self, values: Sequence[Value], rows: Sequence[Sequence[Value]], control: Control
     ) -> list[Value]:

@@ -58,6 +58,15 @@ class NativeRingEngine(HostRingEngine[Key]):
         self._engine.apply_galois(_arrays(values), element, key, _arrays(results), control)
         return results
 
+    def apply_galois_many(
+        self, value: Value, keys: Sequence[tuple[int, Key]], control: Control
+    ) -> list[Value]:
+        if len(keys) < 2 or not self.params.negacyclic:
+            return super().apply_galois_many(value, keys, control)
+        results = self._allocate(2, [value] * len(keys))
+        self._engine.apply_galois_many(value.data, keys, _arrays(results), control)
+        return results
+
     def dot(
         self, values: Sequence[Value], rows: Sequence[Sequence[Value]], control: Control
     ) -> list[Value]:

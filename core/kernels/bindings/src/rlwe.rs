@@ -132,6 +132,20 @@ impl Engine {
         })
     }
 
+    fn apply_galois_many(
+        &self,
+        input: Input,
+        keys: Vec<(usize, Bound<'_, Key>)>,
+        mut outputs: Vec<Output>,
+        control: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let (input, outputs) = (ciphertext(&input)?, slices(&mut outputs)?);
+        let keys: Vec<_> = keys.iter().map(|(element, key)| (*element, &key.get().0)).collect();
+        run(&self.pool, control, |workers| {
+            self.engine.apply_galois_many(workers, input, &keys, outputs)
+        })
+    }
+
     fn dot_plain(
         &self,
         inputs: Vec<Input>,

@@ -4,7 +4,7 @@
 //! The lane within a vector is the top of rev(i), which a product cannot carry downwards. So each
 //! vector comes whole from one other, in one of as many orders as there are lanes.
 
-use ciphermill_runtime::simd::MAX_LANES;
+use ciphermill_runtime::simd::{MAX_LANES, Register, vectors_mut};
 
 use crate::Path;
 use crate::path::kernel;
@@ -44,14 +44,50 @@ impl Automorphism {
     pub fn apply(&self, words: &[u64], out: &mut [u64]) {
         apply(self.path, self, words, out);
     }
+
+    /// Puts a spectrum's values into SEAL's order, as [`Self::spectrum`] takes them.
+    pub fn prepare(path: Path, spectrum: &mut [f64]) {
+        transpose_squares(path, spectrum);
+    }
+
+    /// Sets `out` to the columns from `start` of the spectrum of a `prepared` row's image.
+    pub fn spectrum(&self, prepared: &[f64], start: usize, out: &mut [f64]) {
+        spectrum(self.path, self, bytemuck::cast_slice(prepared), start, out);
+    }
+
+    #[inline(always)]
+    fn moved<V: Register>(&self, words: &[u64], source: u32) -> V {
+        let order = source as usize % V::LANES;
+        V::load_bits(&words[source as usize - order..]).permute(V::load_bits(&self.orders[order]))
+    }
 }
 
 kernel! {
     fn apply<V>(plan: &Automorphism, words: &[u64], out: &mut [u64]) {
         for (&source, out) in plan.sources.iter().zip(out.chunks_exact_mut(V::LANES)) {
-            let order = source as usize % V::LANES;
-            let vector = V::load_bits(&words[source as usize - order..]);
-            vector.permute(V::load_bits(&plan.orders[order])).store_bits(out);
+            plan.moved::<V>(words, source).store_bits(out);
+        }
+    }
+}
+
+kernel! {
+    fn transpose_squares<V>(row: &mut [f64]) {
+        for square in vectors_mut::<V>(row).chunks_exact_mut(V::LANES) {
+            V::transpose(square);
+        }
+    }
+}
+
+kernel! {
+    fn spectrum<V>(plan: &Automorphism, values: &[u64], start: usize, out: &mut [f64]) {
+        let sources = plan.sources[start / V::LANES..].chunks_exact(V::LANES);
+        for (sources, square) in sources.zip(vectors_mut::<V>(out).chunks_exact_mut(V::LANES)) {
+            let mut x = [V::zeroed(); 8];
+            for i in 0..V::LANES {
+                x[i] = plan.moved(values, sources[i]);
+            }
+            V::transpose(&mut x);
+            square.copy_from_slice(&x[..V::LANES]);
         }
     }
 }

@@ -55,28 +55,27 @@ impl Interleaved {
         })
     }
 
-    /// Sets `out[k]` to Σ `factors[i]`·(row i of stream `first + k`), all reduced, for tiles of the
-    /// columns from `start` on. There is an even number of outputs, and from one to `depth` factors.
+    /// For each set of `terms` factors, sets its k-th output to Σ factorᵢ·(row i of stream
+    /// `first + k`), all reduced, for tiles of the columns from `start` on. Each set has the same
+    /// even number of outputs, and from one to `depth` factors. The sets share one pass over memory.
     pub fn dot(
         &self,
         prime: Prime,
         factors: &[&mut [f64]],
+        terms: usize,
         first: usize,
         start: usize,
         out: &mut [&mut [f64]],
     ) {
-        assert!((1..=self.depth).contains(&factors.len()) && out.len().is_multiple_of(2));
+        assert!((1..=self.depth).contains(&terms) && factors.len().is_multiple_of(terms));
+        let streams = out.len() / (factors.len() / terms);
+        assert!(streams.is_multiple_of(2));
         for tile in (0..out[0].len()).step_by(TILE) {
-            for (stream, out) in (first..).step_by(2).zip(out.chunks_exact_mut(2)) {
-                dot(
-                    self.path,
-                    prime,
-                    factors,
-                    self.pair_from(stream, start),
-                    self.depth,
-                    tile,
-                    out,
-                );
+            for stream in (0..streams).step_by(2) {
+                let pair = self.pair_from(first + stream, start);
+                for (factors, out) in factors.chunks(terms).zip(out.chunks_mut(streams)) {
+                    dot(self.path, prime, factors, pair, self.depth, tile, &mut out[stream..]);
+                }
             }
         }
     }

@@ -19,6 +19,7 @@ pub mod pointwise;
 mod prime;
 mod product;
 mod rows;
+mod substitution;
 #[cfg(test)]
 mod tests;
 mod wide;
@@ -35,4 +36,5 @@ pub use path::Path;
 pub use prime::{Factor, Prime};
 pub use product::ring_product;
 pub use rows::Rows;
+pub use substitution::Substitution;
 pub use workers::Workers;

@@ -88,10 +88,11 @@ impl Transform {
     }
 
     /// Finishes the [`LEAF`] columns from `start` of a row that was begun. That works in the cache,
-    /// so meanwhile it fetches as many values from each of two places `ahead`.
-    pub fn finish_leaf(&self, start: usize, leaf: &mut [f64], ahead: [&[f64]; 2]) {
+    /// so meanwhile it can fetch as many values from each of two places `ahead`.
+    pub fn finish_leaf(&self, start: usize, leaf: &mut [f64], ahead: Option<[&[f64]; 2]>) {
         assert!(leaf.len() == LEAF.min(self.len) && start.is_multiple_of(LEAF));
-        let stages = Stages::Leaf { start, ahead: ahead.map(<[f64]>::as_ptr) };
+        let ahead = ahead.unwrap_or([leaf; 2]).map(<[f64]>::as_ptr);
+        let stages = Stages::Leaf { start, ahead };
         forward(self.path, self.prime, self, stages, None, leaf);
     }
 

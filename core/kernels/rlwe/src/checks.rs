@@ -82,6 +82,19 @@ impl Ring {
         Ok(())
     }
 
+    /// One two-part input, and an output of its shape for each element and key.
+    pub fn check_images<'a, K>(
+        &self,
+        input: Ciphertext,
+        keys: &[(usize, &'a Loaded<K>)],
+        outputs: &[&mut [u64]],
+    ) -> Result<Vec<(usize, &'a K)>> {
+        self.check(input, 2, input.level)?;
+        self.check_outputs(outputs, 2, keys.iter().map(|_| input.level))?;
+        keys.iter().try_for_each(|&(element, _)| self.check_element(element))?;
+        keys.iter().map(|&(element, key)| Ok((element, self.own(key)?))).collect()
+    }
+
     /// Ciphertexts of one shape, and so many outputs of that shape. Returns their level.
     pub fn check_dot(
         &self,
@@ -117,6 +130,31 @@ pub(crate) fn batch<T: Sync>(
     workers.for_each(inputs.iter().zip(outputs), |(input, out)| {
         work(input, out)?;
         workers.control.advance(1);
+        Ok(())
+    })
+}
+
+/// The same for runs of up to `size` inputs at one level. Runs are made no longer than leaves each
+/// thread one.
+pub(crate) fn batch_in_runs<T: Sync>(
+    workers: Workers,
+    inputs: &[T],
+    size: usize,
+    outputs: Vec<&mut [u64]>,
+    work: impl Fn(&[T], Vec<&mut [u64]>) -> Result<()> + Sync,
+) -> Result<()> {
+    let size = size.min(inputs.len() / workers.pool.threads()).max(1);
+    let mut runs: Vec<(usize, Vec<&mut [u64]>)> = Vec::new();
+    for (index, out) in outputs.into_iter().enumerate() {
+        match runs.last_mut() {
+            Some((_, run)) if run.len() < size && run[0].len() == out.len() => run.push(out),
+            _ => runs.push((index, vec![out])),
+        }
+    }
+    workers.for_each(runs, |(first, outputs)| {
+        let count = outputs.len();
+        work(&inputs[first..][..count], outputs)?;
+        workers.control.advance(count as u32);
         Ok(())
     })
 }

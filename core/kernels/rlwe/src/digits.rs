@@ -10,6 +10,8 @@ pub(crate) struct Digits<'a> {
     width: usize,
     /// The xᵢ after the first, which is a residue as it stands.
     places: Option<Rows<u64>>,
+    /// The polynomial in NTT form, if that is known. Its digits then have one prime each.
+    ntt_form: Option<&'a [u64]>,
 }
 
 impl<'a> Digits<'a> {
@@ -19,7 +21,7 @@ impl<'a> Digits<'a> {
         width: usize,
         residues: &'a [&'a [u64]],
     ) -> Result<Self> {
-        let mut digits = Self { primes, residues, width, places: None };
+        let mut digits = Self { primes, residues, width, places: None, ntt_form: None };
         if width > 1 {
             let mut places = Rows::scratch(digits.count() * (width - 1), residues[0].len())?;
             let mut rows = places.rows_mut();
@@ -34,6 +36,21 @@ impl<'a> Digits<'a> {
             digits.places = Some(places);
         }
         Ok(digits)
+    }
+
+    /// Digits of one prime, of a polynomial that is given in both forms.
+    pub fn with_ntt_form(primes: &'a [Prime], residues: &'a [&'a [u64]], words: &'a [u64]) -> Self {
+        Self { primes, residues, width: 1, places: None, ntt_form: Some(words) }
+    }
+
+    pub fn level(&self) -> usize {
+        self.primes.len()
+    }
+
+    /// A digit in NTT form modulo `prime`, if that takes no transform.
+    pub fn known(&self, digit: usize, prime: Prime) -> Option<&[u64]> {
+        let n = self.residues[0].len();
+        Some(&self.ntt_form.filter(|_| self.primes[digit] == prime)?[digit * n..][..n])
     }
 
     pub fn count(&self) -> usize {

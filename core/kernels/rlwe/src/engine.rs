@@ -5,16 +5,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use ciphermill_ring::{Result, Rows, Workers, ensure};
+use ciphermill_ring::{Automorphism, Result, Rows, Substitution, Workers, ensure};
 use ciphermill_runtime::{Isa, lock};
 
 use crate::basis::Auxiliary;
-use crate::checks::batch;
+use crate::checks::{batch, batch_in_runs};
 use crate::multiply::Multiplier;
 use crate::plain::{SUMS_AT_ONCE, Spectra};
 use crate::ring::Ring;
-use crate::switch::Switcher;
-use crate::{Ciphertext, Key, Loaded, Params, Plain, galois, linear};
+use crate::switch::{Operand, Switcher};
+use crate::{Ciphertext, Key, Loaded, Params, Plain, linear};
 
 pub struct Engine {
     pub(crate) ring: Arc<Ring>,
@@ -86,7 +86,25 @@ impl Engine {
         ensure!(t >= 2, "t = {t} is below 2");
         let levels = self.ring.check_sums(sums)?;
         self.ring.check_outputs(&outputs, if key.is_some() { 2 } else { 3 }, levels)?;
-        batch(workers, sums, outputs, |sum, out| self.multiply_one(workers, sum, t, key, out))
+        let (ring, size) = (&self.ring, key.map_or(1, Key::batch_size));
+        batch_in_runs(workers, sums, size, outputs, |sums, mut outputs| {
+            let level = sums[0][0][0].level;
+            let (multiplier, primes) = (self.multiplier(level, t)?, ring.primes(level));
+            let mut lasts = Rows::scratch(sums.len(), level * ring.n)?;
+            for ((sum, out), last) in sums.iter().zip(&mut outputs).zip(lasts.iter_mut()) {
+                let tensor = multiplier.tensor(workers, ring, sum)?;
+                let scale = |first, out: &mut [u64]| {
+                    ring.write_reduced(workers, primes, out, |mut rows| {
+                        multiplier.scale(workers, &tensor, first, &mut rows)
+                    })
+                };
+                scale(0, out)?;
+                if key.is_some() {
+                    scale(2, last)?;
+                }
+            }
+            key.map_or(Ok(()), |key| self.add_switched(workers, key, &lasts.rows(), outputs))
+        })
     }
 
     fn multiplier(&self, level: usize, t: u64) -> Result<Arc<Multiplier>> {
@@ -98,27 +116,6 @@ impl Engine {
         Ok(kept.insert(Arc::new(multiplier)).clone())
     }
 
-    fn multiply_one(
-        &self,
-        workers: Workers,
-        sum: &[[Ciphertext; 2]],
-        t: u64,
-        key: Option<&Key>,
-        out: &mut [u64],
-    ) -> Result<()> {
-        let (ring, level) = (&self.ring, sum[0][0].level);
-        let (multiplier, primes) = (self.multiplier(level, t)?, ring.primes(level));
-        let tensor = multiplier.tensor(workers, ring, sum)?;
-        let scale =
-            |first, rows: &mut [&mut [u64]]| multiplier.scale(workers, &tensor, first, rows);
-        let Some(key) = key else {
-            return ring.write_reduced(workers, primes, out, |mut rows| scale(0, &mut rows));
-        };
-        let last = &mut Rows::scratch(1, level * ring.n)?[0];
-        ring.write_reduced(workers, primes, last, |mut rows| scale(2, &mut rows))?;
-        self.switch(workers, key, last, out, |rows| scale(0, rows))
-    }
-
     pub fn relinearize(
         &self,
         workers: Workers,
@@ -126,16 +123,14 @@ impl Engine {
         key: &Loaded<Key>,
         outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
-        let (key, n) = (self.ring.own(key)?, self.ring.n);
+        let key = self.ring.own(key)?;
         self.ring.check_batch(ciphertexts, 3, &outputs)?;
-        batch(workers, ciphertexts, outputs, |ciphertext, out| {
-            self.switch(workers, key, ciphertext.part(2), out, |rows| {
-                workers.for_each(rows.iter_mut().zip(ciphertext.words.chunks(n)), |(row, words)| {
-                    row[..n].copy_from_slice(words);
-                    row[n..].fill(0);
-                    Ok(())
-                })
-            })
+        batch_in_runs(workers, ciphertexts, key.batch_size(), outputs, |inputs, mut outputs| {
+            for (input, out) in inputs.iter().zip(&mut outputs) {
+                out.copy_from_slice(&input.words[..out.len()]);
+            }
+            let lasts: Vec<_> = inputs.iter().map(|input| input.part(2)).collect();
+            self.add_switched(workers, key, &lasts, outputs)
         })
     }
 
@@ -147,42 +142,77 @@ impl Engine {
         key: &Loaded<Key>,
         outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
-        let (key, n) = (self.ring.own(key)?, self.ring.n);
-        self.ring.check_element(element)?;
-        self.ring.check_batch(ciphertexts, 2, &outputs)?;
-        batch(workers, ciphertexts, outputs, |ciphertext, out| {
-            let primes = self.ring.primes(ciphertext.level);
-            let map = |part, to: Vec<&mut [u64]>| {
-                let rows = primes.iter().zip(ciphertext.rows(part)).zip(to);
-                workers.for_each(rows, |((&prime, row), to)| {
-                    galois::apply(prime, element, row, to);
-                    Ok(())
-                })
-            };
-            let mapped = &mut Rows::scratch(1, primes.len() * n)?[0];
-            map(1, mapped.chunks_mut(n).collect())?;
-            self.switch(workers, key, mapped, out, |rows| {
-                let (first, second) = rows.split_at_mut(primes.len());
-                second.iter_mut().for_each(|row| row.fill(0));
-                map(0, first.iter_mut().map(|row| &mut **row).collect())
-            })
+        let (ring, key) = (&self.ring, self.ring.own(key)?);
+        ring.check_element(element)?;
+        ring.check_batch(ciphertexts, 2, &outputs)?;
+        let substitution = Substitution::new(ring.path, ring.n, element);
+        batch_in_runs(workers, ciphertexts, key.batch_size(), outputs, |inputs, mut outputs| {
+            let mut images = Rows::scratch(inputs.len(), inputs[0].level * ring.n)?;
+            for ((&input, out), image) in inputs.iter().zip(&mut outputs).zip(images.iter_mut()) {
+                self.substitute(workers, &substitution, input, 0, out)?;
+                self.substitute(workers, &substitution, input, 1, image)?;
+            }
+            self.add_switched(workers, key, &images.rows(), outputs)
         })
     }
 
-    /// Sets `out` to the two parts that `fill` writes, plus the switch of `polynomial`.
-    fn switch(
+    pub fn apply_galois_many(
+        &self,
+        workers: Workers,
+        ciphertext: Ciphertext,
+        keys: &[(usize, &Loaded<Key>)],
+        outputs: Vec<&mut [u64]>,
+    ) -> Result<()> {
+        let (ring, switcher) = (&self.ring, &self.switcher);
+        let keys = ring.check_images(ciphertext, keys, &outputs)?;
+        let residues = ciphertext.rows(1);
+        let shared = switcher.decompose(workers, ring, &switcher.cut(workers, ring, &residues)?)?;
+        batch(workers, &keys, outputs, |&(element, key), out| {
+            let automorphism = Automorphism::new(ring.path, ring.n, element);
+            let sums = switcher.sums(workers, ring, key, Operand::Image(&shared, &automorphism))?;
+            let substitution = Substitution::new(ring.path, ring.n, element);
+            self.substitute(workers, &substitution, ciphertext, 0, out)?;
+            switcher.add_switched(workers, ring, &sums[0], out.chunks_mut(ring.n).collect())
+        })
+    }
+
+    /// Sets `out` to the image of one part, and then zeros.
+    fn substitute(
+        &self,
+        workers: Workers,
+        substitution: &Substitution,
+        ciphertext: Ciphertext,
+        part: usize,
+        out: &mut [u64],
+    ) -> Result<()> {
+        let primes = self.ring.primes(ciphertext.level);
+        workers.for_each(out.chunks_mut(self.ring.n).enumerate(), |(i, out)| match primes.get(i) {
+            Some(&prime) => substitution.apply(prime, ciphertext.row(part, i), out),
+            None => {
+                out.fill(0);
+                Ok(())
+            }
+        })
+    }
+
+    /// Adds the switch of each polynomial to its two-part output. They are all at one level.
+    fn add_switched(
         &self,
         workers: Workers,
         key: &Key,
-        polynomial: &[u64],
-        out: &mut [u64],
-        fill: impl FnOnce(&mut [&mut [u64]]) -> Result<()>,
+        polynomials: &[&[u64]],
+        outputs: Vec<&mut [u64]>,
     ) -> Result<()> {
-        let ring = &self.ring;
-        let residues: Vec<_> = polynomial.chunks_exact(ring.n).collect();
-        ring.write_reduced(workers, ring.primes(residues.len()), out, |mut rows| {
-            fill(&mut rows)?;
-            self.switcher.add_switched(workers, ring, key, &residues, rows)
+        let (ring, switcher) = (&self.ring, &self.switcher);
+        let residues: Vec<Vec<_>> =
+            polynomials.iter().map(|x| x.chunks(ring.n).collect()).collect();
+        let digits = residues.iter().map(|residues| switcher.cut(workers, ring, residues));
+        let digits = digits.collect::<Result<Vec<_>>>()?;
+        let sums = switcher.sums(workers, ring, key, Operand::Batch(&digits))?;
+        sums.iter().zip(outputs).try_for_each(|(sums, out)| {
+            ring.add_reduced(workers, ring.primes(residues[0].len()), out, |rows| {
+                switcher.add_switched(workers, ring, sums, rows)
+            })
         })
     }
 

@@ -5,7 +5,6 @@ mod basis;
 mod checks;
 mod digits;
 mod engine;
-mod galois;
 mod linear;
 mod multiply;
 mod ntt_form;

@@ -121,6 +121,28 @@ impl Ring {
         let rows = out.zip(long.rows()).zip(primes.iter().cycle());
         workers.for_each(rows, |((out, row), &prime)| self.reduce(prime, row, out))
     }
+
+    /// The same, where the rows start as those of `out` and `add` adds to them.
+    pub fn add_reduced(
+        &self,
+        workers: Workers,
+        primes: &[Prime],
+        out: &mut [u64],
+        add: impl FnOnce(Vec<&mut [u64]>) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_negacyclic() {
+            return add(out.chunks_exact_mut(self.n).collect());
+        }
+        let mut long = Rows::scratch(out.len() / self.n, self.len)?;
+        workers.for_each(long.iter_mut().zip(out.chunks_exact(self.n)), |(row, words)| {
+            row[..self.n].copy_from_slice(words);
+            row[self.n..].fill(0);
+            Ok(())
+        })?;
+        add(long.rows_mut())?;
+        let rows = out.chunks_exact_mut(self.n).zip(long.rows()).zip(primes.iter().cycle());
+        workers.for_each(rows, |((out, row), &prime)| self.reduce(prime, row, out))
+    }
 }
 
 fn checked_primes(params: &Params, len: usize) -> Result<Vec<Prime>> {

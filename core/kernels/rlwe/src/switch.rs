@@ -9,7 +9,8 @@ use std::array;
 use std::sync::Arc;
 
 use ciphermill_ring::{
-    Conversion, Interleaved, LEAF, Prime, Result, Rows, Transform, Workers, ensure, pointwise,
+    Automorphism, Conversion, Interleaved, LEAF, Prime, Result, Rows, Transform, Workers, ensure,
+    pointwise,
 };
 
 use crate::basis::{Auxiliary, primes_of, transform_cost};
@@ -18,6 +19,8 @@ use crate::ring::{MAX_PRIMES, Ring};
 
 /// Columns in one thread's task.
 const TILE: usize = 1024;
+/// Columns of a decomposition that are moved together, and summed while they are in the cache.
+const IMAGE_TILE: usize = 512;
 /// What it costs to bring one value of a key from main memory, in multiply-adds.
 const KEY_COST: usize = 6;
 
@@ -28,6 +31,44 @@ pub struct Key(Interleaved);
 impl Key {
     pub fn bytes(&self) -> usize {
         self.0.bytes()
+    }
+
+    /// How many polynomials should share a pass over it. Sharing multiplies the scratch memory, so
+    /// it pays only for a key that no cache holds.
+    pub(crate) fn batch_size(&self) -> usize {
+        if self.bytes() > 64 << 20 { 4 } else { 1 }
+    }
+}
+
+/// The spectra of a polynomial's digits, by transform and then digit, for automorphisms to share
+/// (Halevi and Shoup, 2018). The images of its digits are digits of its image, and just as small.
+pub(crate) struct Decomposition {
+    spectra: Rows<f64>,
+    level: usize,
+}
+
+/// What a key switches.
+#[derive(Clone, Copy)]
+pub(crate) enum Operand<'a> {
+    /// Polynomials at one level, which share each pass over the key.
+    Batch(&'a [Digits<'a>]),
+    /// One polynomial under an automorphism.
+    Image(&'a Decomposition, &'a Automorphism),
+}
+
+impl Operand<'_> {
+    fn count(self) -> usize {
+        match self {
+            Self::Batch(batch) => batch.len(),
+            Self::Image(..) => 1,
+        }
+    }
+
+    fn level(self) -> usize {
+        match self {
+            Self::Batch(batch) => batch[0].level(),
+            Self::Image(decomposition, _) => decomposition.level,
+        }
     }
 }
 
@@ -164,42 +205,66 @@ impl Switcher {
         self.groups[group].to_auxiliary.to_floats(workers, &coefficients.rows(), to)
     }
 
-    /// Adds the two polynomials that switching `residues` gives to `to`, which has a row of `len`
-    /// words for each part and prime.
-    pub fn add_switched(
+    /// Cuts a polynomial in coefficient form.
+    pub fn cut<'a>(
         &self,
         workers: Workers,
-        ring: &Ring,
-        key: &Key,
-        residues: &[&[u64]],
-        to: Vec<&mut [u64]>,
-    ) -> Result<()> {
-        let level = residues.len();
-        let active = ring.specials + level;
-        let digits = Digits::new(workers, ring.primes(level), self.digit_primes, residues)?;
-        if self.groups.is_empty() {
-            let sums = self.sums(workers, ring, &self.transforms[..active], 1, key, &digits)?;
-            return self.finish_direct(workers, ring, &sums, to);
-        }
-        let groups = active.div_ceil(self.group_primes);
-        let sums = self.sums(workers, ring, &self.transforms, groups, key, &digits)?;
-        self.finish_grouped(workers, ring, &sums, groups, to)
+        ring: &'a Ring,
+        residues: &'a [&'a [u64]],
+    ) -> Result<Digits<'a>> {
+        Digits::new(workers, ring.primes(residues.len()), self.digit_primes, residues)
     }
 
-    /// `len` times the sums in coefficient form, by transform, group and part.
-    fn sums(
+    /// The transforms and the number of groups that a level takes.
+    fn active(&self, ring: &Ring, level: usize) -> (&[Arc<Transform>], usize) {
+        match (self.groups.is_empty(), ring.specials + level) {
+            (true, primes) => (&self.transforms[..primes], 1),
+            (false, primes) => (&self.transforms, primes.div_ceil(self.group_primes)),
+        }
+    }
+
+    pub fn decompose(
         &self,
         workers: Workers,
         ring: &Ring,
-        transforms: &[Arc<Transform>],
-        groups: usize,
-        key: &Key,
         digits: &Digits,
-    ) -> Result<Rows<f64>> {
-        let mut sums = Rows::scratch(transforms.len() * groups * 2, ring.len)?;
-        let mut rows = sums.rows_mut();
-        workers.for_each(rows.chunks_mut(groups * 2).enumerate(), |(i, sums)| {
-            self.spectra_of_sums(workers, ring, i, key, digits, None, sums)?;
+    ) -> Result<Decomposition> {
+        let (level, count) = (digits.level(), digits.count());
+        let (transforms, _) = self.active(ring, level);
+        let mut spectra = Rows::scratch(transforms.len() * count, ring.len)?;
+        workers.for_each(spectra.iter_mut().enumerate(), |(index, row)| {
+            let (transform, digit) = (&transforms[index / count], index % count);
+            if let Some(words) = digits.known(digit, transform.prime()) {
+                transform.import(words, 1, row);
+            } else {
+                digits.begin(ring.path, digit, transform, row);
+                for (start, leaf) in (0..).step_by(LEAF).zip(row.chunks_mut(LEAF)) {
+                    transform.finish_leaf(start, leaf, None);
+                }
+            }
+            Automorphism::prepare(ring.path, row);
+            Ok(())
+        })?;
+        Ok(Decomposition { spectra, level })
+    }
+
+    /// `len` times the sums in coefficient form, for each polynomial, by transform, group and part.
+    pub fn sums(
+        &self,
+        workers: Workers,
+        ring: &Ring,
+        key: &Key,
+        operand: Operand,
+    ) -> Result<Vec<Rows<f64>>> {
+        let (transforms, groups) = self.active(ring, operand.level());
+        let scratch = |_| Rows::scratch(transforms.len() * groups * 2, ring.len);
+        let mut sums = (0..operand.count()).map(scratch).collect::<Result<Vec<_>>>()?;
+        let mut by_transform: Vec<Vec<_>> = transforms.iter().map(|_| Vec::new()).collect();
+        for (index, row) in sums.iter_mut().flat_map(|rows| rows.iter_mut().enumerate()) {
+            by_transform[index / (groups * 2)].push(row);
+        }
+        workers.for_each(by_transform.into_iter().enumerate(), |(i, mut sums)| {
+            self.spectra_of_sums(workers, ring, i, key, operand, &mut sums)?;
             workers.for_each(sums, |sum| {
                 transforms[i].inverse_lazy(sum);
                 Ok(())
@@ -208,25 +273,55 @@ impl Switcher {
         Ok(sums)
     }
 
-    /// The sums' reduced spectra for the `i`-th transform, by group and part. One digit may be
-    /// `known` in NTT form modulo its prime, which saves transforming it.
-    #[allow(clippy::too_many_arguments, reason = "each is an operand of the sum")]
+    /// Adds the two polynomials that one polynomial's `sums` stand for to `to`, which has a row of
+    /// `len` words for each part and prime.
+    pub fn add_switched(
+        &self,
+        workers: Workers,
+        ring: &Ring,
+        sums: &Rows<f64>,
+        to: Vec<&mut [u64]>,
+    ) -> Result<()> {
+        if self.groups.is_empty() {
+            return self.finish_direct(workers, ring, sums, to);
+        }
+        self.finish_grouped(workers, ring, sums, self.active(ring, to.len() / 2).1, to)
+    }
+
+    /// The sums' reduced spectra for the `i`-th transform, by polynomial, group and part.
     pub fn spectra_of_sums(
         &self,
         workers: Workers,
         ring: &Ring,
         i: usize,
         key: &Key,
-        digits: &Digits,
-        known: Option<(usize, &[u64])>,
+        operand: Operand,
         sums: &mut [&mut [f64]],
     ) -> Result<()> {
-        let (transform, mut spectra) =
-            (&self.transforms[i], Rows::scratch(digits.count(), ring.len)?);
-        workers.for_each(spectra.rows_mut().into_iter().enumerate(), |(digit, spectrum)| {
-            match known {
-                Some((which, words)) if which == digit => transform.import(words, 1, spectrum),
-                _ => digits.begin(ring.path, digit, transform, spectrum),
+        let (transform, count) = (&self.transforms[i], self.digits(operand.level()));
+        let (prime, first) = (transform.prime(), i * self.streams());
+        let batch = match operand {
+            Operand::Batch(batch) => batch,
+            Operand::Image(decomposition, automorphism) => {
+                return workers.for_each_tile(sums, IMAGE_TILE, |start, sums| {
+                    let mut moved = Rows::scratch(count, sums[0].len())?;
+                    let mut rest = moved.iter_mut();
+                    let mut rows: [_; MAX_PRIMES] =
+                        array::from_fn(|_| rest.next().unwrap_or_default());
+                    for (index, row) in (i * count..).zip(&mut rows[..count]) {
+                        automorphism.spectrum(&decomposition.spectra[index], start, row);
+                    }
+                    key.0.dot(prime, &rows[..count], count, first, start, sums);
+                    Ok(())
+                });
+            }
+        };
+        let known = |index: usize| batch[index / count].known(index % count, prime);
+        let mut spectra = Rows::scratch(batch.len() * count, ring.len)?;
+        workers.for_each(spectra.iter_mut().enumerate(), |(index, spectrum)| {
+            match known(index) {
+                Some(words) => transform.import(words, 1, spectrum),
+                None => batch[index / count].begin(ring.path, index % count, transform, spectrum),
             }
             Ok(())
         })?;
@@ -234,15 +329,17 @@ impl Switcher {
         let mut rows = spectra.rows_mut();
         rows.extend(sums.iter_mut().map(|sum| &mut **sum));
         workers.for_each_tile(&mut rows, LEAF, |start, tile| {
-            let ((leaves, sums), first) = (tile.split_at_mut(digits.count()), i * self.streams());
+            let (leaves, sums) = tile.split_at_mut(batch.len() * count);
             let mut ahead = key.0.pair_from(first, start);
-            for (digit, leaf) in leaves.iter_mut().enumerate() {
-                if known.is_none_or(|(which, _)| which != digit) {
-                    transform.finish_leaf(start, leaf, ahead);
+            for (index, leaf) in leaves.iter_mut().enumerate().filter(|(i, _)| known(*i).is_none())
+            {
+                let is_last_polynomial = index / count + 1 == batch.len();
+                transform.finish_leaf(start, leaf, is_last_polynomial.then_some(ahead));
+                if is_last_polynomial {
                     ahead = ahead.map(|stream| &stream[leaf.len()..]);
                 }
             }
-            key.0.dot(transform.prime(), leaves, first, start, sums);
+            key.0.dot(prime, leaves, count, first, start, sums);
             Ok(())
         })
     }

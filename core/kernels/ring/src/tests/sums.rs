@@ -39,7 +39,7 @@ fn dot_products_of_the_largest_values() {
             key.set(workers, 0, 2, &b.rows()).unwrap();
             key.set(workers, 1, 2, &c.rows()).unwrap();
             for terms in [count.div_ceil(2), count] {
-                key.dot(prime, &a.rows_mut()[..terms], 0, 0, &mut out.rows_mut());
+                key.dot(prime, &a.rows_mut()[..terms], terms, 0, 0, &mut out.rows_mut());
                 check(&out, terms);
             }
         }
@@ -70,7 +70,7 @@ fn wide_dot_products_of_the_largest_values() {
                 (Interleaved::new(path, 2, count, LEN).unwrap(), bits(&[[0; LEN]; 2]));
             key.set(workers, 0, 1, &[&rows[1], &rows[2]].repeat(count)).unwrap();
             let mut factors = bits(&vec![&values[0]; count]);
-            key.dot(prime, &factors.rows_mut(), 0, 0, &mut out.rows_mut());
+            key.dot(prime, &factors.rows_mut(), count, 0, 0, &mut out.rows_mut());
             check(&out);
         }
     });

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Automorphism, Cyclotomic, LEAF, MixedSum, Transform};
+use crate::{Automorphism, Cyclotomic, LEAF, MixedSum, Substitution, Transform};
 
 /// Word `i` of SEAL's NTT form, by Horner's rule.
 fn evaluate(coefficients: &[u64], prime: Prime, root: u64, i: usize) -> u64 {
@@ -105,7 +105,7 @@ fn a_transform_can_end_a_leaf_at_a_time() {
                 transform.forward_words(&x, prime, &mut rows[0]);
                 transform.begin_words(&x, prime, &mut rows[1]);
                 for (index, leaf) in rows[1].chunks_mut(LEAF).enumerate().rev() {
-                    transform.finish_leaf(index * LEAF, leaf, [&[]; 2]);
+                    transform.finish_leaf(index * LEAF, leaf, None);
                 }
                 assert_eq!(as_words(&rows[0]), as_words(&rows[1]));
             }
@@ -123,6 +123,23 @@ fn automorphisms_multiply_the_exponents() {
                 let mut moved = vec![0; len];
                 Automorphism::new(path, len, element).apply(&exponents, &mut moved);
                 assert!((0..len).all(|i| moved[i] as usize == exponent(i) * element % (2 * len)));
+            }
+        });
+    }
+}
+
+#[test]
+fn substitutions_multiply_the_powers() {
+    for len in [16usize, 64, 256] {
+        on_each_path(len, |path, _, rng| {
+            let prime = largest(60, len);
+            let (x, mut moved) = (words(rng, prime, len), vec![0; len]);
+            for element in (1..2 * len).step_by(2) {
+                Substitution::new(path, len, element).apply(prime, &x, &mut moved).unwrap();
+                for (power, &x) in (0..).step_by(element).zip(&x) {
+                    let sign = if power / len % 2 == 0 { 1 } else { -1 };
+                    assert_eq!(moved[power % len], residue(sign * x as i64, prime));
+                }
             }
         });
     }

@@ -16,7 +16,7 @@ use super::by_prime;
 use crate::Key;
 use crate::digits::Digits;
 use crate::ring::Ring;
-use crate::switch::Switcher;
+use crate::switch::{Operand, Switcher};
 
 pub(super) struct Divider {
     ring: Arc<Ring>,
@@ -58,22 +58,18 @@ impl Divider {
         &self,
         workers: Workers,
         parts: &[&[u64]],
-        switched: Option<(&Key, &[u64])>,
+        switched: Option<(&Key, Operand)>,
         level: usize,
         out: &mut [u64],
     ) -> Result<()> {
         let (ring, n) = (&*self.ring, self.ring.n);
         let (from, count) = (parts[0].len() / n, out.len() / (level * n));
-        let coefficients = switched.map(|(_, x)| self.coefficients(workers, x)).transpose()?;
-        let residues = coefficients.as_ref().map(Rows::rows).unwrap_or_default();
-        let digits = Digits::new(workers, ring.primes(from), 1, &residues)?;
         // Modulo the ciphertext's primes, the key's sums come divided by the special prime.
         let key_sums = |index: usize| {
-            let Some((key, polynomial)) = switched else { return Ok(None) };
-            let known = index.checked_sub(1).map(|i| (i, &polynomial[i * n..][..n]));
+            let Some((key, operand)) = switched else { return Ok(None) };
             let mut sums = Rows::scratch(2, n)?;
             let rows = &mut sums.rows_mut();
-            self.switcher.spectra_of_sums(workers, ring, index, key, &digits, known, rows)?;
+            self.switcher.spectra_of_sums(workers, ring, index, key, operand, rows)?;
             Ok(Some(sums))
         };
         let row = |part: usize, index: usize| {
@@ -110,7 +106,13 @@ impl Divider {
         })
     }
 
-    fn coefficients(&self, workers: Workers, polynomial: &[u64]) -> Result<Rows<u64>> {
+    /// Calls `work` with the digits of a polynomial in NTT form.
+    pub fn with_digits<R>(
+        &self,
+        workers: Workers,
+        polynomial: &[u64],
+        work: impl FnOnce(&[Digits; 1]) -> Result<R>,
+    ) -> Result<R> {
         let ring = &self.ring;
         let mut rows = Rows::scratch(polynomial.len() / ring.n, ring.n)?;
         let pairs = polynomial.chunks(ring.n).zip(rows.rows_mut());
@@ -118,7 +120,8 @@ impl Divider {
             ring.coefficients(index, row, 1, out);
             Ok(())
         })?;
-        Ok(rows)
+        let residues = rows.rows();
+        work(&[Digits::with_ntt_form(ring.primes(residues.len()), &residues, polynomial)])
     }
 
     /// The excess for the key prime of this index, from the residue `x` and the divisions so far.

@@ -11,6 +11,7 @@ use self::divide::Divider;
 use crate::checks::batch;
 use crate::plain::{Centred, SUMS_AT_ONCE};
 use crate::ring::Ring;
+use crate::switch::Operand;
 use crate::{Ciphertext, Engine, Key, Loaded};
 
 /// Columns that all the sums of a dot product take while the values' are in the cache.
@@ -197,7 +198,10 @@ impl NttEngine {
         out: &mut [u64],
     ) -> Result<()> {
         let parts = value.parts();
-        self.divider.divide(workers, &parts[..2], Some((&key.0, parts[2])), level, out)
+        self.divider.with_digits(workers, parts[2], |digits| {
+            let switched = Some((&key.0, Operand::Batch(digits)));
+            self.divider.divide(workers, &parts[..2], switched, level, out)
+        })
     }
 
     pub fn apply_galois(
@@ -219,7 +223,35 @@ impl NttEngine {
                 Ok(())
             })?;
             let (c0, c1) = moved.split_at(moved.len() / 2);
-            self.divider.divide(workers, &[c0], Some((&key.0, c1)), value.level, out)
+            self.divider.with_digits(workers, c1, |digits| {
+                let switched = Some((&key.0, Operand::Batch(digits)));
+                self.divider.divide(workers, &[c0], switched, value.level, out)
+            })
+        })
+    }
+
+    pub fn apply_galois_many(
+        &self,
+        workers: Workers,
+        value: Ciphertext,
+        keys: &[(usize, &Loaded<NttKey>)],
+        outputs: Vec<&mut [u64]>,
+    ) -> Result<()> {
+        let (ring, divider) = (&self.ring, &self.divider);
+        let keys = ring.check_images(value, keys, &outputs)?;
+        let shared = divider.with_digits(workers, value.part(1), |[digits]| {
+            divider.switcher.decompose(workers, ring, digits)
+        })?;
+        let first = Ciphertext { words: value.part(0), parts: 1, ..value };
+        batch(workers, &keys, outputs, |&(element, key), out| {
+            let automorphism = Automorphism::new(ring.path, ring.n, element);
+            let moved = &mut Rows::scratch(1, first.words.len())?[0];
+            self.map_rows(workers, first, moved, |_, _, row, out| {
+                automorphism.apply(row, out);
+                Ok(())
+            })?;
+            let switched = Some((&key.0, Operand::Image(&shared, &automorphism)));
+            divider.divide(workers, &[moved], switched, value.level, out)
         })
     }
 
