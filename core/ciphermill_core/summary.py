@@ -15,6 +15,7 @@ _NOUNS = {
     "circuit": "a circuit",
     "integer": "an integer",
     "polynomial": "a polynomial",
+    "array": "an array",
 }
 KINDS = tuple(_NOUNS)
 # Nothing marks the bytes of these kinds, so any object may turn out to be one.
@@ -30,6 +31,7 @@ class Summary:
     `elements` the automorphisms that Galois keys cover, and `noise_budget_bits` the estimate
     for a ciphertext that a job made: under CKKS, of its precision. `scale` is CKKS's and
     `correction` BGV's, where they are not 1, and `version` is that of a ciphertext from SEAL 4 on.
+    An array has a `shape`, and its `numbers` are "integers", "reals" or "complex".
 
     SEAL's objects name no scheme, so `scheme` is "fv" unless their fields rule that out. Their
     `params` settle it.
@@ -47,6 +49,8 @@ class Summary:
     scale: float | None = None
     correction: int | None = None
     version: str | None = None
+    shape: tuple[int, ...] | None = None
+    numbers: str | None = None
 
     def with_budget(self, bits: float | None) -> "Summary":
         """With its owner's estimate of the noise, if it is a ciphertext and there is one."""

@@ -6,6 +6,7 @@ from ciphermill_core import bristol, tensors
 from ciphermill_core.buffers import Buffer
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.poly import arrays
+from ciphermill_core.rlwe import arrays as plain_arrays
 from ciphermill_core.rlwe import seal_objects
 from ciphermill_core.seal import wrappers
 from ciphermill_core.secrecy import refuse_secrets
@@ -23,6 +24,8 @@ def summarize(data: Buffer, kind: str | None) -> Summary:
     if kind in (None, "ciphertext") and (summary := seal_objects.summarize_quickly(data)):
         return summary
     refuse_secrets(data, plaintext=kind == "plaintext")
+    if kind == "array":
+        return plain_arrays.summarize(data)
     if kind == "circuit":
         bristol.parse(data)
     elif kind == "polynomial":
@@ -45,6 +48,8 @@ def summarize(data: Buffer, kind: str | None) -> Summary:
 def _describe(data: Buffer) -> Summary:
     if not len(data):
         raise BadInputError("truncated", "the object is empty")
+    if plain_arrays.is_array(data):
+        return plain_arrays.summarize(data)
     if data[8:10] == b'{"':
         metadata = tensors.check(data)
         scheme, _, kind = metadata["kind"].partition(".")

@@ -48,7 +48,7 @@ BINARY = {
     "np.dot({}, {})": np.dot,
     "np.inner({}, {})": np.inner,
 }
-# What a circuit of sums and products does not compute, or that the SDK does not offer.
+# Mostly what a circuit of sums and products does not compute, or that the SDK does not offer.
 OTHERS = [
     *("np.prod({})", "np.max({})", "np.mean({})", "np.cumsum({})", "np.flip({})", "np.abs({})"),
     *("np.roll({}, 1)", "np.outer({0}, {0})", "np.add.reduce({})", "np.where({0}, {0}, 0)"),
@@ -57,8 +57,13 @@ OTHERS = [
     *("abs({})", "bool({})", "list({})", "sum({})", "max({})", "({} * 1.5)", "({} + '1')"),
     *("({} + {{1, 2, 3}})", "({} + {{0: 1}})", "({} + None)", "({} + [])", "({} << 1)"),
 ]
-
-
+# Those of them that the SDK does offer.
+WITH_A_MEANING = {
+    "np.cumsum({})": np.cumsum,
+    "np.flip({})": np.flip,
+    "np.roll({}, 1)": lambda x: np.roll(x, 1),
+    "np.outer({0}, {0})": lambda x: np.outer(x, x),
+}
 # These have a meaning on real numbers.
 FOR_REALS = {"({} / 2)": lambda x: x / 2, "({} * 1.5)": lambda x: x * 1.5}
 
@@ -85,6 +90,7 @@ class Case:
     library: str | None = None
     encoded: bool = False
     peak: float = 0
+    too_slow: bool = False
 
     @property
     def slots(self):
@@ -98,7 +104,12 @@ def case(seed, real=False):
     if draw.random() < 0.06:
         index = draw.randrange(2, len(INPUTS[library]))
         others = [text for text in OTHERS if not (real and text in FOR_REALS)]
-        return Case(draw.choice(others).format(f"{library}[{index}]"), None, library)
+        text, values = draw.choice(others), values_of(library, index, real)
+        function = WITH_A_MEANING.get(text) or (np.mean if real and "mean" in text else None)
+        text = text.format(f"{library}[{index}]")
+        if function and values.size > 4 * N:
+            return Case(text, None, library, too_slow=True)
+        return _applied(text, library, function, values) if function else Case(text, None, library)
     depth = draw.choice([1, 2, 3] if library in ("own", "seal") else [1, 1, 2])
     return replace(_expression(draw, library, depth), peak=draw.peak)
 
@@ -333,10 +344,12 @@ class Bench:
         if isinstance(result, seal.Ciphertext | list):
             chunks = result if isinstance(result, list) else [result]
             values = [value for c in chunks for value in self.keys.decrypt(c.to_string())]
-            return np.array(values[: len(handle)])
+            return np.array(values[: len(handle)]).reshape(handle.shape)
         if isinstance(result, ciphermill.Ciphertext):
             return np.array(self.keys.decrypt(result))
-        return _decrypted(result)
+        found = _decrypted(result)
+        # TenSEAL's vectors have no shape.
+        return found.reshape(handle.shape) if type(result).__name__.endswith("Vector") else found
 
     def through_tenseal(self, case):
         """What TenSEAL itself makes of the expression, or None if it takes no such thing."""

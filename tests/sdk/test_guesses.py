@@ -10,6 +10,7 @@ import tenseal
 
 import ciphermill
 from ciphermill import CiphermillWarning, InvalidInputError
+from ciphermill._rlwe.numpy_calls import _JOINING, _MOVING
 from ciphermill_core.integer import formats
 from tests.sdk.expressions import Bench, N, T
 from tests.support.integers import keys as integer_keys
@@ -104,7 +105,12 @@ def test_numpy_computes_a_dot_product_and_still_holds_handles_in_arrays(fv, keys
 
 def test_every_other_function_of_numpy_is_refused_by_name(x):
     supported = {"add", "subtract", "multiply", "negative", "square", "power", "matmul"}
-    supported |= {"dot", "inner", "sum", "polyval", "shape", "ndim"}
+    supported |= {"dot", "inner", "sum", "polyval", "shape", "ndim", "outer", "mean", "trace"}
+    supported |= {
+        "cumsum",
+        "diff",
+        *(f.__name__ for f in _MOVING + _JOINING),
+    }
     refused = set()
     for function in vars(np).values():
         if not isinstance(function, np.ufunc | type(np.dot)) or function.__name__ in supported:
@@ -116,7 +122,7 @@ def test_every_other_function_of_numpy_is_refused_by_name(x):
                 function(*[x] * count)
             if f"numpy.{function.__name__} is not supported" in str(caught.value):
                 refused.add(function.__name__)
-    assert len(refused) > 250
+    assert len(refused) > 230
     with pytest.raises(InvalidInputError, match="`out`"):
         np.add(np.arange(3), x, out=np.arange(3))
 

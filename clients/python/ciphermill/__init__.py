@@ -19,6 +19,7 @@ from ciphermill._errors import (
 from ciphermill._integer_keys import IntegerKeys
 from ciphermill._local.local import Local
 from ciphermill._models import BackendStatus, Job, Metrics, Problem, StoredObject
+from ciphermill._rlwe.arrays import Encrypted
 from ciphermill._rlwe.ckks_keys import CkksKeys
 from ciphermill._rlwe.keys import BgvKeys, Ciphertext, FvKeys
 from ciphermill._rlwe.self_check import check_keys
@@ -30,7 +31,7 @@ from ciphermill._rlwe.session import (
     CkksSession,
     FvSession,
 )
-from ciphermill._rlwe.vectors import Encrypted, Plaintext
+from ciphermill._rlwe.vectors import Plaintext
 
 __version__ = _version("ciphermill")
 

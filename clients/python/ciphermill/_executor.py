@@ -91,4 +91,8 @@ class Executor(ABC):
     def _scheme_of(self, object_id: str) -> Flow[str | None]: ...
 
     @abstractmethod
+    def _find(self, object_id: str) -> Flow[tuple[str, str | None]]:
+        """A stored object's id, in the form that a handle should hold, and its kind."""
+
+    @abstractmethod
     def _delete(self, ids: Sequence[str]) -> Flow[None]: ...

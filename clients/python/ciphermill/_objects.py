@@ -126,7 +126,7 @@ def frames_of(received: frames.Collector, least: int) -> list[bytes]:
 
 def delete(link: Link, *objects: Reference) -> Flow[None]:
     """Remove objects. Those already gone are ignored."""
-    for ids in _groups(list(map(id_of, objects))):
+    for ids in _groups([each for stored in objects for each in id_of(stored).split(",")]):
         yield Call("POST", "/v1/objects/delete", json={"ids": ids})
 
 

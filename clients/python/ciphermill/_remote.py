@@ -75,6 +75,9 @@ class Remote(Link, Executor):
     def _scheme_of(self, object_id: str) -> Flow[str | None]:
         return (yield from _objects.info(self, object_id)).scheme
 
+    def _find(self, object_id: str) -> Flow[tuple[str, str | None]]:
+        return object_id, (yield from _objects.info(self, object_id)).kind
+
     def _delete(self, ids: Sequence[str]) -> Flow[None]:
         return _objects.delete(self, *ids)
 

@@ -51,7 +51,8 @@ def stored_id(value: object) -> str | None:
 
 
 def id_of(reference: Reference) -> str:
-    return reference if isinstance(reference, str) else reference.id
+    """A handle's id stands for its object, if it has only one."""
+    return reference.partition("?")[0] if isinstance(reference, str) else reference.id
 
 
 @contextmanager

@@ -6,7 +6,9 @@ from typing import Any
 from ciphermill_core.bgv.noise import BgvNoise
 from ciphermill_core.rlwe.circuit.builder import Sum
 from ciphermill_core.rlwe.circuit.lowering import Lowering, scalar
-from ciphermill_core.rlwe.circuit.nodes import Given, Node, Scaled
+from ciphermill_core.rlwe.circuit.nodes import Given, Node, Plain, Scaled
+from ciphermill_core.rlwe.expansion import Monomial
+from ciphermill_core.rlwe.linear.diagonals import Diagonal
 
 
 class BgvLowering(Lowering):
@@ -14,9 +16,8 @@ class BgvLowering(Lowering):
 
     _NO_LOWER_LEVEL = "out-of-levels"
 
-    def _scale_at(self, value: Node | Sum, level: int) -> int:
-        t, dropped = self.params.t, math.prod(self.params.primes[level : value.level])
-        return int(value.scale) * pow(dropped, -1, t) % t
+    def _scale_at(self, value: Node | Sum, level: int) -> float:
+        return self.params.scale_at(value.scale, value.level, level)
 
     def _product_scale(self, a: float, b: float) -> int:
         return int(a) * int(b) % self.params.t
@@ -40,6 +41,12 @@ class BgvLowering(Lowering):
         if (number := scalar(plain)) is None:
             return super()._times_plain(node, plain, scale)
         return Sum.of(self.builder.times(node, self._centred(number), node.scale))
+
+    def _map_factor(self, node: Node, diagonal: Diagonal, scale: complex) -> Plain:
+        if node.scale == scale:
+            return diagonal
+        t = self.params.t
+        return Scaled((diagonal,), int(scale.real) * pow(int(node.scale), -1, t) % t)
 
     def _balance(self, x: Node, y: Node) -> tuple[int, int]:
         """What to multiply each by for one correction factor. SEAL leaves them from 0 to t."""
@@ -113,6 +120,8 @@ class ManagedBgvLowering(BgvLowering):
                 return model.of_input(self.inputs[node.name].budget, level, node.parts)
             case "plain" | "switch":
                 noises.append(model.rounding(level, node.parts))
+            case "dot" if isinstance(factor := node.plains[0], Monomial):
+                return noises[0] - factor.halvings
             case "dot":
                 return model.total(noises) + model.plain_growth(None)
             case "times":
@@ -120,6 +129,6 @@ class ManagedBgvLowering(BgvLowering):
             case "products":
                 pairs = zip(noises[::2], noises[1::2], strict=True)
                 noises = [model.product(a, b, level) for a, b in pairs]
-        if node.op in ("products", "relinearize", "galois") and node.parts == 2:
+        if node.op in ("products", "relinearize", "galois", "shared galois") and node.parts == 2:
             noises.append(model.key_switch(level))
         return model.total(noises)

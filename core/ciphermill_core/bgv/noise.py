@@ -14,7 +14,3 @@ class BgvNoise(InvariantNoise):
         """The mean of that multiple gathers the noise at one root, so a product gains n, not √n."""
         params = self._params
         return a + b + math.log2(params.modulus(level) * params.n)
-
-    def switched(self, noise: float, level: int, parts: int = 2) -> float:
-        """What a noise from a higher level becomes at this one."""
-        return self.total([noise, self.rounding(level, parts)])

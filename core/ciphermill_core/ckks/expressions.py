@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from ciphermill_core.rlwe.circuit.nodes import Given, Node
 from ciphermill_core.rlwe.circuit.steps import Step
+from ciphermill_core.rlwe.linear.diagonals import Part
 from ciphermill_core.rlwe.params import RlweParams
 
 # A product is put in another order only among this many factors.
@@ -77,6 +78,15 @@ class Moved(Expression):
     step: Step
 
 
+@dataclass(frozen=True, eq=False)
+class Mapped(Expression):
+    """A linear map of some expressions. `array` names the input with its weights."""
+
+    operand: Sequence[Expression]
+    part: Part
+    array: str | None
+
+
 def is_whole(number: complex) -> bool:
     """A product with such a number is exact, and takes no level."""
     return not number.imag and float(number.real).is_integer()
@@ -137,6 +147,13 @@ class Algebra:
     def moved(self, value: Expression, step: Step, rotations: int) -> Moved:
         size, moves = value.size + rotations, value.moves + 1
         return Moved(value.level, value.scale, value.nominal, value.free, size, moves, value, step)
+
+    def mapped(
+        self, operand: Sequence[Expression], part: Part, array: str | None, size: int
+    ) -> Mapped:
+        level, scale = min(e.level for e in operand) - 1, min(e.nominal for e in operand)
+        moves = max(e.moves for e in operand)
+        return Mapped(level, scale, scale, True, size, moves, operand, part, array)
 
     def plain_product(self, left: Expression, right: Expression, level: int) -> tuple[float, int]:
         """The scale of a product at this level once it is rescaled, and an integer in that scale.

@@ -7,16 +7,19 @@ from collections.abc import Sequence
 from ciphermill_core.ckks.encoding import LARGEST, check_fits, power_of_two
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.rlwe.circuit.builder import Sum
-from ciphermill_core.rlwe.circuit.lowering import Lowering, invalid, scalar
-from ciphermill_core.rlwe.circuit.nodes import Given, Node, Scaled
-from ciphermill_core.rlwe.circuit.steps import Constant, Step
+from ciphermill_core.rlwe.circuit.lowering import Lowering, scalar
+from ciphermill_core.rlwe.circuit.nodes import Given, Node, Plain, Scaled
+from ciphermill_core.rlwe.circuit.steps import Constant, Step, invalid
+from ciphermill_core.rlwe.linear.diagonals import Diagonal
+from ciphermill_core.rlwe.linear.steps import MAPS
 
 
 class CkksLowering(Lowering):
     _NO_LOWER_LEVEL = "out-of-levels"
 
     def _lower(self, step: Step, ciphertexts: Sequence[str], plains: Sequence[Given]) -> Sum:
-        if step.scale is not None and not any(isinstance(plain, Constant) for plain in plains):
+        encodes = step.op in MAPS or not all(map(self._is_encoded, plains))
+        if step.scale is not None and not encodes:
             raise invalid("`scale` is for a constant, and it has none")
         result = super()._lower(step, ciphertexts, plains)
         self._check_scale(result.scale, result.level)
@@ -46,18 +49,30 @@ class CkksLowering(Lowering):
         return a, b
 
     def _addend(self, plain: Given, level: int, scale: float) -> Sum:
-        if isinstance(plain, Constant):
+        if isinstance(plain, Constant) or not self._is_encoded(plain):
             return self._scaled_addend(plain, scale, level, scale)
         scale = self.inputs[plain].scale
         return Sum.of(self.builder.emit(Node("plain", level, 1, plains=(plain,), scale=scale)))
 
     def _times_plain(self, node: Node, plain: Given, scale: float | None) -> Sum:
-        if isinstance(plain, str):
+        if isinstance(plain, str) and self._is_encoded(plain):
             scale = node.scale * self.inputs[plain].scale
             return Sum(node.level, dots=[(node, plain)], scale=scale)
         scale = scale or node.scale
         self._check_scale(node.scale * scale, node.level)
         return self._scaled_product(node, (plain,), scale, node.scale * scale)
+
+    def _is_encoded(self, plain: Given) -> bool:
+        """Whether it has a scale already, as SEAL's plaintexts do and arrays do not."""
+        return isinstance(plain, str) and self.inputs[plain].shape is None
+
+    def _map_scale(self, operand: Node, scale: float | None) -> float:
+        product = operand.scale * (scale or operand.scale)
+        self._check_scale(product, operand.level)
+        return product
+
+    def _map_factor(self, node: Node, diagonal: Diagonal, scale: complex) -> Plain:
+        return Scaled((diagonal,), scale / node.scale)
 
     def _scaled_addend(self, plain: Given, times: complex, level: int, scale: float) -> Sum:
         """A plaintext times a number, as a term of a sum with this level and scale."""

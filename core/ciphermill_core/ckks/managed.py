@@ -15,6 +15,7 @@ from ciphermill_core.ckks.expressions import (
     Computed,
     Expression,
     Linear,
+    Mapped,
     Moved,
     Product,
     Weighted,
@@ -24,9 +25,9 @@ from ciphermill_core.ckks.expressions import (
 from ciphermill_core.ckks.lowering import CkksLowering
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.rlwe.circuit.builder import Sum
-from ciphermill_core.rlwe.circuit.lowering import invalid, meaning, required, scalar
+from ciphermill_core.rlwe.circuit.lowering import meaning, scalar
 from ciphermill_core.rlwe.circuit.nodes import Given, Node
-from ciphermill_core.rlwe.circuit.steps import Step
+from ciphermill_core.rlwe.circuit.steps import Step, invalid, required
 
 # A value that several steps read is computed again for each scale only if it is this small.
 _MOST_REPEATED_STEPS = 12
@@ -69,7 +70,7 @@ class ManagedCkksLowering(CkksLowering):
             raise BadInputError(
                 "out-of-levels",
                 "it needs a rescaling, but no prime is left for one. A product with a ciphertext, "
-                "a list or a fraction takes a prime, and these parameters have "
+                "a list, a matrix or a fraction takes a prime, and these parameters have "
                 f"{self.params.top_level - 1} to spare. Use more primes, or fewer products",
             )
         self._check_scale(value.scale, value.level)
@@ -131,9 +132,20 @@ class ManagedCkksLowering(CkksLowering):
             case "dot":
                 terms = list(map(self._weighted, values, plains))
                 return terms[0] if len(terms) == 1 else algebra.linear([(1, e) for e in terms])
+            case "map":
+                return self._map_expression(step, values, plains)
             case "switch like":
                 return self._switched(values[0], values[1].level)
         return self._unary_expression(step, values[0])
+
+    def _map_expression(
+        self, step: Step, values: Sequence[Expression], plains: Sequence[Given]
+    ) -> Expression:
+        two_allowed = min(value.level for value in values) > 2
+        for part, array in self._stages(step, len(values), plains, two_allowed):
+            self._route(part)  # So that a missing key is laid to this step.
+            values = [self._algebra.mapped(values, part, array, _MOST_REPEATED_STEPS + 1)]
+        return values[0]
 
     def _unary_expression(self, step: Step, value: Expression) -> Expression:
         match step.op:
@@ -192,6 +204,8 @@ class ManagedCkksLowering(CkksLowering):
                     self._put_there(terms, addend)
             elif isinstance(value, Weighted):
                 self._gather_weighted(terms, self._own(value.inner), value.weights, number)
+            elif isinstance(value, Mapped):
+                self._gather_mapped(terms, value, number)
             elif level < value.level and not as_it_is:
                 self._gather_weighted(terms, self._own(value), (), number)
             elif level < value.level or isinstance(value, Computed):
@@ -211,6 +225,11 @@ class ManagedCkksLowering(CkksLowering):
         self._put_above(
             terms, self._scaled_product(node, weights, number * scale / node.scale, scale)
         )
+
+    def _gather_mapped(self, terms: _Terms, value: Mapped, number: complex) -> None:
+        nodes = [self._at(self._own(each), terms.level + 1) for each in value.operand]
+        node = self._mapped(value.part, value.array, nodes, self._scale_above(terms), number)
+        self._put_above(terms, Sum.of(node))
 
     def _gather_product(self, terms: _Terms, value: Product, number: complex) -> None:
         level, scale = terms.level + 1, self._scale_above(terms)

@@ -33,7 +33,7 @@ class CkksScheme(NttScheme):
         value, noise, scale = ciphertext
         return self.engine.store(value), self._model.precision(noise, scale)
 
-    def encode(self, values: Sequence[complex], in_slots: bool) -> Slots:
+    def encode(self, values: Sequence[complex] | Slots, in_slots: bool) -> Slots:
         return encoding.padded(
             values if in_slots else [*values] * (self.params.n // 2), self.params
         )

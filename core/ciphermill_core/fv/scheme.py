@@ -51,5 +51,5 @@ class FvScheme(Scheme):
         return results
 
     def switch_down(self, a: Ciphertext, level: int) -> Ciphertext:
-        noise = self._model.total([a.noise, self._model.rounding(level, a.value.parts)])
+        noise = self._model.switched(a.noise, level, a.value.parts)
         return Ciphertext(self.engine.switch_down(a.value, level), noise)

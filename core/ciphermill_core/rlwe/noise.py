@@ -65,6 +65,10 @@ class InvariantNoise(Noise):
         """What rounding a ciphertext's parts to integers adds."""
         return self._unit(level) + (parts - 1) * self._secret_bits - math.log2(12) / 2
 
+    def switched(self, noise: float, level: int, parts: int = 2) -> float:
+        """What a noise from a higher level becomes at this one."""
+        return self.total([noise, self.rounding(level, parts)])
+
     @abstractmethod
     def product(self, a: float, b: float, level: int) -> float: ...
 

@@ -52,6 +52,12 @@ class RlweParams(RingWithPlainModulus):
         counts = range(self.lowest_level, len(self.key_primes) + 1)
         return {self.id_at(count): count for count in counts}
 
+    def scale_at(self, scale: float, level: int, lower: int) -> float:
+        """What a switch down makes of a scale. Only BGV's correction factor changes."""
+        if self.scheme != "bgv":
+            return scale
+        return int(scale) * pow(math.prod(self.primes[lower:level]), -1, self.t) % self.t
+
     def id_at(self, count: int) -> bytes:
         """The id of objects with the first `count` key primes: in rings x^n + 1, SEAL's."""
         return self._ids_by_count[count]

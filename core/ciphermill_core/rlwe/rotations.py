@@ -20,6 +20,11 @@ def key_element(n: int, rotation: int) -> int:
     return row_element(n, rotation) if rotation else column_element(n)
 
 
+def shortest(n: int, steps: int) -> int:
+    """The same rotation by the fewest steps, to the left or to the right."""
+    return (steps + n // 4 - 1) % (n // 2) - n // 4 + 1
+
+
 def default_rotations(n: int) -> list[int]:
     """What SEAL makes keys for by default: the swap, and each power of two both ways."""
     powers = [1 << i for i in range(n.bit_length() - 2)]
@@ -55,6 +60,15 @@ def compose(n: int, element: int, available: Collection[int]) -> list[int] | Non
         factors.append(last_factor[element])
         element = element * pow(factors[-1], -1, 2 * n) % (2 * n)
     return factors
+
+
+def factor_counts(n: int, available: frozenset[int]) -> dict[int, int]:
+    """How many factors `compose` gives, for each element that it can make."""
+    inverses, counts = {key: pow(key, -1, 2 * n) for key in available}, {1: 0}
+    for element, factor in _shortest_products(n, available).items():
+        if element != 1:
+            counts[element] = counts[element * inverses[factor] % (2 * n)] + 1
+    return counts | dict.fromkeys(available - {1}, 1)
 
 
 # Any rotation is this many of SEAL's default keys, or of its positive ones and the swap.

@@ -18,8 +18,12 @@ from ciphermill_core.backends.ring_engine import (
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.rlwe import slots
-from ciphermill_core.rlwe.noise import Noise
+from ciphermill_core.rlwe.noise import InvariantNoise, Noise
 from ciphermill_core.rlwe.params import RlweParams
+
+# A shrunken result keeps this much budget. Its rounding then takes at most a quarter of the room,
+# so it also decrypts if its inputs were noisier than was known, as long as it had a bit left.
+_SPARE_BITS = 2
 
 
 class Ciphertext(NamedTuple):
@@ -81,7 +85,7 @@ class Scheme(ABC):
     def switch_down(self, a: Ciphertext, level: int) -> Ciphertext:
         """The same plaintext at a lower level, as SEAL's `mod_switch_to` gives it."""
 
-    def encode(self, values: Sequence[Any], in_slots: bool) -> Plaintext:
+    def encode(self, values: Sequence[Any] | NDArray[Any], in_slots: bool) -> Plaintext:
         """Values for the first slots, or else coefficients from the lowest degree."""
         params = self.params
         if in_slots:
@@ -89,6 +93,15 @@ class Scheme(ABC):
         plain = np.zeros(params.n, np.uint64)
         plain[: len(values)] = [value % params.t for value in values]
         return plain
+
+    def shrunk(self, a: Ciphertext) -> Ciphertext:
+        """Under FV and BGV, at the lowest level where it is estimated still to decrypt."""
+        model, value = self._model, a.value
+        assert isinstance(model, InvariantNoise)
+        for level in range(self.params.lowest_level, value.level):
+            if model.budget(model.switched(a.noise, level, value.parts)) >= _SPARE_BITS:
+                return self.switch_down(a, level)
+        return a
 
     def relinearize(
         self, ciphertexts: Sequence[Ciphertext], key: Handle, control: Control
@@ -101,6 +114,13 @@ class Scheme(ABC):
     ) -> list[Ciphertext]:
         values = self.engine.apply_galois([c.value for c in ciphertexts], element, key, control)
         return self._switched(ciphertexts, values)
+
+    def apply_galois_many(
+        self, a: Ciphertext, keys: Sequence[tuple[int, Handle]], control: Control
+    ) -> list[Ciphertext]:
+        return self._switched(
+            [a] * len(keys), self.engine.apply_galois_many(a.value, keys, control)
+        )
 
     def dot(
         self, ciphertexts: Sequence[Ciphertext], rows: Sequence[Sequence[Factor]], control: Control

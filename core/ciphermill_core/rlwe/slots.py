@@ -5,6 +5,7 @@ The values here are integers modulo t. CKKS has an encoding of its own.
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import gmpy2
 import numpy as np
@@ -38,10 +39,11 @@ def require(params: RlweParams, values: int = 0) -> int:
     return slots
 
 
-def encode(params: RlweParams, values: Sequence[int]) -> Words:
+def encode(params: RlweParams, values: Sequence[int] | NDArray[Any]) -> Words:
     """The plaintext with these values modulo t in its first slots, and zero in the rest."""
     vector = np.zeros(require(params, len(values)), np.uint64)
-    vector[: len(values)] = [value % params.t for value in values]
+    t, is_array = params.t, isinstance(values, np.ndarray)
+    vector[: len(values)] = np.remainder(values, t) if is_array else [x % t for x in values]
     if not params.negacyclic:
         return binary_slots.encode(params.m, vector)
     transform = np.empty_like(vector)

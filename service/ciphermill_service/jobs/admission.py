@@ -113,7 +113,7 @@ class Admission:
                 for reference in named:
                     reference.check(self._inputs)
                 key, size = self._circuit_key(public), self._inputs.size(circuit)
-                large = size > MAX_API_CIRCUIT_BYTES
+                large = size > MAX_API_CIRCUIT_BYTES or circuit in self._steps
                 estimate = _NO_ESTIMATE if large else self._cache.get(key, check)
         except BadInputError as error:
             raise refusal(error) from error

@@ -1,7 +1,8 @@
 """Turns bodies into job requests.
 
 A parsed step takes a hundred times the memory of its text. So a long list of steps is cut out of
-the body as it stands, for a worker to parse, and a name for it is left in its place.
+the body as it stands, for a worker to parse, and a name for it is left in its place. So is a list
+with more than a few linear maps, each of which may take as long to plan as hundreds of steps.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.requests import JobRequest
+from ciphermill_core.rlwe.linear.steps import MAPS
 from ciphermill_service.jobs.admission import MAX_API_CIRCUIT_BYTES
 from ciphermill_service.jobs.schemas import AnyJobRequest, BatchRequest
 from ciphermill_service.problems import ProblemError, too_large
@@ -25,8 +27,18 @@ _TAGS = tuple(OPERATIONS)
 # The key "circuit", however it is escaped, before a list. No string in valid JSON can hold this.
 _CIRCUIT = "".join(f"(?:{letter}|\\\\u00{ord(letter):x})" for letter in "circuit")
 _BEFORE_STEPS = re.compile(rf'"(?<!\\"){_CIRCUIT}"\s*:\s*(?=\[)'.encode())
-# Finds where a list ends, and keeps none of its steps.
-_SKIMMER = json.JSONDecoder(object_pairs_hook=lambda _: metering.checkpoint())
+_MOST_API_MAPS = 4
+# A map's name stands in the text as it is, or has an escape in it.
+_MAY_BE_A_MAP = re.compile("|".join([*MAPS, r"\\u"]).encode())
+
+
+def _is_map(fields: list[tuple[str, object]]) -> bool:
+    metering.checkpoint()
+    return any(name == "op" and value in MAPS for name, value in fields)
+
+
+# Finds where a list ends, and keeps of each step only whether it is a map.
+_SKIMMER = json.JSONDecoder(object_pairs_hook=_is_map)
 
 
 class Submitted(NamedTuple):
@@ -76,7 +88,9 @@ def parse_lines(text: bytes, limit: int) -> Submitted:
 
 def _without_steps(parse: Callable[[bytes], T], text: bytes) -> tuple[T, dict[str, memoryview]]:
     view, kept, steps, done = memoryview(text), list[bytes | memoryview](), {}, 0
-    for start, end in _long_lists(text) if len(text) > MAX_API_CIRCUIT_BYTES else ():
+    is_short = len(text) <= MAX_API_CIRCUIT_BYTES
+    is_simple = is_short and len(_MAY_BE_A_MAP.findall(text)) <= _MOST_API_MAPS
+    for start, end in () if is_simple else _long_lists(text):
         name = f"steps_{hashlib.sha256(view[start:end]).hexdigest()[:48]}"
         steps[name] = view[start:end]
         kept += view[done:start], f'"{name}"'.encode()
@@ -96,10 +110,10 @@ def _long_lists(text: bytes) -> list[tuple[int, int]]:
     while found := _BEFORE_STEPS.search(text, end):
         characters = characters or text.decode("latin-1")  # so that offsets are those of bytes
         try:
-            _, end = _SKIMMER.raw_decode(characters, found.end())
+            maps, end = _SKIMMER.raw_decode(characters, found.end())
         except (ValueError, RecursionError):
             break
-        if end - found.end() > MAX_API_CIRCUIT_BYTES:
+        if end - found.end() > MAX_API_CIRCUIT_BYTES or maps.count(True) > _MOST_API_MAPS:
             spans.append((found.end(), end))
     return spans
 

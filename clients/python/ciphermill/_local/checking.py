@@ -20,7 +20,7 @@ from ciphermill_core.evaluator.requests import JobRequest, field_path
 _REMEMBERED_REQUESTS = 32
 _REMEMBERED_CHARACTERS = 1 << 18
 # Checking reads only the summaries of such operands, and never their contents.
-_CHECKED_BY_SUMMARY = ("ciphertext", "plaintext")
+_CHECKED_BY_SUMMARY = ("ciphertext", "plaintext", "array")
 
 
 class Checked(NamedTuple):

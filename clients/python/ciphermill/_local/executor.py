@@ -151,6 +151,10 @@ class InProcess(Executor):
     def _scheme_of(self, object_id: str) -> Flow[str | None]:
         return finished(self._objects.require(object_id).summary.scheme)
 
+    def _find(self, object_id: str) -> Flow[tuple[str, str | None]]:
+        kind = self._objects.require(object_id).summary.kind
+        return finished((self._objects.holding(object_id), kind))
+
     def _delete(self, ids: Sequence[str]) -> Flow[None]:
         self._objects.delete(ids)
         return finished(None)

@@ -34,6 +34,10 @@ class Objects:
         detail = f"there is no object with the id {object_id!r} in this process"
         raise NotFoundError("not-found", detail)
 
+    def holding(self, object_id: str) -> str:
+        """The same id, as one that keeps its object alive."""
+        return self._ids.get(object_id, object_id)
+
     def delete(self, ids: Iterable[str]) -> None:
         for object_id in ids:
             if (found := self._ids.pop(object_id, None)) is not None:

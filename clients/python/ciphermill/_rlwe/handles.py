@@ -5,23 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ciphermill._errors import InvalidInputError
 from ciphermill._models import StoredObject
-from ciphermill._rlwe import libraries, values
+from ciphermill._rlwe import ids, libraries, values
+from ciphermill._rlwe.arrays import Encrypted
+from ciphermill._rlwe.keys import Ciphertext
 from ciphermill._rlwe.tensors import EncryptedTensor
-from ciphermill._rlwe.vectors import (
-    Encrypted,
-    Leaf,
-    Plaintext,
-    Term,
-    check_together,
-    plain_leaf,
-    split_length,
-    walk,
-)
+from ciphermill._rlwe.terms import Leaf, Term, array_leaf, plain_leaf, split_length, walk
+from ciphermill._rlwe.vectors import Plaintext, check_together
 from ciphermill_core.buffers import Buffer
-from ciphermill_core.rlwe import checks, formats, slots
-from ciphermill_core.rlwe.circuit.lowering import MOVES_SLOTS
+from ciphermill_core.rlwe import arrays, checks, formats, slots
+from ciphermill_core.rlwe.circuit.lowering import NEEDS_GALOIS_KEYS
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.uploads import summarize
 
@@ -30,12 +26,27 @@ def encrypted(value: Any, length: int | None, params: RlweParams) -> Encrypted:
     """A handle on a ciphertext of any library. One that is a handle already stays as it is."""
     if isinstance(value, Encrypted) and length is None:
         return value
-    operand, size = libraries.operand(value, params), _slot_count(params)
+    operand = libraries.operand(value, params)
     budgets = libraries.budgets(value) or ()
     if len(budgets) == len(operand.chunks):
         leaves = tuple(map(Leaf, ["ciphertext"] * len(budgets), operand.chunks, budgets))
     else:
         leaves = tuple([Leaf("ciphertext", chunk) for chunk in operand.chunks])
+    if isinstance(value, Ciphertext) and value._coefficients:
+        if length is not None:
+            raise InvalidInputError("invalid-request", "`length` counts slots, not coefficients")
+        return Encrypted(
+            params, leaves, (params.n,) * len(leaves), operand.origin, _coefficients=True
+        )
+    if isinstance(value, Ciphertext) and value._shape and length is None:
+        return _laid_out(operand, leaves, None, params).reshape(value._shape)
+    return _laid_out(operand, leaves, length, params)
+
+
+def _laid_out(
+    operand: libraries.Operand, leaves: tuple[Leaf, ...], length: int | None, params: RlweParams
+) -> Encrypted:
+    size = _slot_count(params)
     if operand.shape is not None:
         return _tensor(operand, operand.shape, leaves, length, params)
     if length is not None:
@@ -50,18 +61,26 @@ def encrypted(value: Any, length: int | None, params: RlweParams) -> Encrypted:
     return Encrypted(params, leaves, lengths, operand.origin)
 
 
-def plaintext(value: Any, params: RlweParams) -> Plaintext:
-    """A handle on a list of numbers, or on a plaintext of any library."""
+def plaintext(value: Any, params: RlweParams, coefficients: bool = False) -> Plaintext:
+    """A handle on a list or an array of numbers, or on a plaintext of any library."""
     if isinstance(value, Plaintext):
         return value
     value = values.unwrapped(value)
     if values.is_list(value) and not isinstance(value, Buffer | str | StoredObject):
+        if coefficients:
+            return _polynomial(value, params)
+        if values.dimensions(value) > 1:
+            return _array(array_leaf(values.array(value, params)), params)
         plain = values.numbers(value, params)
         leaf = plain_leaf(params, plain)
         if len(plain) < slots.count(params):
             return Plaintext(leaf, params, len(plain))
         return Plaintext(leaf, params, None, len(set(plain)) == 1, not any(plain[1:]))
     leaf = Leaf("plaintext", libraries.blob(value))
+    if isinstance(leaf.data, Buffer) and arrays.is_array(leaf.data):
+        return plaintext(arrays.view(leaf.data), params, coefficients)
+    if coefficients:
+        return replace(plaintext(leaf.data, params), _coefficients=True)
     if isinstance(leaf.data, Buffer):
         # Only the parameters tell a secret key from a plaintext in NTT form.
         checks.check_summary(summarize(leaf.data, "plaintext"), "plaintext", params)
@@ -74,6 +93,47 @@ def plaintext(value: Any, params: RlweParams) -> Plaintext:
     return Plaintext(leaf, params)
 
 
+def opened(
+    objects: Sequence[str], facts: ids.Facts, params: RlweParams, context: Any
+) -> Encrypted | Plaintext:
+    """The handle that had this id. Its results are objects of the context's library."""
+    shape = facts.shape
+    if facts.kind == "ciphertext":
+        leaves = tuple(Leaf("ciphertext", each) for each in objects)
+        is_tensor, batch_size = facts.batch is not None, facts.batch or 0
+        origin = libraries.origin_for(
+            facts.library, facts.key, facts.scale, is_tensor, context, params
+        )
+        if is_tensor:
+            return _laid_out(
+                libraries.Operand([], origin, None, shape or (), batch_size), leaves, None, params
+            )
+        operand = libraries.Operand([], origin, math.prod(shape) if shape else None)
+        vector = replace(_laid_out(operand, leaves, None, params), _coefficients=facts.coefficients)
+        return vector.reshape(shape) if shape and len(shape) > 1 else vector
+    leaf = Leaf(facts.kind, objects[0], shape=shape if shape and facts.kind == "array" else ())
+    length = math.prod(shape) if shape and math.prod(shape) != slots.count(params) else None
+    return Plaintext(
+        leaf, params, length, facts.constant, facts.first_slot_only, facts.coefficients
+    )
+
+
+def _array(leaf: Leaf, params: RlweParams) -> Plaintext:
+    length = math.prod(leaf.shape)
+    return Plaintext(leaf, params, None if length == slots.count(params) else length)
+
+
+def _polynomial(given: Any, params: RlweParams) -> Plaintext:
+    if not params.t:
+        raise InvalidInputError("invalid-request", "CKKS takes values for slots, not coefficients")
+    found = values.array(given, params)
+    if found.ndim > 1 or len(found) > params.n:
+        detail = f"a plaintext is a flat list of up to {params.n} coefficients, not {found.shape}"
+        raise InvalidInputError("too-many-values", detail)
+    data = b"".join(formats.save_plaintext(np.pad(found, (0, params.n - len(found))), params))
+    return Plaintext(Leaf("plaintext", data), params, _coefficients=True)
+
+
 def check(vectors: Sequence[object], params: RlweParams, key: int | None) -> None:
     """Refuse what a session with these parameters, and keys with this tag, cannot compute."""
     for vector in vectors:
@@ -84,7 +144,7 @@ def check(vectors: Sequence[object], params: RlweParams, key: int | None) -> Non
             )
         if vector._params is not params and vector._params != params:
             raise InvalidInputError("params-mismatch", "this vector has other parameters")
-        if _is_foreign(vector, key) and any(map(_needs_keys, walk([vector]))):
+        if _is_foreign(vector, key) and any(map(_needs_keys, walk(vector._chunks))):
             raise _foreign()
 
 
@@ -148,14 +208,9 @@ def _foreign() -> InvalidInputError:
 def _needs_keys(node: Term | Leaf) -> bool:
     if isinstance(node, Leaf):
         return False
-    ciphertexts = [
-        arg
-        for arg in node.args
-        if isinstance(arg, Term) or (isinstance(arg, Leaf) and arg.kind == "ciphertext")
-    ]
     if node.op == "sum_slots" and node.options.get("length") == 1:
         return False
-    return node.op in MOVES_SLOTS or (node.op == "multiply" and len(ciphertexts) == 2)
+    return node.op in NEEDS_GALOIS_KEYS or (node.op == "multiply" and len(node.ciphertexts) == 2)
 
 
 def _cannot_hold(holder: str, length: int | None) -> InvalidInputError:

@@ -3,6 +3,7 @@
 A library is imported only once one of its objects has been seen.
 """
 
+import sys
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -68,7 +69,7 @@ class Origin:
         if budgets is None:
             return value
         if isinstance(value, Ciphertext):
-            return Ciphertext(value.chunks, value.length, value._key, tuple(budgets))
+            return replace(value, _budgets=tuple(budgets))
         if isinstance(value, list):
             for each, budget in zip(value, budgets, strict=True):
                 _remember(each, [budget])
@@ -186,6 +187,29 @@ def operand(value: Any, params: RlweParams) -> Operand:
         return Operand([data], _single(bytes))
     origin = Origin("tenseal", partial(_tenseal_bytes, saved.scale, params), None, saved.scale)
     return _saved_operand(saved, origin, saved.is_tensor, params)
+
+
+def origin_for(
+    library: Literal["seal", "tenseal", "ciphermill"],
+    key: int | None,
+    scale: float | None,
+    is_tensor: bool,
+    context: Any,
+    params: RlweParams,
+) -> Origin:
+    """For a value that an earlier program stored. A context of another library gets bytes."""
+    if library == "ciphermill":
+        return Origin(library, partial(_own, key), key)
+    if library == "tenseal":
+        write = partial(_tenseal_bytes, scale, params)
+        if _library(context) != "tenseal":
+            return Origin(library, write, key, scale)
+        name = f"{_seal_name(params).upper()}{'Tensor' if is_tensor else 'Vector'}"
+        kind = getattr(sys.modules["tenseal"], name)
+        return Origin(library, lambda *parts: kind.load(context, write(*parts)), key, scale)
+    if _library(context) == "Pyfhel":
+        return _single(partial(_pyfhel_result, sys.modules["Pyfhel"].PyCtxt, context, params))
+    return seal_origin(params) if _library(context) == "seal" else _single(bytes)
 
 
 def _own(key: int | None, chunks: Sequence[bytes], lengths: Sequence[int], _: int) -> Ciphertext:

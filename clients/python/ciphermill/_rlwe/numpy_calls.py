@@ -8,13 +8,20 @@ either has its usual meaning or is refused.
 import inspect
 import operator
 from collections.abc import Callable, Mapping
-from functools import reduce
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ciphermill._errors import InvalidTypeError
-from ciphermill._rlwe.values import unwrapped
+from ciphermill._errors import InvalidInputError, InvalidTypeError
+from ciphermill._rlwe import values
+
+# These only move values about, so NumPy itself works out where each goes, from their positions.
+_MOVING = (
+    *(np.reshape, np.ravel, np.squeeze, np.expand_dims, np.transpose, np.swapaxes, np.moveaxis),
+    *(np.flip, np.fliplr, np.flipud, np.rot90, np.roll, np.take, np.diagonal),
+    *(np.tile, np.repeat, np.broadcast_to),
+)
+_JOINING = (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
 
 
 def refuse(what: str, advice: str = "they take +, -, *, ** and @") -> NoReturn:
@@ -23,8 +30,11 @@ def refuse(what: str, advice: str = "they take +, -, *, ** and @") -> NoReturn:
 
 def call(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
     name, ours = f"numpy.{function.__name__}", _FUNCTIONS.get(function)
+    if function in _MOVING or function in _JOINING:
+        return _moved(function, args, kwargs)
     if ours is None:
-        refuse(name, f"NumPy's {', '.join(known.__name__ for known in _FUNCTIONS)} are")
+        known = sorted(each.__name__ for each in (*_FUNCTIONS, *_MOVING, *_JOINING))
+        refuse(name, f"NumPy's {', '.join(known)} are")
     try:
         inspect.signature(ours).bind(*args, **kwargs)
     except TypeError:
@@ -33,6 +43,21 @@ def call(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any
             "it takes only its operands, and gives a new handle",
         )
     return ours(*args, **kwargs)
+
+
+def _moved(function: Any, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Any:
+    name, joins = f"numpy.{function.__name__}", function in _JOINING
+    operands = list(args[0]) if args and joins and isinstance(args[0], list | tuple) else args[:1]
+    if not operands or not all(map(_is_handle, operands)):
+        refuse(f"{name} of anything but handles", "encrypt plain values first")
+    has_out = "out" in kwargs or len(args) > (2 if joins else 3 if function is np.take else 4)
+    if has_out or "dtype" in kwargs or any(map(_is_handle, [*args[1:], *kwargs.values()])):
+        refuse(f"{name} with these arguments", "its options are plain, and it gives a new handle")
+
+    def arrange(*positions: Any) -> Any:
+        return function(positions if joins else positions[0], *args[1:], **kwargs)
+
+    return operands[0]._rearranged(arrange, operands[1:])
 
 
 def _is_handle(value: object) -> bool:
@@ -54,9 +79,9 @@ _multiply, _matmul = _operator("mul"), _operator("matmul")
 def _dimensions(value: Any) -> int:
     if _is_handle(value):
         return len(value.shape)
-    if hasattr(value, "_leaf"):  # An encoded plaintext.
-        return 1
-    return np.array(unwrapped(value), object).ndim
+    if hasattr(value, "_leaf"):  # A plaintext's handle.
+        return len(value._leaf.shape) or 1
+    return values.dimensions(value)
 
 
 def _dot(a: Any, b: Any) -> Any:
@@ -70,19 +95,36 @@ def _dot(a: Any, b: Any) -> Any:
 
 def _inner(a: Any, b: Any) -> Any:
     if _dimensions(a) > 0 and _dimensions(b) == 2:
-        b = b._transposed() if _is_handle(b) else np.array(unwrapped(b), object).T
+        if hasattr(b, "_leaf"):
+            refuse("numpy.inner with a matrix's handle", "store its transpose, and use @")
+        b = b.T if _is_handle(b) else np.array(values.unwrapped(b), object).T
     return _dot(a, b)
 
 
+def _outer(a: Any, b: Any) -> Any:
+    column, row = (x if _is_handle(x) else np.array(values.unwrapped(x), object) for x in (a, b))
+    return _multiply(column.reshape(-1, 1), row.reshape(1, -1))
+
+
 def _polyval(p: Any, x: Any) -> Any:
-    """From the highest degree, as in NumPy. Summing powers takes fewer levels than nesting."""
-    constant, *others = reversed(list(p) or [0])
-    terms = [
-        x**degree * c
-        for degree, c in enumerate(others, 1)
-        if not (isinstance(c, int | float | np.number) and c == 0)
-    ]
-    return reduce(operator.add, terms or [x * 0]) + constant
+    """From the highest degree, as in NumPy."""
+    if not _is_handle(x):
+        refuse("numpy.polyval at a plain point", "multiply by the point's powers with @")
+    return x.polyval(list(p)[::-1])
+
+
+def _cumsum(a: Any, axis: int | None = None) -> Any:
+    a, axis = (a.reshape(-1), 0) if axis is None else (a, a._axis(axis))
+    return a._along(axis, np.tri(a.shape[axis], dtype=np.uint8))
+
+
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    before = (slice(None),) * a._axis(axis)
+    if values.whole_number(n, "`n`") < 0:
+        raise InvalidInputError("invalid-step", f"a difference has no order {n}")
+    for _ in range(n):
+        a = a[(*before, slice(1, None))] - a[(*before, slice(-1))]
+    return a
 
 
 def _divide(a: Any, b: Any) -> Any:
@@ -101,7 +143,12 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.matmul: _matmul,
     np.dot: _dot,
     np.inner: _inner,
+    np.outer: _outer,
     np.sum: lambda a, axis=None: a.sum(axis),
+    np.mean: lambda a, axis=None: a.mean(axis),
+    np.trace: lambda a, offset=0: np.diagonal(a, offset).sum(-1),
+    np.cumsum: _cumsum,
+    np.diff: _diff,
     np.polyval: _polyval,
     np.shape: lambda a: a.shape,
     np.ndim: _dimensions,

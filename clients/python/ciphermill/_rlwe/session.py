@@ -4,17 +4,24 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, cast
 
+import numpy as np
+
 from ciphermill._errors import InvalidInputError, translated
 from ciphermill._executor import Executor, Operands, Results, run_on
 from ciphermill._flows import Awaiting, Blocking, Flow, T, awaitable, blocking, publish
-from ciphermill._rlwe import handles, libraries, steps
+from ciphermill._models import StoredObject
+from ciphermill._rlwe import handles, ids, libraries, maps, steps
+from ciphermill._rlwe.arrays import Encrypted
 from ciphermill._rlwe.keys import Keys, load_params
 from ciphermill._rlwe.libraries import Blob
-from ciphermill._rlwe.vectors import Encrypted, Leaf, Plaintext, Term, walk
+from ciphermill._rlwe.tensors import EncryptedTensor
+from ciphermill._rlwe.terms import Chunk, Leaf, Term, walk
+from ciphermill._rlwe.vectors import Plaintext
 from ciphermill._sources import Source
 from ciphermill_core import allocator
 from ciphermill_core.buffers import Buffer
-from ciphermill_core.rlwe.circuit.lowering import MOVES_SLOTS
+from ciphermill_core.rlwe import arrays
+from ciphermill_core.rlwe.circuit.lowering import NEEDS_GALOIS_KEYS
 from ciphermill_core.rlwe.params import SchemeName
 
 
@@ -55,12 +62,17 @@ class _Session:
         It may be an object of seal-python, TenSEAL, Pyfhel or our keys, bytes, a path, or a
         stored object. `length` says how many slots hold values, where the library does not.
         """
+        _refuse_handle_id(ciphertext)
         return handles.encrypted(ciphertext, length, self._params)
 
     @translated()
-    def plain(self, plaintext: Any) -> Plaintext:
-        """A handle on a list of numbers, or on a plaintext in any form that `input` takes."""
-        return handles.plaintext(plaintext, self._params)
+    def plain(self, plaintext: Any, *, coefficients: bool = False) -> Plaintext:
+        """A handle on a list or array of numbers, or on a plaintext in a form that `input` takes.
+
+        With `coefficients`, a list is a polynomial from the lowest degree up, and not slots.
+        """
+        _refuse_handle_id(plaintext)
+        return handles.plaintext(plaintext, self._params, coefficients)
 
     def _circuit_request(self, *keys: str) -> Flow[dict[str, Any]]:
         request = yield from self._request(f"{self._SCHEME}.evaluate", *keys)
@@ -83,36 +95,76 @@ class _Session:
         return request
 
 
+def _refuse_handle_id(value: object) -> None:
+    if isinstance(value, str) and value.startswith("obj_") and "?" in value:
+        raise InvalidInputError(
+            "wrong-type", "this is a handle's id: give it to the session's `open`"
+        )
+
+
 def _store(session: _Session, ciphertexts: Iterable[Any]) -> Flow[list[Encrypted]]:
     """Keep ciphertexts, or compute handles and keep the results, until `delete`."""
     vectors = list(map(session.input, ciphertexts))
-    chunks = [chunk for vector in vectors for chunk in vector._chunks]
+    chunks = _chunks(vectors)
     at_hand = [chunk for chunk in chunks if isinstance(chunk, Leaf)]
     if len(at_hand) == len(chunks):
         stored = yield from _keep(session, at_hand)
     else:
         job = yield from _job(session, vectors, kept=True)
-        with steps.explaining(vectors):
+        with steps.explaining(chunks):
             _, stored = yield from session._where._compute_stored(*job)
-    ids = iter(stored)
+    each = iter(stored)
     return [
-        replace(vector, _chunks=tuple(Leaf("ciphertext", next(ids)) for _ in vector._chunks))
+        replace(vector, _chunks=tuple(Leaf("ciphertext", next(each)) for _ in vector._chunks))
         for vector in vectors
     ]
 
 
-def _store_plain(session: _Session, plaintexts: Iterable[Any]) -> Flow[list[Plaintext]]:
-    """Keep plaintexts until `delete`. Each is transformed once, for all later jobs."""
-    plains = [session.plain(plaintext) for plaintext in plaintexts]
-    ids = yield from _keep(session, [plain._leaf for plain in plains])
-    return [replace(p, _leaf=Leaf("plaintext", i)) for p, i in zip(plains, ids, strict=True)]
+def _store_plain(
+    session: _Session, plaintexts: Iterable[Any], *, coefficients: bool = False
+) -> Flow[list[Plaintext]]:
+    """Keep plaintexts or arrays until `delete`. Each is transformed once, for all later jobs."""
+    plains = [session.plain(plaintext, coefficients=coefficients) for plaintext in plaintexts]
+    stored = yield from _keep(session, [plain._leaf for plain in plains])
+    return [replace(p, _leaf=replace(p._leaf, data=i)) for p, i in zip(plains, stored, strict=True)]
+
+
+def _open(session: _Session, id: str | StoredObject) -> Flow[Any]:
+    """The handle that has this `id`, or one on a stored ciphertext, plaintext or array."""
+    if not isinstance(id, str | StoredObject):
+        raise InvalidInputError("wrong-type", f"an id is text, not {type(id).__name__}")
+    params = session._params
+    names, facts = ids.read(id if isinstance(id, str) else id.id, params)
+    objects = []
+    for name in names:
+        found, kind = yield from session._where._find(name)
+        expected = [facts.kind] if facts else ["ciphertext", "plaintext", "array"]
+        if kind not in expected:
+            detail = f"{name} is of the kind {kind}, and not {' or '.join(expected)}"
+            raise InvalidInputError("wrong-kind", detail)
+        objects.append(found)
+    if facts is None:
+        fields: dict[str, Any] = {"v": "1", "kind": kind, "m": params.m, "t": params.t}
+        if kind == "array":
+            fields["shape"] = arrays.view((yield from session._where._fetch(objects))[0]).shape
+        facts = ids.Facts(**fields)
+    with translated():
+        return handles.opened(objects, facts, params, session._context)
+
+
+def _open_many(session: _Session, ids: Iterable[str | StoredObject]) -> Flow[list[Any]]:
+    """The handle for each id."""
+    opened = []
+    for each in ids:
+        opened.append((yield from _open(session, each)))
+    return opened
 
 
 def _keep(session: _Session, leaves: Sequence[Leaf]) -> Flow[list[str]]:
     operands = Operands()
-    ids = [operands.add(leaf.data, leaf.kind, leaf.budget) for leaf in leaves]
+    names = [operands.add(leaf.data, leaf.kind, leaf.budget) for leaf in leaves]
     stored = yield from session._where._store(operands)
-    return [stored.get(object_id, object_id) for object_id in ids]
+    return [stored.get(name, name) for name in names]
 
 
 def _delete(session: _Session, handles: Iterable[Encrypted | Plaintext]) -> Flow[None]:
@@ -156,19 +208,39 @@ def _multiply_many(session: _Session, pairs: Iterable[tuple[Any, Any]]) -> Flow[
     return (yield from _evaluate_many(session, [handle(a) * handle(b) for a, b in pairs]))
 
 
-def _evaluate(session: _Session, vector: Encrypted) -> Flow[Any]:
-    """Compute a vector in one job. It comes back as the kind of object that its first input was."""
-    return (yield from _evaluate_many(session, [vector]))[0]
+def _evaluate(session: _Session, vector: Encrypted, *, shrink: bool = False) -> Flow[Any]:
+    """Compute a vector in one job. It comes back as the kind of object that its first input was.
+
+    Under FV and BGV, `shrink` drops it to the lowest level at which it still decrypts.
+    """
+    return (yield from _evaluate_many(session, [vector], shrink=shrink))[0]
 
 
-def _evaluate_many(session: _Session, vectors: Iterable[Encrypted]) -> Flow[list[Any]]:
+def _evaluate_packed(
+    session: _Session, vectors: Iterable[Encrypted], *, shrink: bool = False
+) -> Flow[Any]:
+    """Compute one vector that holds the values of all these, end to end, as `np.concatenate`."""
+    handles.check(wanted := list(vectors), session._params, session._key_tag)
+    if not wanted or any(isinstance(each, EncryptedTensor) for each in wanted):
+        raise InvalidInputError("wrong-type", "it packs one or more vectors, and no tensors")
+    packed: Any = np.concatenate(wanted, axis=None)
+    return (yield from _evaluate(session, packed, shrink=shrink))
+
+
+def _evaluate_many(
+    session: _Session, vectors: Iterable[Encrypted], *, shrink: bool = False
+) -> Flow[list[Any]]:
     """Compute several vectors in one job, sharing their common steps."""
     if not (wanted := list(vectors)):
         return []
-    job = yield from _job(session, wanted)
-    with steps.explaining(wanted):
+    job = yield from _job(session, wanted, shrink=shrink)
+    with steps.explaining(_chunks(wanted)):
         results = yield from session._where._compute(*job)
     return _restore(wanted, results)
+
+
+def _chunks(vectors: Sequence[Encrypted]) -> list[Chunk]:
+    return [chunk for vector in vectors for chunk in vector._chunks]
 
 
 def _restore(vectors: Sequence[Encrypted], results: Results) -> list[Any]:
@@ -194,18 +266,23 @@ def _evaluate_bristol(session: _Session, circuit: Source, inputs: Sequence[Any])
 
 
 def _job(
-    session: _Session, vectors: Sequence[Encrypted], kept: bool = False
+    session: _Session, vectors: Sequence[Encrypted], kept: bool = False, shrink: bool = False
 ) -> Flow[tuple[dict[str, Any], Operands]]:
     """The request that computes the vectors, with an output for each of their chunks.
 
     Outputs that are `kept` do not go back to their library yet.
     """
     handles.check(vectors, session._params, session._key_tag)
-    nodes = walk(vectors)
-    terms = [node for node in nodes if isinstance(node, Term)]
-    outputs = [chunk for vector in vectors for chunk in vector._chunks]
-    pairs = session._SCHEME == "fv" and _as_pairs(outputs)
-    keys = ["relin_keys", *["galois_keys"] * any(term.op in MOVES_SLOTS for term in terms)]
+    if shrink and session._SCHEME == "ckks":
+        raise InvalidInputError(
+            "invalid-request",
+            "under CKKS the lowest level depends on the values' size, which a job cannot see: "
+            "choose one with `mod_switch_to` instead of `shrink`",
+        )
+    nodes = walk(outputs := _chunks(vectors))
+    terms = maps.options_of(nodes, outputs)
+    pairs = session._SCHEME == "fv" and not shrink and _as_pairs(outputs)
+    keys = ["relin_keys", *["galois_keys"] * any(term.op in NEEDS_GALOIS_KEYS for term in terms)]
     request = yield from (
         session._request("fv.multiply", *keys) if pairs else session._circuit_request(*keys)
     )
@@ -217,7 +294,9 @@ def _job(
     else:
         names = steps.names_of(nodes)
         request["inputs"] = {names[leaf]: object_id for leaf, object_id in ids.items()}
-        request["circuit"] = [steps.as_step(term, names) for term in terms]
+        request["circuit"] = [steps.as_step(*each, names) for each in terms.items()]
+        if shrink:
+            request["shrink"] = True
         request["outputs"] = [names[chunk] for chunk in outputs]
         for_tenseal = [each for each in vectors if each._origin.scale]
         if for_tenseal and session._exact_scale and not kept:
@@ -244,9 +323,12 @@ class _BlockingSession(_Session):
     multiply_many = blocking(_multiply_many)
     evaluate = blocking(_evaluate)
     evaluate_many = blocking(_evaluate_many)
+    evaluate_packed = blocking(_evaluate_packed)
     evaluate_bristol = blocking(_evaluate_bristol)
     store = blocking(_store)
     store_plain = blocking(_store_plain)
+    open = blocking(_open)
+    open_many = blocking(_open_many)
     delete = blocking(_delete)
 
     def _run(self, flow: Flow[T]) -> T:
@@ -259,9 +341,12 @@ class _AwaitingSession(_Session):
     multiply_many = awaitable(_multiply_many)
     evaluate = awaitable(_evaluate)
     evaluate_many = awaitable(_evaluate_many)
+    evaluate_packed = awaitable(_evaluate_packed)
     evaluate_bristol = awaitable(_evaluate_bristol)
     store = awaitable(_store)
     store_plain = awaitable(_store_plain)
+    open = awaitable(_open)
+    open_many = awaitable(_open_many)
     delete = awaitable(_delete)
 
     async def _run(self, flow: Flow[T]) -> T:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ciphermill._errors import InvalidInputError, translated
-from ciphermill._rlwe.vectors import Encrypted, Leaf, Term, walk
+from ciphermill._rlwe.terms import Chunk, Leaf, Term, walk
 
 _OPERATORS = {"add": " + ", "sub": " - ", "multiply": " * "}
 _SHOWN_DEPTH, _SHOWN_TERMS = 5, 3
@@ -18,20 +18,22 @@ def names_of(nodes: Sequence[Term | Leaf]) -> dict[Term | Leaf, str]:
     return {node: f"v{index}" for index, node in enumerate(nodes)}
 
 
-def as_step(term: Term, names: Mapping[Term | Leaf, str]) -> dict[str, Any]:
+def as_step(
+    term: Term, options: Mapping[str, Any], names: Mapping[Term | Leaf, str]
+) -> dict[str, Any]:
     args = [names[arg] if isinstance(arg, Term | Leaf) else _constant(arg) for arg in term.args]
-    return {"out": names[term], "op": term.op, **term.options, "args": args}
+    return {"out": names[term], "op": term.op, **options, "args": args}
 
 
 @contextmanager
-def explaining(vectors: Sequence[Encrypted]) -> Iterator[None]:
+def explaining(outputs: Sequence[Chunk]) -> Iterator[None]:
     """A step's name means nothing to one who wrote operators, so show the expression that it is."""
     try:
         with translated():
             yield
     except InvalidInputError as error:
         if error.code in _EXPLAINED and (found := re.search(r"'v([0-9]+)'", str(error))):
-            error.args = (f"{error}. {found[0]} is {_written(walk(vectors)[int(found[1])])}",)
+            error.args = (f"{error}. {found[0]} is {_written(walk(outputs)[int(found[1])])}",)
         raise
 
 
@@ -52,4 +54,6 @@ def _written(value: Term | Leaf | complex, depth: int = _SHOWN_DEPTH) -> str:
     args += ["…"] * (len(value.args) > _SHOWN_TERMS)
     if value.op in _OPERATORS:
         return f"({_OPERATORS[value.op].join(args)})"
+    if value.op == "matmul":
+        return f"({args[0]} @ {args[-1]})"
     return f"{value.op}({args[0]})"

@@ -5,6 +5,7 @@ other axes. Shapes follow NumPy's rules. Where TenSEAL's differ from those, whic
 batch axis, the operation is refused.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeAlias
@@ -12,10 +13,14 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ciphermill._errors import InvalidInputError
-from ciphermill._rlwe import values
+from ciphermill._errors import InvalidInputError, translated
+from ciphermill._rlwe import maps, values
+from ciphermill._rlwe.arrays import Encrypted
 from ciphermill._rlwe.numpy_calls import refuse
-from ciphermill._rlwe.vectors import Encrypted, Other, Plaintext, Term, check_together, total
+from ciphermill._rlwe.terms import Chunk, Term, total
+from ciphermill._rlwe.vectors import Other, Plaintext, check_together
+from ciphermill_core.rlwe.arrays import Array
+from ciphermill_core.rlwe.linear.maps import Indices
 
 Grid: TypeAlias = NDArray[np.object_]
 """An operand's terms, leaves or numbers, arranged along every axis but the batch's."""
@@ -31,6 +36,10 @@ class EncryptedTensor(Encrypted):
     def shape(self) -> tuple[int, ...]:
         return (self._batch_size, *self._grid_shape) if self._batch_size else self._grid_shape
 
+    @property
+    def id(self) -> str:
+        return self._id(shape=self._grid_shape, batch=self._batch_size)
+
     def __repr__(self) -> str:
         return f"<Encrypted {'batched ' * bool(self._batch_size)}tensor of shape {self.shape}>"
 
@@ -38,13 +47,13 @@ class EncryptedTensor(Encrypted):
         return self._matmul(self, other)
 
     # Python tries a subclass's reflected methods first, so `vector + tensor` comes here too.
-    def __radd__(self, other: Other) -> Encrypted:
+    def __radd__(self, other: Other) -> Any:
         return self._elementwise("add", other, self)
 
-    def __rsub__(self, other: Other) -> Encrypted:
+    def __rsub__(self, other: Other) -> Any:
         return self._elementwise("sub", other, self)
 
-    def __rmul__(self, other: Other) -> Encrypted:
+    def __rmul__(self, other: Other) -> Any:
         return self._elementwise("multiply", other, self)
 
     def __rmatmul__(self, other: Other) -> Encrypted:
@@ -59,23 +68,66 @@ class EncryptedTensor(Encrypted):
             return self._holding(_sum_along(self._grid(self), axis), self._batch_size)
         return self._holding(self._grid(self._each("sum_slots", length=self._batch_size)), 0)
 
+    def conv2d(self, kernel: Other, stride: Any = 1, padding: Any = 0) -> Encrypted:
+        if isinstance(kernel, Encrypted | Plaintext):
+            refuse("a tensor with a kernel's handle", "give a list or an array instead")
+        weights = self._array(kernel)
+        found, shape = maps.convolution(self._grid_shape, weights.shape, stride, padding)
+        sums: list[list[Chunk]] = [[] for _ in range(math.prod(shape))]
+        with translated():
+            sources, targets = found.terms(0, len(sums))
+        factors = found.weights(weights.ravel(), sources, targets).tolist()
+        for source, target, factor in zip(sources.tolist(), targets.tolist(), factors, strict=True):
+            sums[target].append(Term("multiply", (self._chunks[source], factor)))
+        grid = np.array(list(map(total, sums)), object).reshape(shape)
+        return self._holding(grid, self._batch_size)
+
     def _restore(self, chunks: Sequence[bytes], budgets: Sequence[float] | None = None) -> Any:
         return self._origin.result(chunks, self._grid_shape, self._batch_size, budgets)
 
-    def _transposed(self) -> Encrypted:
-        if self._batch_size:
-            refuse("transposing a batched tensor", "its first axis lies along the slots")
-        return self._holding(self._grid(self).T, 0)
+    def _positions(self) -> Indices:
+        starts = np.arange(len(self._chunks)).reshape(self._grid_shape) * self._require_slots()
+        return np.add.outer(np.arange(self._batch_size), starts) if self._batch_size else starts
+
+    def _gathered(self, chunks: Sequence[Chunk], positions: Indices) -> Encrypted:
+        """Elements move for nothing. Values along the batch axis move alike in each."""
+        elements, slots = np.divmod(positions, self._require_slots())
+        batch_size, is_one_slot = 0, not np.ptp(slots)
+        if positions.ndim and (self._batch_size == len(positions) or not is_one_slot):
+            by_batch = slots.reshape(len(slots), -1)
+            if (elements == elements[0]).all() and (by_batch == by_batch[:, :1]).all():
+                elements, slots, batch_size = elements[0], by_batch[:, 0], len(slots)
+        if batch_size > self._require_slots() or not (batch_size or is_one_slot):
+            refuse("moving a tensor's batch axis", "it lies along the slots, so it stays first")
+        wanted, moved = slots if batch_size else np.ravel(slots)[:1], {}
+        for index in np.unique(elements).tolist():
+            packed = maps.Packed(self._params, [chunks[index]], (), copies=False)
+            [moved[index]] = packed.gathered(wanted).chunks
+        grid = np.array([moved[index] for index in np.ravel(elements).tolist()], object)
+        return self._holding(grid.reshape(np.shape(elements)), batch_size)
+
+    def _along(self, axis: int, matrix: Array) -> Encrypted:
+        if self._batch_size and axis == 0:
+            refuse("this along a tensor's batch axis", "only `sum` and `mean` go along it")
+        axis -= bool(self._batch_size)
+        grid = np.moveaxis(self._grid(self), axis, -1)[..., None, :]
+        sums = _sum_along(_terms("multiply", grid, self._grid(matrix)), -1)
+        return self._holding(np.moveaxis(sums, -1, axis), self._batch_size)
 
     def _check_rotation(self, distance: int) -> None:
         refuse("rotating a tensor", "its elements are in separate ciphertexts")
 
-    def _combine(self, op: str, other: Any) -> Encrypted:
+    def _combine(self, op: str, other: Any) -> Any:
         return self._elementwise(op, self, other)
 
     def _elementwise(self, op: str, left: Any, right: Any) -> Encrypted:
         other = right if left is self else left
-        if type(other) is Encrypted and self._lengths == (1,) and not self._batch_size:
+        if (
+            type(other) is Encrypted
+            and not other._shape
+            and self._lengths == (1,)
+            and not self._batch_size
+        ):
             # Beside a vector, a tensor of one element is a vector of length 1.
             check_together(self, other)
             single = Encrypted(self._params, self._chunks, (1,), other._origin)
@@ -109,11 +161,12 @@ class EncryptedTensor(Encrypted):
         if isinstance(operand, EncryptedTensor):
             return np.array(operand._chunks, object).reshape(operand._grid_shape)
         if isinstance(operand, Encrypted):
-            if len(operand) > 1:
+            if len(operand) > 1 or operand._shape:
                 refuse("a tensor with a vector", "they hold their values in different slots")
             return np.array(operand._chunks, object)
         if isinstance(operand, Plaintext):
-            if not operand._constant and (self._batch_size or operand._length != 1):
+            is_single = operand._length == 1 and len(operand._leaf.shape) < 2
+            if not operand._constant and (self._batch_size or not is_single):
                 refuse("a tensor with an encoded plaintext", "give a list or an array instead")
             return np.array(operand._leaf if operand._constant else [operand._leaf], object)
         operand = values.unwrapped(operand)

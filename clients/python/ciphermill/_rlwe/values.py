@@ -8,6 +8,7 @@ from numbers import Complex
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ciphermill._errors import InvalidInputError, InvalidTypeError, warn_caller
 from ciphermill._models import StoredObject
@@ -42,6 +43,53 @@ def unwrapped(value: Any) -> Any:
 def numbers(values: Any, params: RlweParams) -> list[Any]:
     """A flat list of the scheme's kind of number."""
     return integers(values, params.t) if params.t else floats(values)
+
+
+def listed(values: Any) -> list[Any]:
+    """The items of anything that has them in order."""
+    values = unwrapped(values)
+    if isinstance(values, np.poly1d):
+        raise InvalidInputError("not-numbers", "give a list of coefficients, lowest degree first")
+    _check_list(values, "numbers")
+    return list(values)
+
+
+def dimensions(value: Any) -> int:
+    """How many axes a number, an array or nested lists have."""
+    value = unwrapped(value)
+    if hasattr(value, "ndim"):
+        return int(value.ndim)
+    if (
+        isinstance(value, list | tuple)
+        and value
+        and isinstance(value[0], list | tuple | np.ndarray)
+    ):
+        return _nested(value).ndim
+    return int(is_list(value))
+
+
+def array(given: Any, params: RlweParams) -> NDArray[Any]:
+    """An array or nested lists, as words modulo t or as finite floats or complex numbers."""
+    given, t = unwrapped(given), params.t
+    if type(given) is np.ndarray and given.size and np.can_cast(given.dtype, int if t else complex):
+        # An array that needs no word of warning is not taken apart value by value.
+        if t and range_warning([int(given.min()), int(given.max())], t) is None:
+            return (given.astype(np.int64) % t).astype(np.uint64)
+        if not t and np.isfinite(given).all():
+            is_real = np.isrealobj(given) or not given.imag.any()
+            return given.real.astype(np.float64) if is_real else given.astype(np.complex128)
+    nested = _nested(given) if dimensions(given) != 1 else np.array(numbers(given, params), object)
+    if nested.size == 0:
+        raise InvalidInputError("shape-mismatch", f"shape {nested.shape} holds no values")
+    flat = numbers(list(nested.flat), params)
+    return np.array(flat, np.uint64 if t else None).reshape(nested.shape)
+
+
+def _nested(given: Any) -> NDArray[np.object_]:
+    try:
+        return np.asanyarray(given, object)
+    except ValueError as error:
+        raise InvalidInputError("shape-mismatch", "its rows have different shapes") from error
 
 
 def number(value: object, params: RlweParams) -> Any:

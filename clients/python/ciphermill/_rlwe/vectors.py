@@ -1,48 +1,29 @@
-"""Handles: encrypted vectors whose operators build a circuit and compute nothing."""
+"""Encrypted vectors, whose operators build a circuit and compute nothing."""
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import accumulate, count, cycle, islice
-from typing import Any, NoReturn, SupportsIndex, TypeAlias
+from itertools import accumulate, cycle, islice
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
 from ciphermill._errors import InvalidInputError, translated, warn_caller
-from ciphermill._rlwe import numpy_calls, values
-from ciphermill._rlwe.libraries import Blob, Origin
+from ciphermill._rlwe import galois, ids, numpy_calls, polyval, values
+from ciphermill._rlwe.libraries import Origin
 from ciphermill._rlwe.numpy_calls import refuse
-from ciphermill_core.ckks import plaintexts as ckks_plaintexts
-from ciphermill_core.rlwe import formats, rotations, slots
+from ciphermill._rlwe.terms import Leaf, Term, plain_leaf, split_length
+from ciphermill_core.rlwe import slots
 from ciphermill_core.rlwe.params import RlweParams
 
-
-@dataclass(frozen=True, eq=False)
-class Leaf:
-    """An input of a circuit: `kind` is "ciphertext" or "plaintext".
-
-    `budget` is the noise estimate of a ciphertext that an earlier call returned.
-    """
-
-    kind: str
-    data: Blob = field(repr=False)
-    budget: float | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Term:
-    """One step of a circuit, on single ciphertexts."""
-
-    op: str
-    args: tuple["Term | Leaf | complex", ...] = field(repr=False)
-    options: dict[str, int] = field(default_factory=dict)
-    serial: int = field(default_factory=count().__next__, repr=False)
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 @dataclass(frozen=True, eq=False)
 class Plaintext:
-    """A plain vector that is encoded already, from `plain` or `store_plain` of a session."""
+    """A plain vector or array that is ready to send, from `plain` or `store_plain` of a session."""
 
     _leaf: Leaf
     _params: RlweParams = field(repr=False)
@@ -51,10 +32,23 @@ class Plaintext:
     # Whether it is known that all slots are alike, and that all but the first are zero.
     _constant: bool = False
     _first_slot_only: bool = False
+    _coefficients: bool = False
+
+    @property
+    def id(self) -> str:
+        """Once stored: the text by which a session's `open` gives this handle again."""
+        return ids.write(
+            [self._leaf],
+            self._params,
+            shape=self._leaf.shape or (None if self._length is None else (self._length,)),
+            constant=self._constant,
+            first_slot_only=self._first_slot_only,
+            coefficients=self._coefficients,
+        )
 
 
 _Number: TypeAlias = SupportsIndex | complex
-Other: TypeAlias = "Encrypted | Plaintext | _Number | Iterable[_Number]"
+Other: TypeAlias = "Vector | Plaintext | _Number | Iterable[Any]"
 
 
 def _refused(what: str, *advice: str) -> Callable[..., NoReturn]:
@@ -62,62 +56,41 @@ def _refused(what: str, *advice: str) -> Callable[..., NoReturn]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Encrypted:
-    """An encrypted vector in a circuit. Get one from `input` or `store` of a session.
-
-    `+`, `-` and `*` work slot by slot with another vector, a number or a list of numbers, and
-    an encrypted vector of length 1 is repeated to fit. `@` is the dot product. A handle on a
-    TenSEAL tensor has that tensor's shape, and broadcasts, sums and multiplies by it.
-    """
+class Vector:
+    """Values in the slots of some ciphertexts. `Vector` adds a shape."""
 
     _params: RlweParams
     _chunks: tuple[Term | Leaf, ...]
     _lengths: tuple[int, ...]
     _origin: Origin
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape that the values have once decrypted."""
-        return (len(self),)
+    # Whether its values are a polynomial's coefficients, and not in slots.
+    _coefficients: bool = field(default=False, kw_only=True)
 
     def __len__(self) -> int:
         return sum(self._lengths)
 
-    def __repr__(self) -> str:
-        return f"<Encrypted vector of {len(self)}>"
-
-    def __add__(self, other: Other) -> "Encrypted":
+    def __add__(self, other: Other) -> "Self":
         return self._combine("add", other)
 
-    def __sub__(self, other: Other) -> "Encrypted":
+    def __sub__(self, other: Other) -> "Self":
         return self._combine("sub", other)
 
-    def __mul__(self, other: Other) -> "Encrypted":
+    def __mul__(self, other: Other) -> "Self":
         return self._combine("multiply", other)
 
-    def __matmul__(self, other: Other) -> "Encrypted":
-        other = values.unwrapped(other)
-        if not isinstance(other, Encrypted | Plaintext) and not values.is_list(other):
-            self._number(other)
-            raise InvalidInputError("shape-mismatch", "@ takes two vectors; use * for a number")
-        product: Encrypted = self * other
-        if len(product) != len(self) or (isinstance(other, Encrypted) and len(other) != len(self)):
-            raise InvalidInputError("length-mismatch", "@ takes two vectors of the same length")
-        return product.sum()
+    __radd__, __rmul__ = __add__, __mul__
 
-    __radd__, __rmul__, __rmatmul__ = __add__, __mul__, __matmul__
-
-    def __rsub__(self, other: Other) -> "Encrypted":
+    def __rsub__(self, other: Other) -> "Self":
         return -self + other
 
-    def __neg__(self) -> "Encrypted":
+    def __neg__(self) -> "Self":
         return self._each("negate")
 
-    def __truediv__(self, other: Other) -> "Encrypted":
+    def __truediv__(self, other: Other) -> "Self":
         """Under CKKS, by plain numbers."""
         if self._params.scheme != "ckks":
             refuse("division")
-        if isinstance(other, Encrypted | Plaintext):
+        if isinstance(other, Vector | Plaintext):
             refuse("division by a handle", "divide by a number, a list or an array")
         divisors = np.array(values.unwrapped(other), object)
         flat = values.floats(list(divisors.flat))
@@ -125,7 +98,7 @@ class Encrypted:
             raise InvalidInputError("not-numbers", "a divisor is zero")
         return self * np.array([1 / each for each in flat]).reshape(divisors.shape)
 
-    def __pow__(self, exponent: int) -> "Encrypted":
+    def __pow__(self, exponent: int) -> "Self":
         """By squaring, at the least depth."""
         exponent = values.whole_number(exponent, "a power")
         if exponent < 0:
@@ -138,7 +111,7 @@ class Encrypted:
     def __eq__(self, other: object) -> bool:
         if other is None or other is self or isinstance(other, str):
             return other is self
-        if not isinstance(other, Encrypted):
+        if not isinstance(other, Vector):
             refuse("comparison", "decrypt them first")
         warn_caller("two handles are never equal, whatever they hold; compare with `is`")
         return False
@@ -149,7 +122,8 @@ class Encrypted:
 
     __hash__ = object.__hash__
     __lt__ = __le__ = __gt__ = __ge__ = _refused("comparison", "decrypt them first")
-    __iter__ = _refused("iteration", "a handle stands for a whole vector, which `sum()` adds up")
+    __iter__ = __reversed__ = _refused("iteration", "index or slice a handle, or `sum()` it")
+    __setitem__ = _refused("assignment", "a handle never changes, so build a new one")
     __floordiv__ = __mod__ = __divmod__ = _refused("division")
     __rtruediv__ = __rfloordiv__ = __rmod__ = __rdivmod__ = _refused("division")
     __and__ = __or__ = __xor__ = __invert__ = _refused("a bitwise operator")
@@ -166,65 +140,66 @@ class Encrypted:
     def __array_function__(self, function: Any, _: Any, args: Any, kwargs: Any) -> Any:
         return numpy_calls.call(function, args, kwargs)
 
-    def sum(self, axis: int | None = 0) -> "Encrypted":
-        """The sum of a vector, as a vector of length 1, or of a tensor along `axis`.
+    def polyval(self, coefficients: Iterable[Any]) -> "Self":
+        """The polynomial with these coefficients, lowest degree first, at each value."""
+        result: Self = polyval.evaluate(self, values.listed(coefficients), not self._params.t)
+        return result
 
-        As in TenSEAL, that is the first axis unless another is given. `None` sums along all.
+    def apply_galois(self, element: int) -> "Self":
+        """Map x to x^element in each ciphertext's plaintext, as SEAL does."""
+        element = values.whole_number(element, "`element`")
+        return self._each("apply_galois", element=galois.checked_element(element, self._params.n))
+
+    def expand(self, count: int) -> list["Self"]:
+        """Under FV and BGV, a query's first `count` coefficients, each in all slots of a handle.
+
+        This is SealPIR's expansion. The query's other coefficients must be zero.
         """
-        if axis is not None:
-            self._axis(axis)
-        # Chunks of one length are added first, so that each length is summed by rotations once.
-        by_length: dict[int, list[Term | Leaf]] = {}
-        for chunk, length in zip(self._chunks, self._lengths, strict=True):
-            by_length.setdefault(length, []).append(chunk)
-        self._require_slots()
-        sums = [Term("sum_slots", (total(c),), {"length": n}) for n, c in by_length.items()]
-        return replace(self, _chunks=(total(sums),), _lengths=(1,))
+        params, count = self._params, values.whole_number(count, "`count`")
+        if not (params.t and params.negacyclic):
+            refuse("expansion under CKKS, or outside the rings x^n + 1", "use FV or BGV")
+        if len(self._chunks) > 1 or not 1 <= count <= params.n:
+            detail = f"one ciphertext expands into 1 to {params.n}, and not {count}"
+            raise InvalidInputError("invalid-step", detail)
+        if self._origin.library != "seal" and not self._coefficients:
+            refuse("expanding values in slots", "encrypt the query with `coefficients=True`")
+        terms = (Term("expand", self._chunks, {"length": count, "index": i}) for i in range(count))
+        return [type(self)(params, (term,), (params.n,), self._origin) for term in terms]
 
-    def rotate_rows(self, steps: int) -> "Encrypted":
+    def rotate_rows(self, steps: int) -> "Self":
         """Under FV and BGV, rotate each ciphertext's two rows of n/2 slots left, as SEAL does."""
         return self._rotated("rotate_rows", steps, for_ckks=False)
 
-    def rotate_columns(self) -> "Encrypted":
+    def rotate_columns(self) -> "Self":
         """Under FV and BGV, swap each ciphertext's two rows."""
         self._check_scheme("rotate_columns", for_ckks=False)
         self._check_rotation(self._params.n // 2)
         return self._each("rotate_columns")
 
-    def rotate_vector(self, steps: int) -> "Encrypted":
+    def rotate_vector(self, steps: int) -> "Self":
         """Under CKKS, rotate each ciphertext's n/2 slots to the left, as SEAL does."""
         return self._rotated("rotate_vector", steps, for_ckks=True)
 
-    def complex_conjugate(self) -> "Encrypted":
+    def complex_conjugate(self) -> "Self":
         """Under CKKS, conjugate each value."""
         self._check_scheme("complex_conjugate", for_ckks=True)
         return self._each("complex_conjugate")
 
     conjugate = complex_conjugate
 
-    def mod_switch_to(self, level: int) -> "Encrypted":
+    def mod_switch_to(self, level: int) -> "Self":
         """Keep `level` primes, for a smaller result or cheaper steps after this one."""
         return self._each("mod_switch_to", level=values.whole_number(level, "`level`"))
 
     def rotations(self) -> list[int]:
-        """The rotations that computing this needs, as SEAL's `create_galois_keys` takes them."""
-        n, size, needed = self._params.n, slots.count(self._params), set()
-        for term in walk([self]):
-            if isinstance(term, Leaf):
-                continue
-            if term.op == "sum_slots":
-                needed.update(rotations.sum_rotations(n, term.options.get("length", size)))
-            elif term.op in ("rotate_columns", "complex_conjugate"):
-                needed.add(0)
-            elif "steps" in term.options and term.options["steps"] % (n // 2):
-                needed.add((term.options["steps"] + n // 4 - 1) % (n // 2) - n // 4 + 1)
-        return sorted(needed)
+        """The best few Galois keys for computing this, as the steps that SEAL makes keys for."""
+        return galois.as_steps(self._chunks, self._params)
 
-    def _restore(self, chunks: Sequence[bytes], budgets: Sequence[float] | None = None) -> Any:
-        """The computed chunks, as the kind of object that the first input was."""
-        return self._origin.result(chunks, self._lengths, 0, budgets)
+    def galois_elements(self) -> list[int]:
+        """The same keys as Galois elements, which suit `apply_galois` and `expand` better."""
+        return galois.as_elements(self._chunks, self._params)
 
-    def _rotated(self, op: str, steps: int, for_ckks: bool) -> "Encrypted":
+    def _rotated(self, op: str, steps: int, for_ckks: bool) -> "Self":
         self._check_scheme(op, for_ckks)
         steps = values.whole_number(steps, "`steps`")
         self._check_rotation(steps % (self._params.n // 2))
@@ -247,12 +222,16 @@ class Encrypted:
             refuse("a complex number with TenSEAL's", "it would decrypt only their real parts")
         return numbers
 
-    def _each(self, op: str, **options: int) -> "Encrypted":
+    def _each(self, op: str, **options: int) -> "Self":
         return replace(self, _chunks=tuple(Term(op, (chunk,), options) for chunk in self._chunks))
 
-    def _combine(self, op: str, other: Any) -> "Encrypted":
+    def _combine(self, op: str, other: Any) -> "Self":
         operands: Sequence[Term | Leaf | complex]
-        if isinstance(other, Encrypted):
+        coefficients = self._coefficients
+        if isinstance(other, Vector | Plaintext) and other._coefficients != coefficients:
+            _check_beside_coefficients(self if other._coefficients else other)
+            coefficients = True
+        if isinstance(other, Vector):
             check_together(self, other)
             left, right = self._stretched(other._lengths), other._stretched(self._lengths)
             if left._lengths != right._lengths:
@@ -266,9 +245,10 @@ class Encrypted:
         else:
             left, operands = self, [self._number(other)] * len(self._chunks)
         chunks = tuple([Term(op, pair) for pair in zip(left._chunks, operands, strict=True)])
-        return Encrypted(left._params, chunks, left._lengths, left._origin)
+        params, origin = left._params, left._origin
+        return type(self)(params, chunks, left._lengths, origin, _coefficients=coefficients)
 
-    def _fitted(self, plain: Plaintext) -> "Encrypted":
+    def _fitted(self, plain: Plaintext) -> "Self":
         """This vector, ready to meet an encoded plaintext slot by slot."""
         check_together(self, plain)
         length = plain._length
@@ -290,7 +270,7 @@ class Encrypted:
             return self
         raise _mismatch(len(self), length)
 
-    def _with_values(self, plain: list[Any]) -> tuple["Encrypted", list[Leaf]]:
+    def _with_values(self, plain: list[Any]) -> tuple["Self", list[Leaf]]:
         size = self._require_slots()
         if not plain and self._params.scheme != "fv":  # FV has always taken it for zeros.
             raise _mismatch(len(self), 0)
@@ -315,7 +295,7 @@ class Encrypted:
         size = slots.count(self._params)
         return self._origin.library != "tenseal" and self._lengths == (size,) and length < size
 
-    def _stretched(self, lengths: tuple[int, ...]) -> "Encrypted":
+    def _stretched(self, lengths: tuple[int, ...]) -> "Self":
         """A vector of length 1 repeated to these lengths, and any other as it is."""
         if self._lengths != (1,) or sum(lengths) <= 1:
             return self
@@ -325,12 +305,6 @@ class Encrypted:
             first_slot = Term("multiply", (chunk, plain_leaf(self._params, [1])))
             chunk = Term("sum_slots", (first_slot,))
         return replace(self, _chunks=(chunk,) * len(lengths), _lengths=lengths)
-
-    def _axis(self, axis: int) -> int:
-        axis, dimensions = values.whole_number(axis, "`axis`"), len(self.shape)
-        if not -dimensions <= axis < dimensions:
-            raise InvalidInputError("invalid-step", f"shape {self.shape} has no axis {axis}")
-        return axis % dimensions
 
     def _check_rotation(self, distance: int) -> None:
         """Warn where TenSEAL's copies of a vector make a rotation look cyclic, and it is not."""
@@ -345,10 +319,22 @@ class Encrypted:
 
     @translated()
     def _require_slots(self) -> int:
+        if self._coefficients:
+            refuse("treating coefficients as slots", "encrypt without `coefficients=True`")
         return slots.require(self._params)
 
 
-def check_together(a: Encrypted, b: Encrypted | Plaintext) -> None:
+def _check_beside_coefficients(other: Vector | Plaintext) -> None:
+    """Only an operand that fills its slots may be a constant polynomial."""
+    if isinstance(other, Plaintext):
+        is_full = other._length is None
+    else:
+        is_full = other._lengths == (other._params.n,)
+    if not is_full:
+        refuse("mixing coefficients with values in slots", "encode both with `coefficients=True`")
+
+
+def check_together(a: Vector, b: Vector | Plaintext) -> None:
     """Refuse operands that are known to have other parameters or keys."""
     ours, theirs = a._params, b._params
     if isinstance(b, Plaintext):
@@ -364,38 +350,6 @@ def check_together(a: Encrypted, b: Encrypted | Plaintext) -> None:
         raise InvalidInputError("params-mismatch", "these vectors have other parameters")
     elif a._origin.key != b._origin.key and None not in (a._origin.key, b._origin.key):
         raise InvalidInputError("wrong-key", "these vectors were encrypted under different keys")
-
-
-@translated()
-def plain_leaf(params: RlweParams, plain: Sequence[Any]) -> Leaf:
-    if params.scheme == "ckks":
-        return Leaf("plaintext", ckks_plaintexts.save(plain, params))
-    return Leaf("plaintext", b"".join(formats.save_plaintext(slots.encode(params, plain), params)))
-
-
-def split_length(length: int, size: int) -> tuple[int, ...]:
-    """The lengths of the chunks of a vector, with `size` slots in each."""
-    return tuple(min(size, length - start) for start in range(0, max(length, 1), size))
-
-
-def walk(vectors: Iterable[Encrypted]) -> list[Term | Leaf]:
-    """Everything that the vectors are made from, once each: the inputs, then the steps.
-
-    Steps keep the order in which the program wrote them. Depth first would keep values from
-    every round of a long loop alive at once.
-    """
-    found: dict[Term | Leaf, None] = {}
-    stack = [chunk for vector in vectors for chunk in vector._chunks]
-    while stack:
-        if (term := stack.pop()) not in found:
-            found[term] = None
-            args = term.args if isinstance(term, Term) else ()
-            stack += [arg for arg in args if isinstance(arg, Term | Leaf)]
-    return sorted(found, key=lambda term: term.serial if isinstance(term, Term) else -1)
-
-
-def total(terms: Sequence[Term | Leaf]) -> Term | Leaf:
-    return terms[0] if len(terms) == 1 else Term("add", tuple(terms))
 
 
 def _mismatch(left: int, right: int) -> InvalidInputError:

@@ -10,9 +10,12 @@ from ciphermill_core.control import Control
 from ciphermill_core.evaluator.operation import Unit
 from ciphermill_core.evaluator.operations import rlwe_common
 from ciphermill_core.evaluator.run import Run
+from ciphermill_core.limits import MIB
 from ciphermill_core.ring import samples
 from ciphermill_core.rlwe import plaintexts, slots
-from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Scaled
+from ciphermill_core.rlwe.circuit.nodes import WORD_BYTES, CircuitPlan, Scaled, lasting
+from ciphermill_core.rlwe.circuit.steps import Constant
+from ciphermill_core.rlwe.linear.diagonals import Diagonal
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.rlwe.scheme import NttScheme
 
@@ -45,6 +48,9 @@ _NTT_TRANSFORMS = {
 # Pieces that take as long at any level, in seconds for each of n·log2(n): putting a constant's
 # values in slots, and finding the coefficients of a plaintext in NTT form.
 _TRANSFORM_SECONDS = {"encode": 6e-9, "from-ntt": 8e-8}
+# Diagonals that take more than this are not counted on to be in the cache. One batch holds at most
+# so many of them.
+_CACHED_BYTES, _DIAGONALS_AT_ONCE = 256 * MIB, 2048
 
 
 def units(
@@ -60,10 +66,9 @@ def units(
                 if isinstance(source, str):
                     transformed = node.op == "plain" and source in in_ntt_form
                     pieces["from-ntt", params.top_level] += transformed
-                else:
+                elif isinstance(source, Constant):
                     pieces["encode", params.top_level] += source.in_slots
-            is_cached = len(sources) == 1 and isinstance(sources[0], str)
-            pieces["factor", node.level] += node.op == "dot" and not is_cached
+            pieces["factor", node.level] += node.op == "dot" and not lasting(plain)
         match node.op:
             case "products":
                 level = node.args[0].level
@@ -71,7 +76,7 @@ def units(
                 pieces["term", level] += len(node.args) // 2 - 1
                 pieces["key-switch", level] += node.parts == 2
                 pieces["drop-prime", level] += node.rescales
-            case "relinearize" | "galois":
+            case "relinearize" | "galois" | "shared galois":
                 pieces["key-switch", node.level] += 1
             case "dot":
                 # Rows over the same ciphertexts share the work of preparing them.
@@ -94,6 +99,20 @@ def units(
         for (piece, level), count in pieces.items()
         if count
     ]
+
+
+def diagonals(plan: CircuitPlan, params: RlweParams, control: Control) -> tuple[int, float]:
+    """The memory that its linear maps' plaintexts take at once, and the time to encode them."""
+    levels = [
+        node.level
+        for node in control.checking(plan.nodes)
+        for plain in node.plains
+        if isinstance((lasting(plain) or [None])[0], Diagonal)
+    ]
+    row_bytes, held = params.n * WORD_BYTES, sum(sorted(levels)[-_DIAGONALS_AT_ONCE:])
+    encoded = sum(levels) if sum(levels) * row_bytes > _CACHED_BYTES else 0
+    transforms = encoded * _NTT_TRANSFORMS["factor"]
+    return held * row_bytes, transforms * rlwe_common.transform_seconds(params)
 
 
 def rough_seconds(unit: Unit, params: RlweParams) -> float:

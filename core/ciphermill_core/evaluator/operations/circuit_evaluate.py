@@ -26,7 +26,7 @@ from ciphermill_core.evaluator.operations.circuit_request import (
 )
 from ciphermill_core.evaluator.operations.prepared_product import prepare_product
 from ciphermill_core.evaluator.run import JobWarning, Run
-from ciphermill_core.rlwe import checks, seal_objects
+from ciphermill_core.rlwe import arrays, checks, seal_objects
 from ciphermill_core.rlwe.circuit import nodes, schedule
 from ciphermill_core.rlwe.circuit.lowering import Lowering
 from ciphermill_core.rlwe.circuit.plan import plan_circuit
@@ -72,12 +72,14 @@ class _Evaluate(Operation[EvaluateRequestT]):
         in_ntt_form = {name for name, i in input_ids(request).items() if inputs.summary(i).params}
         units = circuit_cost.units(plan, params, in_ntt_form, inputs.control)
         keys = len(plan.elements) + plan.relinearizes
+        diagonal_bytes, diagonal_s = circuit_cost.diagonals(plan, params, inputs.control)
         return Estimate(
             outputs=len(plan.outputs),
             output_bytes=sum(node.nbytes(params.n) for node in plan.outputs),
             memory_bytes=(keys + 2) * rlwe_common.key_bytes(params)
-            + schedule.peak_bytes(plan, params.n),
-            own_s=sum(circuit_cost.rough_seconds(unit, params) for unit in units),
+            + schedule.peak_bytes(plan, params.n)
+            + diagonal_bytes,
+            own_s=diagonal_s + sum(circuit_cost.rough_seconds(unit, params) for unit in units),
             units=units,
             warnings=[*rlwe_common.security_warnings(params), *circuit.warnings],
         )
@@ -106,16 +108,20 @@ class _Evaluate(Operation[EvaluateRequestT]):
         params, circuit, plan, versions = inputs.once(
             request, lambda: _lower(request, inputs, run.control)
         )
-        execution = Execution(run, params, request.format.compression)
+        execution = Execution(run, params, request.format.compression, _shrinks(request))
+        execution.owner = inputs.identity(request.params)
         if request.relin_keys and plan.relinearizes:
             execution.load_relin_key(request.relin_keys)
         if request.galois_keys and plan.elements:
             execution.load_galois_keys(request.galois_keys, plan.elements)
+        execution.check_ranges(input_ids(request))
         run.control.begin(plan.work)
         execution.execute(plan, input_ids(request), versions)
         execution.report_noise(lambda index: f"output {circuit.outputs[index]!r}")
 
     def prepare(self, request: EvaluateRequestT, run: Run) -> Prepared | None:
+        if _shrinks(request):
+            return None
         inputs = run.inputs
         params, _, plan, versions = inputs.once(
             request, lambda: _lower(request, inputs, run.control)
@@ -142,6 +148,10 @@ class CkksEvaluate(_Evaluate[CkksEvaluateRequest]):
     request_type = CkksEvaluateRequest
 
 
+def _shrinks(request: EvaluateRequest) -> bool:
+    return not isinstance(request, CkksEvaluateRequest) and request.shrink
+
+
 def _lower(request: EvaluateRequest, inputs: Inputs, control: Control) -> _Planned:
     params = rlwe_common.load_params(inputs, request.params)
     for kind in ("relin_keys", "galois_keys"):
@@ -150,6 +160,9 @@ def _lower(request: EvaluateRequest, inputs: Inputs, control: Control) -> _Plann
 
     def shape(object_id: str) -> Input:
         summary = inputs.summary(object_id)
+        if summary.kind == "array":
+            inputs.check(object_id, partial(arrays.check_summary, params=params))
+            return Input(None, shape=summary.shape)
         if summary.kind == "plaintext":
             level = rlwe_common.check_object(inputs, object_id, "plaintext", params)
             return Input(level, scale=checks.scale_of(summary))

@@ -10,12 +10,15 @@ from ciphermill_core.backends.ring_engine import Handle
 from ciphermill_core.buffers import Words
 from ciphermill_core.evaluator.operations import circuit_quality
 from ciphermill_core.evaluator.operations.rlwe_common import scheme_for
-from ciphermill_core.evaluator.run import Run
-from ciphermill_core.rlwe import checks, formats
-from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Node
+from ciphermill_core.evaluator.run import JobWarning, Run
+from ciphermill_core.rlwe import arrays, checks, formats
+from ciphermill_core.rlwe.arrays import Array
+from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Lasting, Node
 from ciphermill_core.rlwe.circuit.run import load_factor, run_plan
+from ciphermill_core.rlwe.linear.diagonals import Diagonal
 from ciphermill_core.rlwe.params import RlweParams
-from ciphermill_core.rlwe.scheme import Ciphertext, Factor, Scheme
+from ciphermill_core.rlwe.plain_range import range_warning
+from ciphermill_core.rlwe.scheme import Ciphertext, Factor, Plaintext, Scheme
 from ciphermill_core.seal.container import Flavour
 
 HandleT = TypeVar("HandleT", bound=Handle)
@@ -32,12 +35,17 @@ class _Kept(NamedTuple):
 class Execution:
     """The `Operands` of a job's plans. Loaded keys and factors are kept for later jobs."""
 
-    def __init__(self, run: Run, params: RlweParams, compression: str) -> None:
+    def __init__(
+        self, run: Run, params: RlweParams, compression: str, shrink: bool = False
+    ) -> None:
+        #: Keeps what is cached apart from other tenants', where no object of its own does that.
+        self.owner: Hashable = None
         self.relin_key: Handle | None = None
         self.galois_keys: dict[int, Handle] = {}
         self._run, self._inputs, self._params = run, run.inputs, params
         self._scheme = scheme_for(run, params)
-        self._compression = compression
+        self._compression, self._shrink = compression, shrink
+        self._arrays: dict[str, Array] = {}
         self._ids: Mapping[str, str] = {}
         self._budgets: list[float] = []
         self._outputs: list[Node] = []
@@ -66,12 +74,13 @@ class Execution:
     def execute(self, plan: CircuitPlan, ids: Mapping[str, str], versions: Sequence[str]) -> None:
         """Emit the plan's outputs, in SEAL's `versions`. `ids` has an object for each input."""
         run, params, self._ids = self._run, self._params, ids
-        results = run.computed(run_plan(self._scheme, plan, self, run.control))
+        results = run.computed(run_plan(self._scheme, plan, self, run.control, self._shrink))
         for (words, budget), node, version in zip(results, plan.outputs, versions, strict=True):
+            scale = params.scale_at(node.scale, node.level, words.shape[1])
             flavour = Flavour(version, self._compression)
             recorded = None if version.startswith("3") else version
-            summary = checks.summary_of(words, params, round(budget, 1), node.scale, recorded)
-            run.emit(formats.save_ciphertext(words, params, flavour, node.scale), summary)
+            summary = checks.summary_of(words, params, round(budget, 1), scale, recorded)
+            run.emit(formats.save_ciphertext(words, params, flavour, scale), summary)
             self._budgets.append(budget)
         self._outputs += plan.outputs
 
@@ -98,15 +107,35 @@ class Execution:
             for i, summary in zip(ids, map(self._inputs.summary, ids), strict=True)
         ]
 
-    def plaintext(self, name: str) -> Words:
+    def plaintext(self, name: str) -> Plaintext:
+        if self._inputs.summary(self._ids[name]).kind == "array":
+            return self._scheme.encode(self.array(name), in_slots=True)
         [words] = self._parse([self._ids[name]], formats.load_plaintext).values()
         return words
 
-    def factor(self, name: str, level: int, times: complex | None = None) -> Factor:
-        key = self._inputs.identity(self._ids[name]), "factor", level, times
-        return self._kept(
-            key, lambda: load_factor(self._scheme, self.plaintext(name), level, times)
-        )
+    def array(self, name: str) -> Array:
+        if (object_id := self._ids[name]) not in self._arrays:
+            self._arrays |= self._parse([object_id], arrays.load)
+        return self._arrays[object_id]
+
+    def factor(self, plain: Lasting, level: int, times: complex | None) -> Factor:
+        name, rest = (plain, None) if isinstance(plain, str) else (None, plain)
+        if isinstance(plain, Diagonal):
+            name, rest = plain.array, plain._replace(array=None)
+        source = self.owner if name is None else self._inputs.identity(self._ids[name])
+        load = partial(load_factor, self._scheme, self, plain, level, times)
+        return self._kept((source, "factor", rest, level, times), load)
+
+    def check_ranges(self, ids: Mapping[str, str]) -> None:
+        """Warn of the first array that holds a value which t changes."""
+        inputs, t = self._inputs, self._params.t
+        for name, object_id in ids.items() if t else ():
+            if inputs.summary(object_id).kind == "array":
+                extremes = inputs.cached(object_id, arrays.extremes)
+                if warning := range_warning(extremes, t):
+                    detail = f"input {name!r}: {warning}"
+                    self._run.warnings.append(JobWarning(code="value-range", detail=detail))
+                    return
 
     def _load_key(self, words: Words) -> Handle:
         key: Handle = self._scheme.engine.load_key(words, self._run.control)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
-from pydantic import Discriminator, Field, StrictInt, StringConstraints, Tag
+from pydantic import Discriminator, Field, StrictBool, StrictInt, StringConstraints, Tag
 
 from ciphermill_core import bristol
 from ciphermill_core.control import Control
@@ -13,8 +13,10 @@ from ciphermill_core.evaluator.operations.rlwe_common import OutputFormat
 from ciphermill_core.evaluator.requests import JobRequest, ObjectId, StrictModel
 from ciphermill_core.evaluator.run import JobWarning
 from ciphermill_core.evaluator.splitting import even_slices
+from ciphermill_core.rlwe.arrays import MAX_AXES
 from ciphermill_core.rlwe.circuit import boolean
 from ciphermill_core.rlwe.circuit.steps import MAX_STEPS, CkksStepName, Constant, Step, StepName
+from ciphermill_core.rlwe.linear.steps import MapOptions
 from ciphermill_core.rlwe.params import MAX_DEGREE
 from ciphermill_core.rlwe.plain_range import range_warning
 from ciphermill_core.seal.container import COMPRESSIONS, VERSIONS
@@ -27,6 +29,14 @@ _Integers: TypeAlias = Annotated[list[StrictInt], Field(max_length=MAX_DEGREE, f
 _Real: TypeAlias = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 _Reals: TypeAlias = Annotated[list[_Real], Field(max_length=MAX_DEGREE // 2, fail_fast=True)]
 _Scale: TypeAlias = Annotated[_Real, Field(ge=1)]
+_Count: TypeAlias = Annotated[StrictInt, Field(ge=0, lt=1 << 31)]
+_Shape: TypeAlias = Annotated[
+    list[Annotated[_Count, Field(ge=1)]], Field(min_length=1, max_length=MAX_AXES)
+]
+_Pair: TypeAlias = Annotated[list[_Count], Field(min_length=2, max_length=2)]
+_Positions: TypeAlias = Annotated[list[StrictInt], Field(min_length=1, fail_fast=True)]
+_MAP_OPTIONS = frozenset(MapOptions._fields)
+_SHRINK = "Drop each output to the lowest level at which it is estimated still to decrypt."
 
 
 class Complex(StrictModel):
@@ -80,7 +90,20 @@ class _Step(StrictModel):
     steps: StrictInt | None = Field(None, description="A rotation: how far to the left.")
     element: StrictInt | None = Field(None, description="`apply_galois`: x becomes x^element.")
     level: StrictInt | None = Field(None, description="`mod_switch_to`: the primes to keep.")
-    length: StrictInt | None = Field(None, description="`sum_slots`: sum only this many.")
+    length: StrictInt | None = Field(
+        None, description="`sum_slots`: sum only this many. `expand`: the query's coefficients."
+    )
+    shape: _Shape | None = Field(None, description="`matmul`, `conv2d`: the encrypted operand's.")
+    stride: _Pair | None = Field(None, description="`conv2d`: down and across.")
+    padding: _Pair | None = Field(None, description="`conv2d`: rows and columns of zeros.")
+    sources: _Positions | None = Field(None, description="`scatter`: the slots to take.")
+    targets: _Positions | None = Field(None, description="`scatter`: the slot that each goes into.")
+    chunk: _Count | None = Field(
+        None, description="`matmul`, `conv2d`: which ciphertext of a result that takes several."
+    )
+    copies: StrictBool | None = Field(
+        None, description="`matmul`, `conv2d`, `scatter`: repeat the result, as TenSEAL does."
+    )
 
 
 class CircuitStep(_Step):
@@ -88,6 +111,7 @@ class CircuitStep(_Step):
 
     op: StepName
     args: list[_Argument] = Field(min_length=1, fail_fast=True)
+    index: StrictInt | None = Field(None, description="`expand`: which coefficient.")
 
 
 class CkksCircuitStep(_Step):
@@ -137,6 +161,7 @@ class FvEvaluateRequest(_EvaluateRequest):
     op: Literal["fv.evaluate"]
     circuit: _Steps
     format: OutputFormat = OutputFormat()
+    shrink: bool = Field(False, description=_SHRINK)
 
 
 class BgvEvaluateRequest(_EvaluateRequest):
@@ -145,6 +170,7 @@ class BgvEvaluateRequest(_EvaluateRequest):
     op: Literal["bgv.evaluate"]
     circuit: _Steps
     format: BgvOutputFormat = BgvOutputFormat()
+    shrink: bool = Field(False, description=_SHRINK)
     manage_levels: bool = Field(
         False, description="Switch the factors of a product down, where that saves noise budget."
     )
@@ -247,9 +273,14 @@ def _range_warnings(steps: Iterable[Step], t: int) -> tuple[JobWarning, ...]:
 
 def _step(step: CircuitStep | CkksCircuitStep) -> Step:
     args = [arg if isinstance(arg, str) else _constant(arg, step.out) for arg in step.args]
-    scale = step.scale if isinstance(step, CkksCircuitStep) else None
-    options = step.steps, step.element, step.level, step.length
-    return Step(step.out, step.op, args, *options, scale=scale)
+    found = Step(step.out, step.op, args, step.steps, step.element, step.level, step.length)
+    if isinstance(step, CkksCircuitStep):
+        found.scale = step.scale
+    else:
+        found.index = step.index
+    if given := _MAP_OPTIONS & step.model_fields_set:
+        found.map_options = MapOptions.of({name: getattr(step, name) for name in given})
+    return found
 
 
 def _constant(

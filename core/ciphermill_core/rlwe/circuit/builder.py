@@ -46,13 +46,15 @@ class Builder:
         self._control = control
         # Each node under what it computes, in the order made.
         self._nodes: dict[tuple[object, ...], Node] = {}
+        # A plan holds each of these, so they count as operations too.
+        self._plains = 0
 
     def emit(self, node: Node) -> Node:
         """Add a node, or find the one that already computes the same."""
         self._control.check()
         key = (node.op, node.level, node.parts, node.args, node.plains, node.element, node.name)
         node = self._nodes.setdefault((*key, node.scale, node.constant), node)
-        if len(self._nodes) > MAX_NODES:
+        if max(len(self._nodes), self._plains) > MAX_NODES:
             raise TooLargeError("circuit-too-large", f"it takes over {MAX_NODES} operations")
         return node
 
@@ -69,8 +71,9 @@ class Builder:
             return node
         return self.emit(Node("relinearize", node.level, 2, (node,), scale=node.scale))
 
-    def galois(self, node: Node, element: int) -> Node:
-        return self.emit(Node("galois", node.level, 2, (node,), element=element, scale=node.scale))
+    def galois(self, node: Node, element: int, shared: bool = False) -> Node:
+        op: Literal["galois", "shared galois"] = "shared galois" if shared else "galois"
+        return self.emit(Node(op, node.level, 2, (node,), element=element, scale=node.scale))
 
     def times(self, node: Node, constant: float, scale: float) -> Node:
         if constant == 1 and scale == node.scale:
@@ -137,6 +140,7 @@ class Builder:
             terms = [term for term in total.dots if term[0].parts == parts]
             for start in range(0, len(terms), _TERMS_AT_ONCE):
                 args, plains = zip(*terms[start : start + _TERMS_AT_ONCE], strict=True)
+                self._plains += len(plains)
                 node = self.emit(Node("dot", total.level, parts, args, plains, scale=total.scale))
                 total.rest = self.combine("add", total.rest, node)
         total.dots = []

@@ -1,15 +1,16 @@
 """Turns each step into nodes. As it stands this is FV's; the other schemes add their scales."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
-from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
-from ciphermill_core.rlwe import rotations, slots
-from ciphermill_core.rlwe.circuit.builder import Builder, Sum
+from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe.circuit.builder import Sum
 from ciphermill_core.rlwe.circuit.nodes import Given, Node
-from ciphermill_core.rlwe.circuit.steps import Constant, Input, Step
-from ciphermill_core.rlwe.params import RlweParams
+from ciphermill_core.rlwe.circuit.steps import Constant, Step, invalid, required
+from ciphermill_core.rlwe.circuit.switching import KeySwitching
+from ciphermill_core.rlwe.linear import steps as maps
 
 MOVES_SLOTS = (
     "rotate_rows",
@@ -18,7 +19,9 @@ MOVES_SLOTS = (
     "complex_conjugate",
     "apply_galois",
     "sum_slots",
+    "expand",
 )
+NEEDS_GALOIS_KEYS = (*MOVES_SLOTS, *maps.MAPS)
 _UNARY = (
     "negate",
     "relinearize",
@@ -31,45 +34,24 @@ _OPTIONS = {
     "steps": ("rotate_rows", "rotate_vector"),
     "element": ("apply_galois",),
     "level": ("mod_switch_to",),
-    "length": ("sum_slots",),
-    "scale": ("multiply", "multiply_plain", "dot_plain"),
+    "length": ("sum_slots", "expand"),
+    "scale": ("multiply", "multiply_plain", "dot_plain", *maps.MAPS),
+    "index": ("expand",),
 }
 _NO_OPTIONS = (None,) * len(_OPTIONS)
-_MAKE_RELIN_KEYS = (
-    "Relinearisation keys are made from the secret key, by `ciphermill keygen`, "
-    "`{}Keys.generate` or SEAL's `KeyGenerator.create_relin_keys`"
-)
-_MAKE_GALOIS_KEYS = (
-    "Galois keys are made from the secret key, by `ciphermill keygen`, the `rotations` of "
-    "`{}Keys.generate` or SEAL's `KeyGenerator.create_galois_keys`"
-)
-_NO_KEYS_POSSIBLE = (
-    "These parameters have no prime to spare for such keys, so a product stays in three parts and "
-    "cannot be multiplied again, and nothing can be rotated. Use parameters with more primes"
-)
 
 
-class Lowering:
+class Lowering(KeySwitching):
     _NO_LOWER_LEVEL: ClassVar[str] = "invalid-step"
     """The code of the error for a switch below the lowest level."""
 
-    def __init__(
-        self,
-        params: RlweParams,
-        inputs: Mapping[str, Input],
-        has_relin_key: bool,
-        elements: frozenset[int],
-        control: Control,
-    ) -> None:
-        self.params, self.inputs = params, inputs
-        self.has_relin_key, self.elements = has_relin_key, elements
-        self.builder = Builder(control)
-        self.warnings: dict[str, str] = {}
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self.values: dict[str, Node | Sum] = {
             name: self.builder.emit(
                 Node("input", shape.level, shape.parts, name=name, scale=shape.scale)
             )
-            for name, shape in inputs.items()
+            for name, shape in self.inputs.items()
             if shape.parts and shape.level
         }
 
@@ -88,10 +70,19 @@ class Lowering:
 
     def _sorted_arguments(self, step: Step) -> tuple[list[str], list[Given]]:
         """The step's ciphertexts and its plaintexts, once its options and constants are checked."""
-        if (step.steps, step.element, step.level, step.length, step.scale) != _NO_OPTIONS:
+        if (
+            step.steps,
+            step.element,
+            step.level,
+            step.length,
+            step.scale,
+            step.index,
+        ) != _NO_OPTIONS:
             for option, ops in _OPTIONS.items():
                 if getattr(step, option) is not None and step.op not in ops:
                     raise invalid(f"only {' or '.join(ops)} takes `{option}`")
+        if step.map_options:
+            maps.check_options(step.op, step.map_options)
         ciphertexts: list[str] = []
         plains: list[Given] = []
         for arg in step.args:
@@ -101,6 +92,8 @@ class Lowering:
             elif self.is_ciphertext(arg):
                 ciphertexts.append(arg)
             else:
+                if (shape := self.inputs[arg].shape) and step.op not in maps.MAPS:
+                    slots.require(self.params, math.prod(shape))
                 plains.append(arg)
         return ciphertexts, plains
 
@@ -114,6 +107,8 @@ class Lowering:
                 return self._product(ciphertexts[0], ciphertexts[-1])
             case "dot":
                 return self._dot(step, ciphertexts, plains)
+            case "map":
+                return self._map(step, ciphertexts, plains)
             case "switch like":
                 return self._switch(ciphertexts[0], self.node(ciphertexts[1]).level)
         return self._unary(step, ciphertexts[0])
@@ -235,84 +230,18 @@ class Lowering:
     def _product_scale(self, a: float, b: float) -> float:
         return a * b
 
-    # The steps that move slots.
+    def _map_scale(self, operand: Node, scale: float | None) -> float:
+        """The scale of a linear map's result. `scale` is the step's option."""
+        return operand.scale
 
-    def _move_slots(self, step: Step, node: Node) -> Node:
-        if not self.params.negacyclic:
-            raise invalid("slots move only in rings x^n + 1")
-        node, n = self._two_parts(node), self.params.n
-        match step.op:
-            case "rotate_rows" | "rotate_vector":
-                return self._rotate(node, required(step.steps, "steps"))
-            case "rotate_columns" | "complex_conjugate":
-                return self._swap_rows(node)
-            case "apply_galois":
-                element = required(step.element, "element")
-                if element % 2 == 0 or not 0 < element < 2 * n:
-                    raise invalid(f"element {element} is not an odd number below {2 * n}")
-                return self._galois(node, element, f"element {element}")
-        return self._sum_slots(node, step.length)
-
-    def _sum_slots(self, node: Node, length: int | None) -> Node:
-        n = self.params.n
-        most = slots.count(self.params) or n
-        length = most if length is None else length
-        if not 1 <= length <= most:
-            raise invalid(f"length {length} is not from 1 to {most}")
-        if length <= n // 2:
-            return self._window(node, length)
-        # The second row's sum shares its doublings with the first's.
-        second_row = self._swap_rows(self._window(node, length - n // 2))
-        return self.builder.combine("add", self._window(node, n // 2), second_row)
-
-    def _window(self, node: Node, length: int) -> Node:
-        """In each slot, the sum of `length` slots along its row, by rotations of 2^i alone."""
-        total = None
-        for bit in range(length.bit_length()):
-            if bit:
-                node = self.builder.combine("add", node, self._rotate(node, 1 << bit - 1))
-            if length >> bit & 1:
-                moved = None if total is None else self._rotate(total, 1 << bit)
-                total = self.builder.combine("add", moved, node)
-        assert total is not None
-        return total
-
-    def _rotate(self, node: Node, steps: int) -> Node:
-        element = rotations.row_element(self.params.n, steps)
-        as_seal = rotations.as_seal_splits(self.params.n, steps)
-        return self._galois(node, element, f"a rotation by {steps}", as_seal)
-
-    def _swap_rows(self, node: Node) -> Node:
-        element = rotations.column_element(self.params.n)
-        what = "conjugation" if self.params.scheme == "ckks" else "the swap of rows"
-        return self._galois(node, element, f"{what} (rotation 0 in SEAL)")
-
-    def _galois(self, node: Node, element: int, what: str, as_seal: Sequence[int] = ()) -> Node:
-        """`as_seal` are the factors that give SEAL's bytes, for use unless fewer will do."""
-        factors = rotations.compose(self.params.n, element, self.elements)
-        if factors is None:
-            fault = (
-                "the Galois keys cannot make" if self.elements else "`galois_keys` is needed for"
-            )
-            raise self._missing_key(f"{fault} {what}", _MAKE_GALOIS_KEYS)
-        like_seal = len(as_seal) == len(factors) and self.elements.issuperset(as_seal)
-        for factor in as_seal if like_seal else factors:
-            node = self.builder.galois(node, factor)
-        return node
-
-    def _two_parts(self, node: Node) -> Node:
-        if node.parts > 2:
-            self._require_relin_key()
-        return self.builder.relinearize(node)
-
-    def _require_relin_key(self) -> None:
-        if not self.has_relin_key:
-            raise self._missing_key("`relin_keys` is needed", _MAKE_RELIN_KEYS)
-
-    def _missing_key(self, fault: str, remedy: str) -> BadInputError:
-        remedy = remedy.format(self.params.scheme.capitalize())
-        remedy = remedy if self.params.switches_keys else _NO_KEYS_POSSIBLE
-        return BadInputError("missing-key", f"{fault}. {remedy}")
+    def _map(self, step: Step, ciphertexts: Sequence[str], plains: Sequence[Given]) -> Sum:
+        nodes = [self.node(name) for name in ciphertexts]
+        level = min(node.level for node in nodes)
+        nodes = [self._at(node, level) for node in nodes]
+        # Under CKKS the first of two stages would need a rescaling, which only a step may ask for.
+        for part, array in self._stages(step, len(nodes), plains, two_allowed=bool(self.params.t)):
+            nodes = [self._mapped(part, array, nodes, self._map_scale(nodes[0], step.scale))]
+        return Sum.of(nodes[0])
 
     def _check_constant(self, plain: Constant) -> None:
         if plain.in_slots:
@@ -323,7 +252,7 @@ class Lowering:
 
 def meaning(
     step: Step, ciphertexts: int, plaintexts: int
-) -> Literal["add", "sub", "product", "dot", "switch like", "unary"]:
+) -> Literal["add", "sub", "product", "dot", "map", "switch like", "unary"]:
     """What a step does with so many arguments of each kind."""
     match step.op, ciphertexts, plaintexts:
         case ("add_plain", 1, 1):
@@ -338,6 +267,8 @@ def meaning(
             return "dot"
         case ("dot_plain", _, _) if ciphertexts == plaintexts:
             return "dot"
+        case ("matmul" | "conv2d", _, 1) | ("scatter", _, 0) if ciphertexts:
+            return "map"
         case ("mod_switch_to", 2, 0) if step.level is None:
             return "switch like"
         case (op, 1, 0) if op in _UNARY:
@@ -351,13 +282,3 @@ def scalar(plain: Given) -> Any:
         case Constant((number,), False):
             return number
     return None
-
-
-def required(value: int | None, option: str) -> int:
-    if value is None:
-        raise invalid(f"`{option}` is missing")
-    return value
-
-
-def invalid(fault: str) -> BadInputError:
-    return BadInputError("invalid-step", fault)

@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 from ciphermill_core.rlwe.circuit.steps import Constant
+from ciphermill_core.rlwe.expansion import Monomial
+from ciphermill_core.rlwe.linear.diagonals import Diagonal
 
 WORD_BYTES = 8
 
@@ -16,11 +18,21 @@ Given: TypeAlias = str | Constant
 class Scaled(NamedTuple):
     """The product of some plaintexts, slot by slot, and a number. Inputs keep their scales."""
 
-    sources: tuple[Given, ...]
+    sources: tuple[Given | Diagonal, ...]
     times: complex
 
 
-Plain: TypeAlias = Given | Scaled
+Plain: TypeAlias = Given | Scaled | Diagonal | Monomial
+Lasting: TypeAlias = str | Diagonal | Monomial
+"""A plaintext that later jobs may well use again, so that it is worth keeping as a factor."""
+
+
+def lasting(plain: Plain) -> tuple[Lasting, complex | None] | None:
+    """Such a plaintext and the number that it is multiplied by, if this is one."""
+    if isinstance(plain, Scaled):
+        first, *others = plain.sources or [Constant(())]
+        return None if others or isinstance(first, Constant) else (first, plain.times)
+    return None if isinstance(plain, Constant) else (plain, None)
 
 
 @dataclass(slots=True, eq=False)
@@ -38,6 +50,7 @@ class Node:
     | `dot` | Σ args[i]·plains[i] |
     | `products` | Σ args[2i]·args[2i + 1], relinearised if it has two parts, then `rescales` |
     | `relinearize`, `galois` | A key switch, the latter after x → x^element |
+    | `shared galois` | `galois`, from one decomposition for all such nodes of its argument |
     | `rescale` | Its argument divided by its last prime |
     | `times`, `plus` | Its argument times, or plus, the integer nearest to `constant` |
     """
@@ -53,6 +66,7 @@ class Node:
         "products",
         "relinearize",
         "galois",
+        "shared galois",
         "rescale",
         "times",
         "plus",
@@ -106,7 +120,7 @@ class CircuitPlan:
     @cached_property
     def elements(self) -> set[int]:
         """The Galois keys that it uses."""
-        return {node.element for node in self.nodes if node.op == "galois"}
+        return {node.element for node in self.nodes if node.op in ("galois", "shared galois")}
 
     @cached_property
     def relinearizes(self) -> bool:
@@ -115,5 +129,5 @@ class CircuitPlan:
     @cached_property
     def work(self) -> int:
         """Its units of progress: the nodes that take much longer than an addition."""
-        slow = ("products", "relinearize", "galois", "dot", "plain")
+        slow = ("products", "relinearize", "galois", "shared galois", "dot", "plain")
         return sum(node.op in slow for node in self.nodes)

@@ -7,8 +7,11 @@ from typing import Protocol
 from ciphermill_core.backends.ring_engine import Handle
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
-from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Node, Plain, Scaled
+from ciphermill_core.rlwe.arrays import Array
+from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Lasting, Node, Plain, Scaled, lasting
 from ciphermill_core.rlwe.circuit.schedule import stages
+from ciphermill_core.rlwe.expansion import Monomial
+from ciphermill_core.rlwe.linear.diagonals import Diagonal
 from ciphermill_core.rlwe.scheme import Ciphertext, Factor, NttScheme, Plaintext, Scheme
 
 
@@ -23,10 +26,13 @@ class Operands(Protocol):
 
     def ciphertexts(self, names: Sequence[str]) -> Sequence[Ciphertext]: ...
 
-    def plaintext(self, name: str) -> Words: ...
+    def plaintext(self, name: str) -> Plaintext: ...
 
-    def factor(self, name: str, level: int, times: complex | None = None) -> Factor:
-        """What `load_factor` gives for the input, which may be kept for later."""
+    def array(self, name: str) -> Array:
+        """What `arrays.load` gives."""
+
+    def factor(self, plain: Lasting, level: int, times: complex | None) -> Factor:
+        """What `load_factor` gives, which may be kept for later."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class LoadedOperands:
     arrays: Mapping[str, Words]
     relin_key: Handle | None
     galois_keys: Mapping[int, Handle]
-    _factors: dict[tuple[str, int, complex | None], Factor] = field(default_factory=dict)
+    _factors: dict[tuple[Lasting, int, complex | None], Factor] = field(default_factory=dict)
 
     def ciphertexts(self, names: Sequence[str]) -> Sequence[Ciphertext]:
         return [self.scheme.load(self.arrays[name], None) for name in names]
@@ -45,18 +51,22 @@ class LoadedOperands:
     def plaintext(self, name: str) -> Words:
         return self.arrays[name]
 
-    def factor(self, name: str, level: int, times: complex | None = None) -> Factor:
-        if (key := (name, level, times)) not in self._factors:
-            self._factors[key] = load_factor(self.scheme, self.arrays[name], level, times)
+    def array(self, name: str) -> Array:
+        return self.arrays[name]
+
+    def factor(self, plain: Lasting, level: int, times: complex | None) -> Factor:
+        if (key := (plain, level, times)) not in self._factors:
+            self._factors[key] = load_factor(self.scheme, self, plain, level, times)
         return self._factors[key]
 
 
 def run_plan(
-    scheme: Scheme, plan: CircuitPlan, operands: Operands, control: Control
+    scheme: Scheme, plan: CircuitPlan, operands: Operands, control: Control, shrink: bool = False
 ) -> Iterator[tuple[Words, float]]:
     """Each output's words and estimated noise budget, in order, as soon as it is known.
 
-    Advances `control` by `plan.work` in all.
+    With `shrink`, an output is at the lowest level that still decrypts. Advances `control` by
+    `plan.work` in all.
     """
     values: dict[Node, Ciphertext] = {}
     has_scales = scheme.params.scheme == "ckks"
@@ -72,7 +82,7 @@ def run_plan(
             for node in batch if has_scales else ():
                 values[node] = values[node]._replace(scale=node.scale)
         for node in outputs:
-            yield scheme.store(values[node])
+            yield scheme.store(scheme.shrunk(values[node]) if shrink else values[node])
         for node in freed:
             del values[node]
 
@@ -99,10 +109,13 @@ def _compute(
         case "galois":
             key = operands.galois_keys[first.element]
             return scheme.apply_galois(args, first.element, key, control)
+        case "shared galois":
+            keys = [(node.element, operands.galois_keys[node.element]) for node in batch]
+            return scheme.apply_galois_many(args[0], keys, control)
         case "dot":
             rows = [
                 [_factor(scheme, plain, node.level, operands) for plain in node.plains]
-                for node in batch
+                for node in control.checking(batch)
             ]
             return scheme.dot(args[: len(first.args)], rows, control)
         case "add":
@@ -124,18 +137,20 @@ def _compute(
     return [scheme.load_addend(plain, first.level)]
 
 
-def load_factor(scheme: Scheme, plain: Words, level: int, times: complex | None) -> Factor:
-    """A plaintext from a file as a factor, and multiplied by a number first if there is one."""
-    scaled = plain if times is None else _in_ntt_form(scheme).scaled([plain], times)
-    return scheme.load_factor(scaled, level)
+def load_factor(
+    scheme: Scheme, operands: Operands, plain: Lasting, level: int, times: complex | None
+) -> Factor:
+    """A plaintext as a factor, and multiplied by a number first if there is one."""
+    if isinstance(plain, Monomial):
+        value = scheme.engine.load_factor(plain.words(level, scheme.params), scheme.params.t, level)
+        return Factor(value, -plain.halvings)
+    scaled = plain if times is None else Scaled((plain,), times)
+    return scheme.load_factor(_plaintext(scheme, scaled, operands), level)
 
 
 def _factor(scheme: Scheme, plain: Plain, level: int, operands: Operands) -> Factor:
-    match plain:
-        case str():
-            return operands.factor(plain, level)
-        case Scaled((str() as name,), times):
-            return operands.factor(name, level, times)
+    if kept := lasting(plain):
+        return operands.factor(kept[0], level, kept[1])
     return scheme.load_factor(_plaintext(scheme, plain, operands), level)
 
 
@@ -143,6 +158,10 @@ def _plaintext(scheme: Scheme, plain: Plain, operands: Operands) -> Plaintext:
     if isinstance(plain, Scaled):
         sources = [_plaintext(scheme, source, operands) for source in plain.sources]
         return _in_ntt_form(scheme).scaled(sources, plain.times)
+    if isinstance(plain, Diagonal):
+        array = None if plain.array is None else operands.array(plain.array)
+        return scheme.encode(plain.values(array), in_slots=True)
+    assert not isinstance(plain, Monomial)
     return operands.plaintext(plain) if isinstance(plain, str) else scheme.encode(*plain)
 
 

@@ -9,7 +9,7 @@ from ciphermill_core.control import Control
 from ciphermill_core.limits import MIB
 from ciphermill_core.ring.params import RingParams
 from ciphermill_core.rlwe.circuit import order
-from ciphermill_core.rlwe.circuit.nodes import WORD_BYTES, CircuitPlan, Node, Stage
+from ciphermill_core.rlwe.circuit.nodes import WORD_BYTES, CircuitPlan, Node, Stage, lasting
 
 _MAX_BATCH = 64
 # How much may be computed ahead of the plan's own order, to fill batches. Its operands may take
@@ -116,7 +116,9 @@ def _family(node: Node) -> Hashable:
     match node.op:
         case "products" | "relinearize" | "galois":
             return node.op, node.parts, node.element, node.rescales
-        case "dot" if all(isinstance(plain, str) for plain in node.plains):
+        case "shared galois":
+            return node.op, node.args
+        case "dot" if all(map(lasting, node.plains)):
             # Inline constants are transformed for each call, so a batch would hold them all.
             return node.args
     return None

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
+from ciphermill_core.rlwe.linear.steps import MapOptions
 
 MAX_STEPS = 500_000
 
@@ -25,8 +26,11 @@ _SharedStepName: TypeAlias = Literal[
     "mod_switch_to",
     "sum_slots",
     "dot_plain",
+    "matmul",
+    "conv2d",
+    "scatter",
 ]
-StepName: TypeAlias = Literal[_SharedStepName, "rotate_rows", "rotate_columns"]
+StepName: TypeAlias = Literal[_SharedStepName, "rotate_rows", "rotate_columns", "expand"]
 CkksStepName: TypeAlias = Literal[
     _SharedStepName, "rotate_vector", "complex_conjugate", "rescale_to_next"
 ]
@@ -55,6 +59,8 @@ class Step:
     length: int | None = None
     label: str | None = None
     scale: float | None = None
+    index: int | None = None
+    map_options: MapOptions | None = None
 
     def __str__(self) -> str:
         return self.label or f"step {self.out!r} ({self.op})"
@@ -64,12 +70,14 @@ class Input(NamedTuple):
     """A ciphertext, or with no parts a plaintext, which has a level only in NTT form.
 
     `scale` is as a `Node`'s. `budget` is an estimate of the noise, for plans that go by it.
+    A plaintext with a `shape` is an array, which is yet to be encoded.
     """
 
     level: int | None
     parts: int = 0
     scale: float = 1
     budget: float | None = None
+    shape: tuple[int, ...] | None = None
 
     @classmethod
     def of(cls, words: Words) -> "Input":
@@ -115,3 +123,13 @@ def in_order(steps: Sequence[Step], inputs: Collection[str], control: Control) -
                 path[name] = iter(by_name[name].args)
                 stack.append(name)
     return ordered
+
+
+def required(value: int | None, option: str) -> int:
+    if value is None:
+        raise invalid(f"`{option}` is missing")
+    return value
+
+
+def invalid(fault: str) -> BadInputError:
+    return BadInputError("invalid-step", fault)

@@ -1,0 +1,1 @@
+"""Linear maps on slots, such as matrix products, as rotations and plaintext products."""
