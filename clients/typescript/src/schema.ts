@@ -860,6 +860,12 @@ export interface components {
              */
             format?: components["schemas"]["BgvOutputFormat"];
             /**
+             * Shrink
+             * @description Drop each output to the lowest level at which it is estimated still to decrypt.
+             * @default false
+             */
+            shrink?: boolean;
+            /**
              * Manage Levels
              * @description Switch the factors of a product down, where that saves noise budget.
              * @default false
@@ -969,17 +975,65 @@ export interface components {
             level?: number | null;
             /**
              * Length
-             * @description `sum_slots`: sum only this many.
+             * @description `sum_slots`: sum only this many. `expand`: the query's coefficients.
              * @default null
              */
             length?: number | null;
             /**
+             * Shape
+             * @description `matmul`, `conv2d`: the encrypted operand's.
+             * @default null
+             */
+            shape?: number[] | null;
+            /**
+             * Stride
+             * @description `conv2d`: down and across.
+             * @default null
+             */
+            stride?: number[] | null;
+            /**
+             * Padding
+             * @description `conv2d`: rows and columns of zeros.
+             * @default null
+             */
+            padding?: number[] | null;
+            /**
+             * Sources
+             * @description `scatter`: the slots to take.
+             * @default null
+             */
+            sources?: number[] | null;
+            /**
+             * Targets
+             * @description `scatter`: the slot that each goes into.
+             * @default null
+             */
+            targets?: number[] | null;
+            /**
+             * Chunk
+             * @description `matmul`, `conv2d`: which ciphertext of a result that takes several.
+             * @default null
+             */
+            chunk?: number | null;
+            /**
+             * Copies
+             * @description `matmul`, `conv2d`, `scatter`: repeat the result, as TenSEAL does.
+             * @default null
+             */
+            copies?: boolean | null;
+            /**
              * Op
              * @enum {string}
              */
-            op: "add" | "sub" | "negate" | "multiply" | "square" | "relinearize" | "add_plain" | "sub_plain" | "multiply_plain" | "apply_galois" | "mod_switch_to_next" | "mod_switch_to" | "sum_slots" | "dot_plain" | "rotate_rows" | "rotate_columns";
+            op: "add" | "sub" | "negate" | "multiply" | "square" | "relinearize" | "add_plain" | "sub_plain" | "multiply_plain" | "apply_galois" | "mod_switch_to_next" | "mod_switch_to" | "sum_slots" | "dot_plain" | "matmul" | "conv2d" | "scatter" | "rotate_rows" | "rotate_columns" | "expand";
             /** Args */
             args: (string | number | number[] | components["schemas"]["Coefficients"])[];
+            /**
+             * Index
+             * @description `expand`: which coefficient.
+             * @default null
+             */
+            index?: number | null;
         };
         /**
          * CkksCircuitStep
@@ -1008,15 +1062,57 @@ export interface components {
             level?: number | null;
             /**
              * Length
-             * @description `sum_slots`: sum only this many.
+             * @description `sum_slots`: sum only this many. `expand`: the query's coefficients.
              * @default null
              */
             length?: number | null;
             /**
+             * Shape
+             * @description `matmul`, `conv2d`: the encrypted operand's.
+             * @default null
+             */
+            shape?: number[] | null;
+            /**
+             * Stride
+             * @description `conv2d`: down and across.
+             * @default null
+             */
+            stride?: number[] | null;
+            /**
+             * Padding
+             * @description `conv2d`: rows and columns of zeros.
+             * @default null
+             */
+            padding?: number[] | null;
+            /**
+             * Sources
+             * @description `scatter`: the slots to take.
+             * @default null
+             */
+            sources?: number[] | null;
+            /**
+             * Targets
+             * @description `scatter`: the slot that each goes into.
+             * @default null
+             */
+            targets?: number[] | null;
+            /**
+             * Chunk
+             * @description `matmul`, `conv2d`: which ciphertext of a result that takes several.
+             * @default null
+             */
+            chunk?: number | null;
+            /**
+             * Copies
+             * @description `matmul`, `conv2d`, `scatter`: repeat the result, as TenSEAL does.
+             * @default null
+             */
+            copies?: boolean | null;
+            /**
              * Op
              * @enum {string}
              */
-            op: "add" | "sub" | "negate" | "multiply" | "square" | "relinearize" | "add_plain" | "sub_plain" | "multiply_plain" | "apply_galois" | "mod_switch_to_next" | "mod_switch_to" | "sum_slots" | "dot_plain" | "rotate_vector" | "complex_conjugate" | "rescale_to_next";
+            op: "add" | "sub" | "negate" | "multiply" | "square" | "relinearize" | "add_plain" | "sub_plain" | "multiply_plain" | "apply_galois" | "mod_switch_to_next" | "mod_switch_to" | "sum_slots" | "dot_plain" | "matmul" | "conv2d" | "scatter" | "rotate_vector" | "complex_conjugate" | "rescale_to_next";
             /** Args */
             args: (string | number | number[] | components["schemas"]["Complex"])[];
             /**
@@ -1494,6 +1590,12 @@ export interface components {
              *     }
              */
             format?: components["schemas"]["OutputFormat"];
+            /**
+             * Shrink
+             * @description Drop each output to the lowest level at which it is estimated still to decrypt.
+             * @default false
+             */
+            shrink?: boolean;
         };
         /**
          * FvMultiplyRequest
@@ -2747,7 +2849,7 @@ export interface operations {
         parameters: {
             query?: {
                 sha256?: string | null;
-                kind?: ("params" | "relin_keys" | "galois_keys" | "public_key" | "ciphertext" | "plaintext" | "circuit" | "integer" | "polynomial") | null;
+                kind?: ("params" | "relin_keys" | "galois_keys" | "public_key" | "ciphertext" | "plaintext" | "circuit" | "integer" | "polynomial" | "array") | null;
                 limit?: number;
                 /** @description The `next` of the page before. */
                 cursor?: string | null;
@@ -2791,7 +2893,7 @@ export interface operations {
         parameters: {
             query?: {
                 /** @description Check at once that it is this kind of object. */
-                kind?: ("params" | "relin_keys" | "galois_keys" | "public_key" | "ciphertext" | "plaintext" | "circuit" | "integer" | "polynomial") | null;
+                kind?: ("params" | "relin_keys" | "galois_keys" | "public_key" | "ciphertext" | "plaintext" | "circuit" | "integer" | "polynomial" | "array") | null;
                 /** @description Seconds until it is deleted. */
                 expires_in?: number | null;
             };
@@ -2838,7 +2940,7 @@ export interface operations {
         parameters: {
             query?: {
                 /** @description Check at once that it is this kind of object. */
-                kind?: ("params" | "relin_keys" | "galois_keys" | "public_key" | "ciphertext" | "plaintext" | "circuit" | "integer" | "polynomial") | null;
+                kind?: ("params" | "relin_keys" | "galois_keys" | "public_key" | "ciphertext" | "plaintext" | "circuit" | "integer" | "polynomial" | "array") | null;
                 /** @description Seconds until it is deleted. */
                 expires_in?: number | null;
                 /** @description The noise estimate of each ciphertext that an earlier job made, in order and with commas between. One that is left empty counts as fresh. */
