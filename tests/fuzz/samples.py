@@ -14,7 +14,7 @@ from ciphermill_core.integer import formats as integer_formats
 from ciphermill_core.integer.keys import Ciphertext, PublicKey, SecretKey
 from ciphermill_core.integer.params import CHECK_PRIME_BITS, CMNT, CNT
 from ciphermill_core.ring import samples
-from ciphermill_core.rlwe import formats
+from ciphermill_core.rlwe import arrays, formats
 from ciphermill_core.rlwe import seal_objects as objects
 from ciphermill_core.rlwe.named import find_primes
 from ciphermill_core.rlwe.params import odd_ring_params, seal_params
@@ -29,6 +29,7 @@ FLAVOURS = (Flavour("3.6"), Flavour("4.1"), Flavour("4.0", "zlib"), Flavour("3.7
 
 CIRCUIT = b"5 8\n2 1 1\n1 2\n\n2 1 0 1 2 XOR\n1 1 2 3 INV\n1 1 1 4 EQ\n1 1 0 5 EQW\n"
 CIRCUIT += b"4 2 2 3 4 5 6 7 MAND\n"
+MATRIX = arrays.save(np.arange(6).reshape(2, 3))
 POLYNOMIAL = b'[1, "-2", 0, "340282366920938463463374607431768211456", 1]'
 
 
@@ -160,6 +161,7 @@ def job_objects():
         "no_terms": (b"[]", None),
         "big": (bytes(range(256)), "integer"),
         "zero": (b"", "integer"),
+        "matrix": (MATRIX, None),
     }
 
 
@@ -177,6 +179,7 @@ def _in_scheme(scheme, *steps, **fields):
     keys = {kind: f"{scheme}_{kind}" for kind in ("params", "relin_keys", "galois_keys")}
     inputs = {"x": "ciphertext", "y": "low", "z": "three_parts", "v": "transformed"}
     inputs = {name: f"{scheme}_{kind}" for name, kind in inputs.items()}
+    inputs["m"] = "matrix"
     return _evaluate(*steps) | {"op": f"{scheme}.evaluate", "inputs": inputs, **keys, **fields}
 
 
@@ -196,6 +199,9 @@ JOBS = [
     _evaluate(_step("a", "apply_galois", "x", element=3), _step("b", "add", "a", "y")),
     _evaluate(_step("a", "mod_switch_to_next", "x"), _step("b", "mod_switch_to", "a", level=1)),
     _evaluate(_step("a", "sum_slots", "x", length=2)),
+    _evaluate(_step("a", "scatter", "x", "y", sources=[1, 2], targets=[0, 0])) | {"shrink": True},
+    _in_scheme("bgv", _step("a", "conv2d", "z", "m", shape=[2, 4], stride=[1, 2], chunk=0)),
+    _in_scheme("ckks", _step("a", "matmul", "m", "x", shape=[3]), manage_levels=True),
     _in_scheme("bgv", _step("a", "square", "z"), _step("b", "add", "a", "y", "v", 3, [1, 2])),
     _in_scheme(
         "bgv",

@@ -29,8 +29,10 @@ from ciphermill_core.evaluator.run import Run
 from ciphermill_core.integer import formats as integer_formats
 from ciphermill_core.poly import arrays
 from ciphermill_core.ring import limbs
+from ciphermill_core.rlwe import arrays as plain_arrays
 from ciphermill_core.rlwe import formats
 from ciphermill_core.rlwe.circuit.steps import CkksStepName, StepName
+from ciphermill_core.rlwe.linear.steps import MapOptions
 from ciphermill_core.seal import text, wrappers
 from ciphermill_service.jobs import admission, parsing
 from ciphermill_service.objects.intake import FramedIntake
@@ -161,6 +163,14 @@ def library_wrappers(data):
         raise AssertionError("a secret key was accepted")
 
 
+@target([samples.MATRIX, plain_arrays.save(np.ones(2, ">c8"))])
+def numpy_arrays(data):
+    check_upload(data)
+    with may_refuse():
+        summary = uploads.summarize(data, "array")
+        assert plain_arrays.load(data, samples.CKKS_RING).shape == (np.prod(summary.shape),)
+
+
 _TENSOR_MUTATORS = (mutators.safetensors_header,) * 2 + (mutators.safetensors_shape,)
 
 
@@ -273,6 +283,8 @@ _JOB_WORDS = [
     "element",
     "level",
     "length",
+    "index",
+    *MapOptions._fields,
 ]
 _SETTINGS = Settings(max_job_outputs=4)
 _CACHE = Cache(1 << 26)

@@ -248,6 +248,19 @@ def test_bgv_and_ckks_circuits_give_the_processors_bytes(scheme, bits, profile):
     assert np.all(owner.decrypt(results[1]) == expected)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("scheme", ["fv", "bgv"])
+def test_a_matrix_product_and_an_expansion_run_on_the_overlay(scheme):
+    keys = getattr(ciphermill, f"{scheme.capitalize()}Keys").generate("overlay-4096")
+    with ciphermill.Local("fpga-sim") as local:
+        session = getattr(local, scheme)(keys)
+        product = session.input(keys.encrypt([1, 2, 3])) @ [[1, 4], [2, 5], [3, 6]]
+        picks = session.input(keys.encrypt([8, 9], coefficients=True)).expand(2)
+        keys.add_galois_elements(product.galois_elements() + picks[1].galois_elements())
+        results = session.evaluate_many([product, picks[1][:2]], shrink=True)
+    assert list(map(keys.decrypt, results)) == [[14, 32], [9, 9]]
+
+
 def test_a_job_that_fails_halfway_leaves_no_work_to_the_next():
     keys = ciphermill.FvKeys.generate("overlay-4096")
     good, other = (bytes(keys.encrypt([3, 4])) for _ in range(2))

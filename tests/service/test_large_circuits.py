@@ -119,6 +119,16 @@ def test_a_bristol_circuit_is_planned_once_for_a_batch(service, fv, plans):
         assert plans()[before:] == planners
 
 
+@pytest.mark.parametrize(
+    ("count", "name", "is_cut"), [(4, "scatter", False), (5, "\\u0073catter", True)]
+)
+def test_more_than_four_linear_maps_are_left_to_a_worker(service, fv, plans, count, name, is_cut):
+    steps = [{"out": f"y{i}", "op": "scatter", "args": ["x"], "sources": [0]} for i in range(count)]
+    job = post(service, json.dumps(request_of(fv, steps, ["y0"])).replace("scatter", name)).json()
+    assert fv.decrypt(job["outputs"][0])[:2] == [fv.x[0], 0]
+    assert plans() == ["api"] * (not is_cut) + ["child"]
+
+
 def test_cancelling_stops_the_planning(service, fv, plans):
     endless = [{**NEGATE, "out": f"y{number}"} for number in range(777)]
     job = service.http.post("/v1/jobs", content=padded(request_of(fv, endless, ["y0"]))).json()
