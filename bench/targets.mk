@@ -1,4 +1,5 @@
-.PHONY: bench-competitors bench-figures bench-caller bench-schemes bench-page lint-competitors
+.PHONY: bench-competitors bench-figures bench-caller bench-schemes bench-workloads bench-page \
+	lint-competitors
 
 COMPETITORS := bench/ciphermill_bench/competitors
 
@@ -20,6 +21,10 @@ bench-caller: .venv/.dev ## Time what a caller waits, beside AGAINST=another/cip
 bench-schemes: .venv/.dev ## Time CKKS and BGV, for the manual
 	ciphermill bench --suite schemes --out docs/performance-schemes.json
 
-bench-page: .venv/.demo ## Rewrite the tables of docs/performance.md from its three reports
+bench-workloads: .venv/.dev ## Time the four workloads, for the manual
+	ciphermill bench --suite workloads --out docs/performance-workloads.json
+
+bench-page: .venv/.demo ## Rewrite the tables of docs/performance.md from its reports
 	python -m ciphermill_bench.page docs/performance.json docs/performance.md \
-		--caller docs/performance-caller.json --schemes docs/performance-schemes.json
+		--caller docs/performance-caller.json --schemes docs/performance-schemes.json \
+		--workloads docs/performance-workloads.json

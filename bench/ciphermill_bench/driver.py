@@ -31,12 +31,17 @@ class Driver:
     def contender(self, note: str, work: str = "") -> Contender:
         return Contender(
             self._name,
-            lambda: Sample(seconds=float(self._ask(f"run {work}"))),
-            lambda _: self._ask(f"check {work}") == "true",
+            lambda: Sample(seconds=float(self.ask(f"run {work}"))),
+            lambda _: self.ask(f"check {work}") == "true",
             note=note,
         )
 
-    def _ask(self, request: str) -> str:
+    def stop(self) -> None:
+        """End the process before its case does."""
+        self._process.kill()
+        self._process.wait()
+
+    def ask(self, request: str) -> str:
         print(request.strip(), file=self._process.stdin, flush=True)
         return self._answer()
 

@@ -5,7 +5,9 @@ from typing import Annotated, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 # Each is a module of `suites` with a list called CASES. A case may be in two.
-Suite = Literal["fv", "integer", "circuits", "poly", "service", "fleet", "caller", "schemes"]
+Suite = Literal[
+    "fv", "integer", "circuits", "poly", "service", "fleet", "caller", "schemes", "workloads"
+]
 SUITES: tuple[Suite, ...] = get_args(Suite)
 
 DEFAULT_SECONDS = 1.0

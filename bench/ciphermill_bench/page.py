@@ -1,9 +1,9 @@
 """Rewrites the tables of a Markdown page from a report.
 
-Run `python -m ciphermill_bench.page REPORT PAGE [--caller FILE] [--schemes FILE]`. Tables lie
-between a line `<!-- figures: NAME -->` and a line `<!-- end -->`. NAME is `host`, `targets` or a
-suite. With `caller.` or `schemes.` before it, the block comes from that report, which may be from
-another machine.
+Run `python -m ciphermill_bench.page REPORT PAGE [--caller FILE] [--schemes FILE]
+[--workloads FILE]`. Tables lie between a line `<!-- figures: NAME -->` and a line `<!-- end -->`.
+NAME is `host`, `targets` or a suite. With `caller.`, `schemes.` or `workloads.` before it, the
+block comes from that report, which may be from another machine.
 """
 
 import re
@@ -17,17 +17,22 @@ from ciphermill_bench.report import CaseResult, Report
 from ciphermill_bench.wording import amount
 
 _BLOCK = re.compile(
-    r"(<!-- figures: (?:(caller|schemes)\.)?(\w+) -->\n).*?(<!-- end -->)", re.DOTALL
+    r"(<!-- figures: (?:(caller|schemes|workloads)\.)?(\w+) -->\n).*?(<!-- end -->)", re.DOTALL
 )
 # In these suites each case has contenders of its own, so columns would be mostly empty.
 _LISTED = ("service", "fleet")
 
 
 def rewrite(
-    page: str, report: Report, caller: Report | None = None, schemes: Report | None = None
+    page: str,
+    report: Report,
+    caller: Report | None = None,
+    schemes: Report | None = None,
+    workloads: Report | None = None,
 ) -> str:
     """A case in the suite that a later report is named for outdates the same case in the first."""
-    later = {name: it for name, it in (("caller", caller), ("schemes", schemes)) if it}
+    given = {"caller": caller, "schemes": schemes, "workloads": workloads}
+    later = {name: it for name, it in given.items() if it}
     newer = {case.title for name, it in later.items() for case in it.cases if case.suite == name}
     first = report.model_copy(update={"cases": [c for c in report.cases if c.title not in newer]})
 
@@ -127,9 +132,16 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines) if len(lines) > 2 else ""
 
 
-def main(report: Path, page: Path, caller: Path | None = None, schemes: Path | None = None) -> None:
+def main(
+    report: Path,
+    page: Path,
+    caller: Path | None = None,
+    schemes: Path | None = None,
+    workloads: Path | None = None,
+) -> None:
     first = Report.model_validate_json(report.read_bytes())
-    later = (Report.model_validate_json(f.read_bytes()) if f else None for f in (caller, schemes))
+    files = (caller, schemes, workloads)
+    later = (Report.model_validate_json(file.read_bytes()) if file else None for file in files)
     page.write_text(rewrite(page.read_text(encoding="utf-8"), first, *later), encoding="utf-8")
 
 

@@ -18,7 +18,7 @@ from ciphermill_core import allocator
 from ciphermill_core.backends.names import BACKENDS
 from ciphermill_core.errors import BadInputError, UnavailableError
 
-_OPTIONAL = (*BACKENDS, "SEAL", "FLINT", *LIBRARIES, "Redis")
+_OPTIONAL = (*BACKENDS, "SEAL", "TenSEAL", "FLINT", *LIBRARIES, "Redis")
 
 
 class Chosen(NamedTuple):

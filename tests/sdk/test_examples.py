@@ -1,13 +1,18 @@
 """The examples, run as a newcomer runs them."""
 
+import importlib
 import os
+import random
+import re
 import statistics
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import ciphermill
 from examples import column_statistics, simon
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -67,3 +72,70 @@ def test_an_ambiguous_row_is_named(tmp_path, row, fault):
 
 def test_the_lookup_finds_its_record(example):
     assert example("private_lookup.py", "700").startswith("record 700: its square is 490000\n")
+
+
+@pytest.fixture
+def module(monkeypatch):
+    """Imports an example as running it would, with its neighbours at hand."""
+    monkeypatch.syspath_prepend(EXAMPLES)
+    return importlib.import_module
+
+
+def test_a_lookup_on_the_service_finds_the_corners_of_a_ragged_table(module, client):
+    rng, indices = random.Random(0), [0, 6 * 113 - 1, 6 * 113, 799]
+    records = [rng.randbytes(288) for _ in range(799)] + [b"\xff" * 288]
+    found = module("private_lookup").look_up(client, records, indices)
+    assert list(found) == [records[index] for index in indices]
+
+
+def test_covariances_match_the_standard_librarys_in_a_small_reply(module):
+    table = np.random.default_rng(0).uniform(0, 300, (442, 3)).round(2)
+    means, covariances, size = module("covariance").statistics(ciphermill.Local(), table)
+    columns = table.T.tolist()
+    assert means == pytest.approx(list(map(statistics.fmean, columns)), rel=1e-12)
+    expected = [[statistics.covariance(x, y) * 441 / 442 for x in columns] for y in columns]
+    assert covariances == pytest.approx(np.array(expected), abs=1e-9)
+    assert size < 300_000
+
+
+def test_a_projection_is_the_plain_product(module):
+    rng = np.random.default_rng(0)
+    vectors, matrix = rng.uniform(-1, 1, (2, 256)), rng.uniform(-1, 1, (256, 64))
+    found = module("projection").project(ciphermill.Local(), vectors, matrix)
+    assert found == pytest.approx(vectors @ matrix, abs=1e-4)
+
+
+def test_the_network_scores_a_digit_as_plain_loops_do(module):
+    digits = module("digits")
+    images, labels = digits.load()
+    model, image = digits.train(images[:500], labels[:500], steps=60), images[-1]
+    kernels, bias1, hidden, bias2, output, bias3 = model
+    first = [
+        (image[y : y + 7, x : x + 7] * kernel).sum() + bias.item()
+        for kernel, bias in zip(kernels, bias1, strict=True)
+        for y in range(0, 22, 3)
+        for x in range(0, 22, 3)
+    ]
+    expected = (np.square(first) @ hidden + bias2) ** 2 @ output + bias3
+    assert digits.layers(image[None], model)[-1][0] == pytest.approx(expected)
+    [found] = module("digit_network").encrypted_scores(ciphermill.Local(), image[None], model)
+    assert found == pytest.approx(expected, abs=0.02 * np.abs(expected).max())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flags", [(), ("--service",)])
+@pytest.mark.parametrize("name", ["projection.py", "digit_network.py"])
+def test_encrypted_digits_are_read_as_well_as_plain_ones(example, name, flags):
+    output = example(name, "--images", "20", *flags)
+    plain, encrypted = map(int, re.findall(r"(\d+) of 20 right", output))
+    assert encrypted == plain >= 17
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flags", [(), ("--service",)])
+def test_the_covariances_are_printed(example, flags):
+    output = example("covariance.py", *flags)
+    assert "age    48.52   171.46\n" in output
+    size, error = re.search(r"took ([\d,]+) bytes.* is (\S+)\.$", output).groups()
+    assert int(size.replace(",", "")) < 300_000
+    assert float(error) < 1e-9

@@ -2015,7 +2015,7 @@ export interface components {
              * Suites
              * @default []
              */
-            suites?: ("fv" | "integer" | "circuits" | "poly" | "service" | "fleet" | "caller" | "schemes")[];
+            suites?: ("fv" | "integer" | "circuits" | "poly" | "service" | "fleet" | "caller" | "schemes" | "workloads")[];
             /**
              * Operations
              * @default []
