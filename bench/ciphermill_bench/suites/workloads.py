@@ -34,6 +34,7 @@ def through_local(bench: Bench, workload: str) -> Contender:
     bench.backend("native")
     driver = _start(bench, "Local", workload, "ours", "Local")
     contender = driver.contender("from ciphertexts as bytes to one as bytes")
+    contender.run()  # This loads its keys and encodes its plaintexts.
 
     def run() -> Sample:
         sample: Sample = contender.run()
@@ -85,9 +86,11 @@ def _first_call(bench: Bench) -> list[Contender]:
     bench.backend("native")
     require(bench, "SEAL", "seal", "seal-python")
     ours = "it loads its keys, plans, and encodes NumPy's arrays"
+    arrays = "it has run other weights, and only encodes the arrays"
     seals = "it encodes its diagonals, with its keys in memory"
     return [
         _cold(bench, "Local", ours, "ours_from_arrays", "Local"),
+        _cold(bench, "Local, keys loaded", arrays, "ours_from_new_arrays", "Local"),
         *bench.optional("SEAL", partial(_cold, bench, "SEAL", seals, "in_seal")),
     ]
 

@@ -3,7 +3,6 @@
 No time depends on the values, so the weights are random.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,34 +66,45 @@ def _in_the_clear(image: Array) -> Array:
 WORKLOAD = Workload(lambda rng: rng.uniform(0, 1, (_SIDE, _SIDE)), _in_the_clear, 0.1)
 
 
-def _ours(where: Where, prepare: Callable[[ciphermill.CkksSession], Model]) -> Program:
-    keys = ciphermill.CkksKeys.generate(ckks_parameters(_PRIME_BITS).to_bytes())
-    ckks = where.ckks(keys)
-    model = prepare(ckks)
+class _Ours:
+    def __init__(self, where: Where) -> None:
+        self._keys = ciphermill.CkksKeys.generate(ckks_parameters(_PRIME_BITS).to_bytes())
+        self.ckks = where.ckks(self._keys)
+        self.blank = self._encrypt(np.zeros((_SIDE, _SIDE)))
+        self._keys.add_rotations(self._scores(self.blank, _MODEL).rotations())
 
-    def encrypt(image: Array) -> ciphermill.Ciphertext:
-        return keys.encrypt(image.ravel(), scale=_SCALE)
+    def program(self, model: Model) -> Program:
+        return Program(
+            self._encrypt,
+            lambda image: self.ckks.evaluate(self._scores(image, model)),
+            self._keys.decrypt,
+        )
 
-    def scores(image: ciphermill.Ciphertext) -> ciphermill.Encrypted:
-        x = ckks.input(image).reshape(_SIDE, _SIDE).conv2d(model.kernels, _STRIDE)
+    def _encrypt(self, image: Array) -> ciphermill.Ciphertext:
+        return self._keys.encrypt(image.ravel(), scale=_SCALE)
+
+    def _scores(self, image: ciphermill.Ciphertext, model: Model) -> ciphermill.Encrypted:
+        x = self.ckks.input(image).reshape(_SIDE, _SIDE).conv2d(model.kernels, _STRIDE)
         x = (x + model.kernel_bias).reshape(-1) ** 2 @ model.hidden + model.hidden_bias
         y: ciphermill.Encrypted = x**2 @ model.output + model.output_bias
         return y
 
-    keys.add_rotations(scores(encrypt(np.zeros((_SIDE, _SIDE)))).rotations())
-    return Program(encrypt, lambda image: ckks.evaluate(scores(image)), keys.decrypt)
-
 
 def ours(where: Where) -> Program:
-    def store(ckks: ciphermill.CkksSession) -> Model:
-        kernels, hidden, output = ckks.store_plain([_MODEL.kernels, _MODEL.hidden, _MODEL.output])
-        return _MODEL._replace(kernels=kernels, hidden=hidden, output=output)
-
-    return _ours(where, store)
+    our = _Ours(where)
+    kernels, hidden, output = our.ckks.store_plain([_MODEL.kernels, _MODEL.hidden, _MODEL.output])
+    return our.program(_MODEL._replace(kernels=kernels, hidden=hidden, output=output))
 
 
 def ours_from_arrays(where: Where) -> Program:
-    return _ours(where, lambda _: _MODEL)
+    return _Ours(where).program(_MODEL)
+
+
+def ours_from_new_arrays(where: Where) -> Program:
+    """A call with other weights has loaded the keys."""
+    our = _Ours(where)
+    our.program(Model(*(weights / 2 for weights in _MODEL))).compute(our.blank)
+    return our.program(_MODEL)
 
 
 def in_seal() -> Program:
