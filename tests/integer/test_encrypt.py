@@ -12,7 +12,7 @@ from ciphermill_core.backends.gmp.integer import GmpIntegerEngine
 from ciphermill_core.bigint import stream
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, BadInputError
-from ciphermill_core.integer import checked, cmnt, cnt, formats
+from ciphermill_core.integer import cmnt, cnt, formats
 from ciphermill_core.integer.keygen import generate_keys, unsafe_keys_for_timing
 from ciphermill_core.integer.params import CMNT, CNT, named_params
 from ciphermill_core.integer.plain import parse_bits
@@ -197,16 +197,17 @@ def test_a_wrong_reduction_is_caught(wrong):
         list(cnt.encrypt(Wrong(), keys()[1], [1], Control()))
 
 
+@pytest.mark.parametrize("name", CPU)
 @pytest.mark.parametrize("width", [1, 4, 117, 320])
-def test_the_checks_residues_of_the_largest_multipliers(width):
+def test_the_checks_residues_of_the_largest_multipliers(name, width):
     count, prime = 8000, 2**61 - 1
-    elements = replace(
-        keys()[1].elements(0, count), residues=np.full(count, prime - 1, np.uint64), prime=prime
-    )
     multipliers = np.full((3, count, width), 255, np.uint8)
     multipliers[1, :, 0] = 7
-    expected = [-count * number(row[0]) % prime for row in multipliers]
-    assert checked.residues_of_sums(engine(), elements, multipliers) == expected
+    # A damaged key can hold any word as a residue.
+    for residue in prime - 1, 2**64 - 1:
+        expected = [count * residue * number(row[0]) % prime for row in multipliers]
+        residues = np.full(count, residue, np.uint64)
+        assert engine(name).sum_residues(residues, multipliers, prime) == expected
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)

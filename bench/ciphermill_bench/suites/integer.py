@@ -17,7 +17,7 @@ from ciphermill_core.backends.interface import Backend
 from ciphermill_core.backends.names import BackendName
 from ciphermill_core.backends.native import NativeBackend
 from ciphermill_core.control import Control
-from ciphermill_core.integer import cmnt, cnt, noise
+from ciphermill_core.integer import cmnt, cnt, noise, tables
 from ciphermill_core.integer.baseline import Timer
 from ciphermill_core.integer.keygen import ParamsT, unsafe_keys_for_timing
 from ciphermill_core.integer.keys import Ciphertext, PublicKey, SecretKey
@@ -30,6 +30,8 @@ _BATCH = 64
 # The most bits of expanded key, times the bits encrypted, that gmpy2 and the rest are given whole.
 _WHOLE_ON_GMPY2 = 1 << 34
 _WHOLE = 1 << 40
+_WITH_TABLES = ("toy", "small")
+_NO_TABLE = "with no table"
 _LOW_WEIGHT = "low weight"
 _EXPANDED = "gmpy2 with the key expanded"
 
@@ -38,6 +40,13 @@ _EXPANDED = "gmpy2 with the key expanded"
 def _keys(params: ParamsT) -> tuple[SecretKey, PublicKey[ParamsT]]:
     backend = GmpBackend() if NativeBackend.missing() else NativeBackend(2)
     return unsafe_keys_for_timing(params, backend.integers())
+
+
+def _in_frequent_use(key: PublicKey[ParamsT]) -> PublicKey[ParamsT]:
+    """A copy with room for its tables, as a job's key has."""
+    copy = replace(key)
+    copy.tables.room = tables.MAX_BYTES
+    return copy
 
 
 def _once(work: Callable[[], object]) -> float:
@@ -63,7 +72,9 @@ def _decrypts(secret: SecretKey, bits: Sequence[int], noise_bits: float, values:
     return list(map(secret.decrypt, found)) == list(bits)
 
 
-def _cnt(size: str, count: int, low_weight: bool, backend: Backend) -> Contender:
+def _cnt(
+    size: str, count: int, low_weight: bool, backend: Backend, *, table: bool = True
+) -> Contender:
     params: CntParams = replace(CNT[size], secret_bits=BOXES)
     (secret, key), bits = _keys(params), [index.bit_count() % 2 for index in range(1, count + 1)]
     work = count * params.tau * params.gamma
@@ -72,6 +83,9 @@ def _cnt(size: str, count: int, low_weight: bool, backend: Backend) -> Contender
             backend, lambda t: t.cnt_encrypt(key, low_weight=low_weight, bits=count), count
         )
     terms, engine = min(params.tau, params.tau * _WHOLE // work), backend.integers()
+    if table and backend.name == "native" and size in _WITH_TABLES:
+        key = _in_frequent_use(key)
+        list(cnt.encrypt(engine, key, [0] * cnt.TABLE_AFTER_BITS, Control()))
     contender = Contender(
         backend.name,
         lambda: cnt.encrypt_pass(engine, key, bits, terms, low_weight, Control()),
@@ -101,8 +115,11 @@ def _beside_expanded(count: int, bench: Bench) -> list[Contender]:
     return [*bench.on_backends(partial(_cnt, "small", count, False), ["native"]), loop]
 
 
-def _cmnt(size: str, backend: Backend) -> Contender:
+def _cmnt(size: str, backend: Backend, *, table: bool = True) -> Contender:
     (secret, key), engine = _keys(CMNT[size]), backend.integers()
+    if table and backend.name == "native" and size in _WITH_TABLES:
+        key = _in_frequent_use(key)
+        list(cmnt.encrypt(engine, key, [0] * cmnt.TABLE_AFTER_BITS, Control()))
     assert key.divisor
     return Contender(
         backend.name,
@@ -171,14 +188,28 @@ def _case(
 def _cases_at(size: str) -> list[Case]:
     one, batch = partial(_cnt, size, 1, False), partial(_cnt, size, _BATCH, False)
     cases = [
-        _case("cnt.encrypt", size, one, 3, parallel=size in ("medium", "large")),
-        _case("cnt.encrypt", size, batch, 20, f"each of {_BATCH}", parallel=size != "toy"),
-        _case("cnt.encrypt", size, partial(_cnt, size, 1, True), 0, _LOW_WEIGHT),
-        _case("cmnt.encrypt", size, partial(_cmnt, size), 3),
+        _case("cnt.encrypt", size, one, 8, parallel=size in ("medium", "large")),
+        _case("cnt.encrypt", size, batch, 50, f"each of {_BATCH}", parallel=size != "toy"),
+        _case(
+            "cnt.encrypt", size, partial(_cnt, size, 1, True), 8 * (size == "small"), _LOW_WEIGHT
+        ),
+        _case("cmnt.encrypt", size, partial(_cmnt, size), 8),
     ]
+    if size == "small":
+        cases += [
+            _case("cnt.encrypt", size, partial(one, table=False), 3, _NO_TABLE),
+            _case(
+                "cnt.encrypt",
+                size,
+                partial(batch, table=False),
+                20,
+                f"each of {_BATCH}, {_NO_TABLE}",
+            ),
+            _case("cmnt.encrypt", size, partial(_cmnt, size, table=False), 3, _NO_TABLE),
+        ]
     if size == "large":
         return cases
-    return [*cases, _case("cnt.recrypt", size, partial(_recrypt, size), 3 * (size == "small"))]
+    return [*cases, _case("cnt.recrypt", size, partial(_recrypt, size), 8 * (size == "small"))]
 
 
 CASES = [case for size in SIZES for case in _cases_at(size)] + [

@@ -10,7 +10,7 @@ import numpy as np
 from gmpy2 import f_divmod, f_mod_2exp, mpz, powmod
 from numpy.typing import NDArray
 
-from ciphermill_core.bigint import limbs, stream
+from ciphermill_core.bigint import limbs, residues, stream
 from ciphermill_core.bigint.limbs import Bytes
 from ciphermill_core.control import Control
 
@@ -35,6 +35,15 @@ class SeededIntegers:
     def expand(self, i: int) -> mpz:
         """χ_(first + i)."""
         return stream.expand(self.seed, self.first + i, self.bits)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Long terms that an engine keeps in a form of its own, in which their sums are quick."""
+
+    #: As `corrected_sums`, given its multipliers and its control.
+    sums: Callable[[Bytes, Control], list[mpz]]
+    nbytes: int
 
 
 class IntegerEngine(ABC):
@@ -84,6 +93,12 @@ class IntegerEngine(ABC):
     ) -> list[tuple[mpz, mpz]]:
         """The quotient and the remainder of `factor` times each of the `corrected_sums`."""
         sums = self.corrected_sums(terms, corrections, multipliers, control)
+        return self.divide_each(sums, factor, modulus, control)
+
+    def divide_each(
+        self, sums: list[mpz], factor: int, modulus: mpz, control: Control
+    ) -> list[tuple[mpz, mpz]]:
+        """The short quotient and the remainder of `factor` times each sum. It empties the sums."""
 
         def divide(row: int) -> tuple[mpz, mpz]:
             control.check()
@@ -92,6 +107,22 @@ class IntegerEngine(ABC):
 
         return self.each(divide, range(len(sums)))
 
+    def table_bytes(self, count: int, bits: int, width: int) -> int | None:
+        """The size of a table of `count` terms of `bits` bits, for multipliers of `width` bytes.
+
+        None if this engine has no such table. It is then never asked to make one.
+        """
+        return None
+
+    def table(self, terms: Sequence[mpz], bits: int, width: int, control: Control) -> Table:
+        raise NotImplementedError
+
+    def seeded_table(
+        self, terms: SeededIntegers, corrections: Bytes, width: int, control: Control
+    ) -> Table | None:
+        """A table of the χ_i − δ_i, or None if a χ_i is too short for its δ_i."""
+        raise NotImplementedError
+
     def seeded_residues(self, terms: SeededIntegers, modulus: mpz, control: Control) -> list[mpz]:
         """Each χ_i modulo a short number. Advances `control` by `terms.count` in all."""
         # Folding the top half down, again and again, takes half the time of a long division.
@@ -99,15 +130,15 @@ class IntegerEngine(ABC):
             terms.bits >> k for k in range(1, (terms.bits // modulus.bit_length()).bit_length())
         ]
         folds = [(cut, powmod(2, cut, modulus)) for cut in cuts]
-        residues = []
+        found = []
         for i in range(terms.count):
             control.check()
             value = terms.expand(i)
             for cut, power in folds:
                 value = (value >> cut) * power + f_mod_2exp(value, cut)
-            residues.append(value % modulus)
+            found.append(value % modulus)
             control.advance()
-        return residues
+        return found
 
     def seeded_dots(
         self, terms: SeededIntegers, weights: NDArray[np.uint64], control: Control
@@ -134,6 +165,12 @@ class IntegerEngine(ABC):
     def residue(self, value: mpz, prime: int) -> int:
         """Any integer modulo a check prime. It shares no code with the products that it checks."""
         return int(value % prime)
+
+    def sum_residues(
+        self, weights: NDArray[np.uint64], multipliers: Bytes, prime: int
+    ) -> list[int]:
+        """Σ row[i]·weights[i] modulo a check prime, for each row. It too shares no code."""
+        return residues.of_sums(weights, multipliers, prime)
 
     def short_differences(
         self, triples: Sequence[tuple[mpz, mpz, mpz]], bits: int, control: Control

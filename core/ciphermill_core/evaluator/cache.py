@@ -23,6 +23,10 @@ class Cache:
         self._values = LRUCache[Hashable, tuple[Any, int]](max_bytes, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
 
+    @property
+    def max_bytes(self) -> int:
+        return int(self._values.maxsize)
+
     def get(self, key: Hashable, build: Callable[[], T]) -> T:
         value: T
         try:

@@ -102,6 +102,11 @@ class Inputs:
         key = self.identity(object_id), parse
         return self._cache.get(key, lambda: self.load(object_id, parse))
 
+    @property
+    def cache_bytes(self) -> int:
+        """The most that `cached` keeps in all."""
+        return self._cache.max_bytes
+
     def once(self, request: object, plan: Callable[[], T]) -> T:
         """Share a request's plan between its estimate and its runs, which must not change it."""
         if self.latest_plan[0] is not request:

@@ -6,23 +6,17 @@ expansion of the seed.
 """
 
 from collections.abc import Sequence
-from functools import partial
-from itertools import chain
 from typing import NamedTuple, NoReturn
 
-import numpy as np
 from gmpy2 import mpz
 
-from ciphermill_core.backends.integer_engine import IntegerEngine, Pairs
-from ciphermill_core.bigint import limbs
+from ciphermill_core.backends.integer_engine import IntegerEngine, Pairs, Table
 from ciphermill_core.bigint.limbs import Bytes
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BackendFaultError, BadInputError
 from ciphermill_core.integer.keys import AnyKey, Elements
 
 _MISMATCH = "a sum of products does not match its residue modulo the check prime"
-# So many bytes of multipliers are checked together, and stay in the processor's cache.
-_BYTES_AT_ONCE = 1 << 17
 
 
 class ProductSum(NamedTuple):
@@ -66,7 +60,7 @@ def element_sums(
     """Σ row[i]·x_i for each row of `multipliers`. Advances `control` by one an element."""
     sums = engine.corrected_sums(elements.terms, elements.corrections, multipliers, control)
     found = engine.each(lambda total: engine.residue(total, elements.prime), sums)
-    if found != residues_of_sums(engine, elements, multipliers):
+    if found != engine.sum_residues(elements.residues, multipliers, elements.prime):
         fail(elements, control)
     return sums
 
@@ -78,54 +72,39 @@ def element_sums_modulo(
     factor: int,
     modulus: mpz,
     control: Control,
+    table: Table | None = None,
 ) -> list[mpz]:
-    """`factor` times each of the `element_sums`, reduced. The check covers the reduction too."""
-    divided = engine.divided_sums(
-        elements.terms, elements.corrections, multipliers, factor, modulus, control
-    )
-    prime, modulus_residue = elements.prime, engine.residue(modulus, elements.prime)
+    """`factor` times each of the `element_sums`, reduced. The check covers the reduction too.
+
+    `table` holds the same elements, if the engine keeps them.
+    """
+    if table:
+        divided = engine.divide_each(table.sums(multipliers, control), factor, modulus, control)
+    else:
+        divided = engine.divided_sums(
+            elements.terms, elements.corrections, multipliers, factor, modulus, control
+        )
+    expected = engine.sum_residues(elements.residues, multipliers, elements.prime)
+    if not are_divisions(engine, divided, [factor * e for e in expected], modulus, elements.prime):
+        fail(elements, control)
+    return [remainder for _, remainder in divided]
+
+
+def are_divisions(
+    engine: IntegerEngine,
+    divided: Sequence[tuple[mpz, mpz]],
+    residues: Sequence[int],
+    modulus: mpz,
+    prime: int,
+) -> bool:
+    """Whether each quotient and remainder make a number that has this residue."""
+    modulus_residue = engine.residue(modulus, prime)
 
     def residue(division: tuple[mpz, mpz]) -> int:
         quotient, remainder = division
         return (int(quotient) * modulus_residue + engine.residue(remainder, prime)) % prime
 
-    expected = residues_of_sums(engine, elements, multipliers)
-    if engine.each(residue, divided) != [factor * each % prime for each in expected]:
-        fail(elements, control)
-    return [remainder for _, remainder in divided]
-
-
-def residues_of_sums(engine: IntegerEngine, elements: Elements, multipliers: Bytes) -> list[int]:
-    """Σ row[i]·x_i modulo the check prime, for each row of `multipliers`."""
-    step = max(1, _BYTES_AT_ONCE // max(1, multipliers[:1].size))
-    batches = [multipliers[start : start + step] for start in range(0, len(multipliers), step)]
-    return list(chain.from_iterable(engine.each(partial(_residues, elements), batches)))
-
-
-def residue_of_sum(elements: Elements, row: Bytes) -> int:
-    """Σ row[i]·x_i modulo the check prime."""
-    return _residues(elements, row[None])[0]
-
-
-def _residues(elements: Elements, multipliers: Bytes) -> list[int]:
-    rows, count, width = multipliers.shape
-    # Each row's sum gets a slot of whole words, which it cannot overflow.
-    digits, slot = -(-width // 4), (width + 23) // 8 * 8
-    padded = np.zeros((rows, count, 4 * digits), np.uint8)
-    padded[..., :width] = multipliers
-    columns = padded.view("<u4").swapaxes(1, 2).astype(np.uint64, order="C")
-    quarters = elements.residues.view("<u2").reshape(-1, 4).T.astype(np.uint64, order="C")
-    # Products of 16 and 32 bits: 2^16 of them fit a word, and no key has that many elements.
-    sums = np.zeros((4, rows, slot // 4), "<u8")
-    sums[..., :digits] = np.einsum("qi,rdi->qrd", quarters, columns)
-    # The sums of a quarter's even digits lie end to end, and so do those of its odd digits.
-    total = sum(
-        int.from_bytes(sums[quarter, :, odd::2].tobytes(), "little") << 16 * quarter + 32 * odd
-        for quarter in range(4)
-        for odd in range(2)
-    )
-    slots = np.frombuffer(total.to_bytes(rows * slot, "little"), np.uint8).reshape(rows, slot)
-    return [value % elements.prime for value in limbs.from_rows(slots)]
+    return engine.each(residue, divided) == [each % prime for each in residues]
 
 
 def fail(elements: Elements, control: Control) -> NoReturn:

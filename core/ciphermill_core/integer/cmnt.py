@@ -1,18 +1,38 @@
 """CMNT encryption: c = m + 2r + 2·Σ_i x_i0·(Σ_j b_ij·x_j1) mod x_0."""
 
+import operator
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
 
+import numpy as np
 from gmpy2 import mpz
+from numpy.typing import NDArray
 
-from ciphermill_core.backends.integer_engine import IntegerEngine
-from ciphermill_core.bigint import stream
+from ciphermill_core.backends.integer_engine import IntegerEngine, Table
+from ciphermill_core.bigint import limbs, stream
 from ciphermill_core.control import Control
 from ciphermill_core.integer import checked, noise
 from ciphermill_core.integer.keys import Ciphertext, CmntKey
-from ciphermill_core.integer.plain import check_bits, masked
+from ciphermill_core.integer.plain import add_masked, check_bits, masked
 
 # Long products in flight. At large, each holds 10 MB.
 _PRODUCTS_AT_ONCE = 23
+# A table of the key's products takes as long to make as about this many bits take without it.
+TABLE_AFTER_BITS = 48
+_BITS_PER_PASS = 64
+
+
+@dataclass(frozen=True)
+class _Products:
+    """Every x_i0·x_j1 mod x_0, with its residue. An encryption then needs no long product."""
+
+    table: Table
+    residues: NDArray[np.uint64]
+
+    @property
+    def nbytes(self) -> int:
+        return self.table.nbytes + self.residues.nbytes
 
 
 def encrypt(
@@ -20,10 +40,19 @@ def encrypt(
 ) -> Iterator[Ciphertext]:
     """A ciphertext for each bit, computed as they are asked for. Calls `control.begin`."""
     check_bits(bits)
-    control.begin(len(bits) * (2 * key.params.beta + 2))
-    bound = noise.fresh(key.params)
-    for bit in bits:
-        value = encrypt_rows(engine, key, bit, key.params.beta, control)
+    beta, bound = key.params.beta, noise.fresh(key.params)
+    values: Iterator[mpz]
+    if products := _products(engine, key, len(bits), control):
+        starts = range(0, len(bits), _BITS_PER_PASS)
+        control.begin(len(starts) * beta**2)
+        passes = (bits[start : start + _BITS_PER_PASS] for start in starts)
+        values = chain.from_iterable(
+            _encrypt_pass(engine, key, products, p, control) for p in passes
+        )
+    else:
+        control.begin(len(bits) * (2 * beta + 2))
+        values = (encrypt_rows(engine, key, bit, beta, control) for bit in bits)
+    for value in values:
         yield Ciphertext(key.params, key.fingerprint, value, bound)
 
 
@@ -40,13 +69,46 @@ def encrypt_rows(engine: IntegerEngine, key: CmntKey, bit: int, rows: int, contr
         total += engine.product_sums([pairs], control)[0]
         del pairs
     # One check covers the inner sums, the products and the expansion of both halves of the key.
-    expected = sum(
-        residue * checked.residue_of_sum(inner, row)
-        for residue, row in zip(outer.residues.tolist(), multipliers, strict=True)
-    )
+    inner_residues = engine.sum_residues(inner.residues, multipliers, prime)
+    expected = sum(map(operator.mul, outer.residues.tolist(), inner_residues))
     if engine.residue(total, prime) != expected % prime:
         checked.fail(key.elements(0, 2 * beta), control)
     value = (total << 1) + masked(bit, key.params)
     [(quotient, remainder)] = key.divisor.divide(engine, [value], control)
     checked.require_congruent(engine, [(value, mpz(1)), (-quotient, key.x0)], remainder, prime)
     return remainder
+
+
+def _encrypt_pass(
+    engine: IntegerEngine, key: CmntKey, products: _Products, bits: Sequence[int], control: Control
+) -> list[mpz]:
+    beta, prime = key.params.beta, key.check_prime
+    multipliers = stream.random_numbers((len(bits), beta**2), key.params.alpha)
+    divided = engine.divide_each(products.table.sums(multipliers, control), 2, key.x0, control)
+    expected = [2 * each for each in engine.sum_residues(products.residues, multipliers, prime)]
+    if not checked.are_divisions(engine, divided, expected, key.x0, prime):
+        checked.fail(key.elements(0, 2 * beta), control)
+    values = [remainder for _, remainder in divided]
+    add_masked(values, bits, key.params, key.x0)
+    return values
+
+
+def _products(engine: IntegerEngine, key: CmntKey, bits: int, control: Control) -> _Products | None:
+    params, prime, width = key.params, key.check_prime, limbs.byte_length(key.params.alpha)
+
+    def build() -> _Products:
+        elements = key.elements(0, params.elements)
+        xs = engine.each(elements.expand, range(params.elements))
+        if [engine.residue(x, prime) for x in xs] != elements.residues.tolist():
+            checked.fail(elements, control)
+        reduced: list[mpz] = []
+        for outer in xs[: params.beta]:
+            row = [checked.ProductSum([(inner, outer)], mpz(0)) for inner in xs[params.beta :]]
+            control.check()
+            # Not part of the job's progress, which begins afterwards.
+            reduced += checked.reduced_sums(engine, key, row, Control())
+        residues = np.array([engine.residue(value, prime) for value in reduced], np.uint64)
+        return _Products(engine.table(reduced, params.gamma, width, control), residues)
+
+    size = engine.table_bytes(params.beta**2, params.gamma, width)
+    return key.tables.get("products", engine, build, size=size, uses=bits, worth=TABLE_AFTER_BITS)

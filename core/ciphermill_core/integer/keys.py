@@ -16,6 +16,7 @@ from ciphermill_core.bigint.limbs import Bytes
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.integer.barrett import Divisor
 from ciphermill_core.integer.params import CmntParams, CntParams, Params
+from ciphermill_core.integer.tables import Tables
 from ciphermill_core.summary import Summary
 
 ParamsT = TypeVar("ParamsT", bound=Params, covariant=True)
@@ -55,6 +56,10 @@ class PublicKey(Generic[ParamsT]):
         return Divisor.exact(self.x0, self.params.gamma + 128)
 
     @cached_property
+    def tables(self) -> Tables:
+        return Tables()
+
+    @cached_property
     def fingerprint(self) -> str:
         """128 bits of SHA-256 over the whole key, in hexadecimal."""
         digest = hashlib.sha256(f"{self.params.scheme} {self.params.name}".encode())
@@ -73,7 +78,8 @@ class PublicKey(Generic[ParamsT]):
     @property
     def nbytes(self) -> int:
         """The memory that it holds, for caches of bounded size."""
-        return self.corrections.nbytes + self.residues.nbytes + 3 * self.params.gamma // 8
+        stored = self.corrections.nbytes + self.residues.nbytes + 3 * self.params.gamma // 8
+        return stored + self.tables.nbytes
 
 
 CntKey: TypeAlias = PublicKey[CntParams]

@@ -30,3 +30,10 @@ def check_bits(bits: Sequence[int]) -> None:
 def masked(bit: int, params: Params) -> mpz:
     """m + 2r, for a new secret r."""
     return mpz(int(bit) + 2 * stream.random_noise(params.mask_bits))
+
+
+def add_masked(values: list[mpz], bits: Sequence[int], params: Params, x0: mpz) -> None:
+    """Add m + 2r to each reduced value, modulo x_0. In place, as a batch can be large."""
+    for row, bit in enumerate(bits):
+        value = values[row] + masked(bit, params)
+        values[row] = value if 0 <= value < x0 else value % x0

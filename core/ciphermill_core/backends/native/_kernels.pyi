@@ -147,6 +147,14 @@ class IntegerKernels:
     ) -> bool:
         """`corrected_sums` into `outs`, or False at once if a χ_i is too short for its δ_i."""
 
+    def table_bytes(self, count: int, bits: int, width: int) -> int | None: ...
+    def table(self, terms: list[Bytes], bits: int, width: int, control: Control) -> Table: ...
+    def seeded_table(
+        self, terms: SeededIntegers, corrections: Bytes, width: int, control: Control
+    ) -> Table | None: ...
+    def table_sums(
+        self, table: Table, multipliers: Bytes, outs: list[NDArray[np.uint64]], control: Control
+    ) -> None: ...
     def fold(
         self,
         terms: SeededIntegers,
@@ -173,6 +181,11 @@ class IntegerKernels:
     ) -> None:
         """`seeded_dots` into `out`."""
 
+class Table:
+    """Terms as residues, for the kernels that made it."""
+
+    nbytes: int
+
 class Transform:
     """A size and digit width that is exact for sums of up to `terms` products."""
 
@@ -188,3 +201,4 @@ class Transform:
         """For a signed number that is congruent to one product modulo 2^`bits` + 1."""
 
 def residue(number: Bytes, modulus: int) -> int: ...
+def sum_residues(weights: NDArray[np.uint64], multipliers: Bytes, modulus: int) -> list[int]: ...

@@ -15,6 +15,7 @@ from ciphermill_core.backends.integer_engine import (
     Pairs,
     ResultT,
     SeededIntegers,
+    Table,
 )
 from ciphermill_core.backends.native import _kernels
 from ciphermill_core.backends.native._kernels import Transform
@@ -55,6 +56,19 @@ class NativeIntegerEngine(IntegerEngine):
         if sums is None:
             return super().corrected_sums(terms, corrections, multipliers, control)
         return sums
+
+    def table_bytes(self, count: int, bits: int, width: int) -> int | None:
+        return self._kernels.table_bytes(count, bits, width)
+
+    def table(self, terms: Sequence[mpz], bits: int, width: int, control: Control) -> Table:
+        kept = self._kernels.table(list(map(limbs.to_bytes, terms)), bits, width, control)
+        return self._as_table(kept, bits)
+
+    def seeded_table(
+        self, terms: SeededIntegers, corrections: Bytes, width: int, control: Control
+    ) -> Table | None:
+        kept = self._kernels.seeded_table(terms, np.ascontiguousarray(corrections), width, control)
+        return self._as_table(kept, terms.bits) if kept else None
 
     def seeded_residues(self, terms: SeededIntegers, modulus: mpz, control: Control) -> list[mpz]:
         width = limbs.byte_length(modulus.bit_length())
@@ -116,6 +130,14 @@ class NativeIntegerEngine(IntegerEngine):
             return super().residue(value, prime)
         return gmpy2.sign(value) * _kernels.residue(limbs.to_bytes(value), prime) % prime
 
+    def sum_residues(
+        self, weights: NDArray[np.uint64], multipliers: Bytes, prime: int
+    ) -> list[int]:
+        if not multipliers.size or prime >> _kernels.MAX_MODULUS_BITS:
+            return super().sum_residues(weights, multipliers, prime)
+        # A key's residues may lie at any address of its file.
+        return _kernels.sum_residues(weights.copy(), np.ascontiguousarray(multipliers), prime)
+
     def short_differences(
         self, triples: Sequence[tuple[mpz, mpz, mpz]], bits: int, control: Control
     ) -> list[mpz]:
@@ -139,6 +161,14 @@ class NativeIntegerEngine(IntegerEngine):
             return super().each(work, items)
         return list(self._helpers.map(work, items))
 
+    def _as_table(self, kept: "_kernels.Table", bits: int) -> Table:
+        def sums(multipliers: Bytes, control: Control) -> list[mpz]:
+            blanks, packed = _blank_sums(bits, multipliers), np.ascontiguousarray(multipliers)
+            self._kernels.table_sums(kept, packed, list(map(_words, blanks)), control)
+            return [blank.finish() for blank in blanks]
+
+        return Table(sums, kept.nbytes)
+
     def _multiply(self, tasks: list[tuple[Transform, Pairs, Blank]], control: Control) -> None:
         sums = [
             (transform, [(limbs.to_bytes(a), limbs.to_bytes(b)) for a, b in pairs], _words(blank))
@@ -153,8 +183,7 @@ class NativeIntegerEngine(IntegerEngine):
         _require_short(width)
         if count == 0:
             return [mpz(0)] * rows
-        blanks = [_blank(terms.bits + 8 * width + count.bit_length()) for _ in range(rows)]
-        packed = np.ascontiguousarray(multipliers)
+        blanks, packed = _blank_sums(terms.bits, multipliers), np.ascontiguousarray(multipliers)
         if not self._kernels.sums(terms, corrections, packed, list(map(_words, blanks)), control):
             return None
         return [blank.finish() for blank in blanks]
@@ -182,6 +211,11 @@ def _length(value: mpz) -> int:
 
 def _blank(bits: int) -> Blank:
     return Blank(8 * -(-bits // 64))
+
+
+def _blank_sums(bits: int, multipliers: Bytes) -> list[Blank]:
+    rows, count, width = multipliers.shape
+    return [_blank(bits + 8 * width + count.bit_length()) for _ in range(rows)]
 
 
 def _words(blank: Blank) -> NDArray[np.uint64]:

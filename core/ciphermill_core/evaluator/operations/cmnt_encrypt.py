@@ -55,9 +55,9 @@ class CmntEncrypt(Operation[CmntEncryptRequest]):
 
     def run(self, request: CmntEncryptRequest, run: Run) -> None:
         engine = run.backend.integers()
-        key = run.inputs.cached(request.public_key, load_cmnt_key)
-        ciphertexts = cmnt.encrypt(engine, key, parse_bits(request.bits), run.control)
-        integer_common.emit_ciphertexts(run, run.computed(ciphertexts))
+        with integer_common.key_with_tables(run.inputs, request.public_key, load_cmnt_key) as key:
+            ciphertexts = cmnt.encrypt(engine, key, parse_bits(request.bits), run.control)
+            integer_common.emit_ciphertexts(run, run.computed(ciphertexts))
 
     def time_unit(self, unit: Unit, run: Run) -> float:
         key = run.inputs.cached(unit.objects[0], load_cmnt_key)

@@ -75,11 +75,10 @@ class CntEncrypt(Operation[CntEncryptRequest]):
         return split_field(request, "bits", count)
 
     def run(self, request: CntEncryptRequest, run: Run) -> None:
-        engine = run.backend.integers()
-        key = run.inputs.cached(request.public_key, load_cnt_key)
-        bits = parse_bits(request.bits)
-        ciphertexts = cnt.encrypt(engine, key, bits, run.control, low_weight=request.low_weight)
-        integer_common.emit_ciphertexts(run, run.computed(ciphertexts))
+        engine, bits = run.backend.integers(), parse_bits(request.bits)
+        with integer_common.key_with_tables(run.inputs, request.public_key, load_cnt_key) as key:
+            ciphertexts = cnt.encrypt(engine, key, bits, run.control, low_weight=request.low_weight)
+            integer_common.emit_ciphertexts(run, run.computed(ciphertexts))
 
     def time_unit(self, unit: Unit, run: Run) -> float:
         key = run.inputs.cached(unit.objects[0], load_cnt_key)

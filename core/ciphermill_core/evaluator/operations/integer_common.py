@@ -1,6 +1,7 @@
 """What the CNT and CMNT operations share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, TypeAlias
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from ciphermill_core.buffers import Buffer
 from ciphermill_core.evaluator.inputs import Inputs
 from ciphermill_core.evaluator.run import JobWarning, Run
 from ciphermill_core.integer import baseline, formats, noise
-from ciphermill_core.integer.keys import Ciphertext, CmntKey, CntKey
+from ciphermill_core.integer.keys import Ciphertext, CmntKey, CntKey, ParamsT, PublicKey
 from ciphermill_core.integer.params import CntParams, Params, named_params, security_warning
 from ciphermill_core.summary import Summary
 
@@ -27,6 +28,20 @@ def load_cnt_key(data: Buffer) -> CntKey:
 
 def load_cmnt_key(data: Buffer) -> CmntKey:
     return formats.load_public_key(data, "cmnt")
+
+
+@contextmanager
+def key_with_tables(
+    inputs: Inputs, object_id: str, load: Callable[[Buffer], PublicKey[ParamsT]]
+) -> Iterator[PublicKey[ParamsT]]:
+    """The cached key, whose tables may take half the cache. The cache counts any that are made."""
+    key = inputs.cached(object_id, load)
+    key.tables.room, before = inputs.cache_bytes // 2, key.nbytes
+    try:
+        yield key
+    finally:
+        if key.nbytes != before:
+            inputs.cached(object_id, load)
 
 
 def security_warnings(params: Params, *, low_weight: bool = False) -> list[JobWarning]:

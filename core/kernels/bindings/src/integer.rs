@@ -6,6 +6,7 @@ use ciphermill_integer::product::{Shape, Task};
 use ciphermill_integer::sums::{
     Corrected, MAX_MULTIPLIER_BYTES, Multipliers, Pieces, Seeded, Terms,
 };
+use ciphermill_integer::table;
 use numpy::{
     PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadwriteArray1, PyUntypedArrayMethods,
 };
@@ -29,6 +30,17 @@ struct SeededIntegers {
 impl SeededIntegers {
     fn stream(&self, kernels: &Kernels) -> Seeded {
         Seeded::new(kernels, self.seed, self.bits, self.first)
+    }
+
+    fn corrected(
+        &self,
+        kernels: &Kernels,
+        corrections: PyReadonlyArray2<u8>,
+    ) -> PyResult<Option<Corrected>> {
+        let (count, width) = (corrections.shape()[0], corrections.shape()[1]);
+        require(count == self.count && width > 0, "each term needs a correction")?;
+        require(corrections.is_c_contiguous(), "corrections must be in C order")?;
+        Ok(Corrected::new(self.stream(kernels), corrections.as_slice()?, width))
     }
 }
 
@@ -55,15 +67,52 @@ impl IntegerKernels {
             self.run_sums(&terms.stream(&self.0), multipliers, outs, control, terms.count)?;
             return Ok(true);
         };
-        let (count, width) = (corrections.shape()[0], corrections.shape()[1]);
-        require(count == terms.count && width > 0, "each term needs a correction")?;
-        require(corrections.is_c_contiguous(), "corrections must be in C order")?;
-        let Some(corrected) = Corrected::new(terms.stream(&self.0), corrections.as_slice()?, width)
-        else {
+        let Some(corrected) = terms.corrected(&self.0, corrections)? else {
             return Ok(false);
         };
-        self.run_sums(&corrected, multipliers, outs, control, count)?;
+        self.run_sums(&corrected, multipliers, outs, control, terms.count)?;
         Ok(true)
+    }
+
+    fn table_bytes(&self, count: usize, bits: usize, width: usize) -> Option<usize> {
+        self.0.table_layout(count, bits.div_ceil(64), width).map(table::Layout::bytes)
+    }
+
+    fn table(
+        &self,
+        terms: Vec<Bytes>,
+        bits: usize,
+        width: usize,
+        control: &Bound<PyAny>,
+    ) -> PyResult<Table> {
+        require(terms.iter().all(|term| term.len() <= bits.div_ceil(8)), "a term is too long")?;
+        self.make_table(&slices(&terms)?, (terms.len(), bits, width), control)
+    }
+
+    fn seeded_table(
+        &self,
+        terms: SeededIntegers,
+        corrections: PyReadonlyArray2<u8>,
+        width: usize,
+        control: &Bound<PyAny>,
+    ) -> PyResult<Option<Table>> {
+        let sizes = (terms.count, terms.bits, width);
+        let corrected = terms.corrected(&self.0, corrections)?;
+        corrected.map(|terms| self.make_table(&terms, sizes, control)).transpose()
+    }
+
+    fn table_sums(
+        &self,
+        table: &Table,
+        multipliers: PyReadonlyArray3<u8>,
+        mut outs: Vec<Words>,
+        control: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        let (multipliers, mut outs) = rows(&multipliers, &mut outs)?;
+        require(table.0.layout.takes(multipliers), "the table was made for other multipliers")?;
+        detached(control, |control| {
+            self.0.table_sums(&table.0, multipliers, &mut outs, control, multipliers.count as u32)
+        })
     }
 
     fn fold(
@@ -126,17 +175,55 @@ impl IntegerKernels {
         control: &Bound<PyAny>,
         units: usize,
     ) -> PyResult<()> {
-        let &[rows, count, width] = multipliers.shape() else { unreachable!() };
-        require(count > 0 && (1..=MAX_MULTIPLIER_BYTES).contains(&width), "bad multipliers")?;
-        require(multipliers.is_c_contiguous(), "multipliers must be in C order")?;
-        let alike = outs.iter().all(|out| out.len() == outs[0].len());
-        require(rows == outs.len() && alike, "each row needs an output of the same length")?;
-        let multipliers = Multipliers { bytes: multipliers.as_slice()?, count, width };
-        let outs = outs.iter_mut().map(|out| out.as_slice_mut());
-        let mut outs = outs.collect::<Result<Vec<_>, _>>()?;
+        let (multipliers, mut outs) = rows(&multipliers, &mut outs)?;
         detached(control, |control| {
             self.0.sums(terms, multipliers, &mut outs, control, units as u32)
         })
+    }
+
+    fn make_table(
+        &self,
+        terms: &dyn Terms,
+        (count, bits, width): (usize, usize, usize),
+        control: &Bound<PyAny>,
+    ) -> PyResult<Table> {
+        let layout = self.0.table_layout(count, bits.div_ceil(64), width);
+        let layout = layout.ok_or_else(|| PyValueError::new_err("no table has these sizes"))?;
+        detached(control, |control| self.0.table(terms, layout, control)).map(Table)
+    }
+}
+
+fn packed<'a>(multipliers: &'a PyReadonlyArray3<u8>) -> PyResult<Multipliers<'a>> {
+    let &[_, count, width] = multipliers.shape() else { unreachable!() };
+    require(count > 0 && (1..=MAX_MULTIPLIER_BYTES).contains(&width), "bad multipliers")?;
+    require(multipliers.is_c_contiguous(), "multipliers must be in C order")?;
+    Ok(Multipliers { bytes: multipliers.as_slice()?, count, width })
+}
+
+/// The rows of multipliers, and where the sum of each goes.
+fn rows<'a>(
+    multipliers: &'a PyReadonlyArray3<u8>,
+    outs: &'a mut [Words],
+) -> PyResult<(Multipliers<'a>, Vec<&'a mut [u64]>)> {
+    let alike = outs.iter().all(|out| out.len() == outs[0].len());
+    let rows = multipliers.shape()[0];
+    require(rows == outs.len() && alike, "each row needs an output of the same length")?;
+    let outs = outs.iter_mut().map(|out| out.as_slice_mut()).collect::<Result<_, _>>()?;
+    Ok((packed(multipliers)?, outs))
+}
+
+fn slices<'a>(numbers: &'a [Bytes]) -> PyResult<Vec<&'a [u8]>> {
+    numbers.iter().map(|number| Ok(number.as_slice()?)).collect()
+}
+
+#[pyclass(frozen)]
+pub struct Table(table::Table);
+
+#[pymethods]
+impl Table {
+    #[getter]
+    fn nbytes(&self) -> usize {
+        self.0.layout.bytes()
     }
 }
 
@@ -185,6 +272,18 @@ pub fn residue(number: Bytes, modulus: u64) -> PyResult<u64> {
     require((1..=1 << MAX_MODULUS_BITS).contains(&modulus), "the modulus is too wide")?;
     let bytes = number.as_slice()?;
     Ok(number.py().detach(|| linear::residue(bytes, modulus)))
+}
+
+#[pyfunction]
+pub fn sum_residues(
+    weights: PyReadonlyArray1<u64>,
+    multipliers: PyReadonlyArray3<u8>,
+    modulus: u64,
+) -> PyResult<Vec<u64>> {
+    require((1..=1 << MAX_MODULUS_BITS).contains(&modulus), "the modulus is too wide")?;
+    let (py, weights, multipliers) = (weights.py(), weights.as_slice()?, packed(&multipliers)?);
+    require(weights.len() == multipliers.count, "each term needs a multiplier")?;
+    Ok(py.detach(|| linear::sum_residues(weights, multipliers, modulus)))
 }
 
 fn require(condition: bool, message: &'static str) -> PyResult<()> {

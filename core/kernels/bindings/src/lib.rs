@@ -29,7 +29,7 @@ mod _kernels {
     use super::{
         blake2xb::blake2xb_stream,
         choose_instruction_set, instruction_sets,
-        integer::{IntegerKernels, Transform, residue},
+        integer::{IntegerKernels, Table, Transform, residue, sum_residues},
         ntt_form::{NttEngine, NttKey},
         product::ring_product,
         rlwe::{Engine, Key, Plain},

@@ -5,9 +5,9 @@ use ciphermill_runtime::simd::Register;
 /// 2^52: a double from here to 2^53 holds its offset in its low bits.
 pub const UNIT_SPACING: f64 = (1u64 << 52) as f64;
 
-/// Rounds coefficients of magnitude below 2^48, carries, and packs the digits, lane by lane.
+/// Rounds coefficients of magnitude below 2^51 − 2^45, carries, and packs the digits, lane by lane.
 ///
-/// AVX2 has no signed 64-bit shift, so each running total has 2^50 added. That leaves 2^(50 −
+/// AVX2 has no signed 64-bit shift, so each running total has 2^51 added. That leaves 2^(51 −
 /// width) too much in the carry, which the next coefficient's bias allows for.
 pub struct Packer<V: Register> {
     width: usize,
@@ -21,7 +21,7 @@ impl<V: Register> Packer<V> {
     /// Coefficients will be divided by `points`.
     #[inline(always)]
     pub fn new(width: usize, points: usize) -> Self {
-        let (scale, carry) = (V::splat(1.0 / points as f64), V::splat_bits(1 << (50 - width)));
+        let (scale, carry) = (V::splat(1.0 / points as f64), V::splat_bits(1 << (51 - width)));
         Self { width, scale, carry, word: V::splat(0.0), filled: 0 }
     }
 
@@ -29,7 +29,7 @@ impl<V: Register> Packer<V> {
     #[inline(always)]
     pub fn push(&mut self, coefficient: V) -> Option<V> {
         let width = self.width;
-        let bias = ((1u64 << 50) - (1 << (50 - width))) as f64;
+        let bias = ((1u64 << 51) - (1 << (51 - width))) as f64;
         let rounded = coefficient.mul_add(self.scale, V::splat(UNIT_SPACING + bias));
         let total = rounded.xor(V::splat(UNIT_SPACING)).wrapping_add(self.carry);
         let digit = total.and(V::splat_bits((1 << width) - 1));
@@ -49,7 +49,7 @@ impl<V: Register> Packer<V> {
     #[inline(always)]
     pub fn finish(self) -> V {
         debug_assert_eq!(self.filled, 0);
-        let excess = 1u64 << (50 - self.width);
+        let excess = 1u64 << (51 - self.width);
         self.carry.wrapping_add(V::splat_bits(excess.wrapping_neg()))
     }
 }

@@ -66,6 +66,12 @@ impl Fft {
         &self.exponents
     }
 
+    /// w, w² and w³ for each node of a pass, for kernels that join a pass to other work.
+    #[inline(always)]
+    pub fn roots(&self, pass: usize) -> &[[Complex<f64>; 3]] {
+        &self.passes[pass].roots
+    }
+
     pub fn forward<V: Register>(&self, data: &mut [Point<V>], ahead: &mut Ahead) {
         debug_assert_eq!(data.len(), self.exponents.len());
         forward_node(&self.passes, 0, data, ahead);
@@ -132,7 +138,7 @@ fn nodes<V: Register, const RADIX: usize, const FORWARD: bool>(
 ) {
     let (stride, mut cursor) = (span / RADIX, *ahead);
     for (node, w) in data.chunks_exact_mut(span).zip(roots) {
-        let w = [Point::<V>::splat(w[0]), Point::<V>::splat(w[1]), Point::<V>::splat(w[2])];
+        let w = splat_roots::<V>(w);
         let mut parts = node.chunks_exact_mut(stride);
         let mut parts: [_; RADIX] = std::array::from_fn(|_| &mut parts.next().unwrap()[..stride]);
         if stride == 1 {
@@ -164,6 +170,19 @@ fn butterfly<V: Register, const RADIX: usize, const FORWARD: bool>(
     for k in 1..RADIX {
         parts[k][j] = if FORWARD { a[k] } else { a[k].mul_conj(w[k - 1]) };
     }
+}
+
+#[inline(always)]
+pub fn splat_roots<V: Register>(w: &[Complex<f64>; 3]) -> [Point<V>; 3] {
+    [Point::<V>::splat(w[0]), Point::<V>::splat(w[1]), Point::<V>::splat(w[2])]
+}
+
+/// The forward butterfly of radix 4, in registers.
+#[inline(always)]
+pub fn forward_four<V: Register>(w: &[Point<V>; 3], a: [Point<V>; 4]) -> [Point<V>; 4] {
+    let mut a = [a[0], a[1] * w[0], a[2] * w[1], a[3] * w[2]];
+    dft::<V, true>(&mut a);
+    a
 }
 
 /// a_k ← Σ a_j·exp(±2πi·jk/r), for r = 2, 3 or 4.

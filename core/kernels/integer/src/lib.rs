@@ -2,7 +2,8 @@
 //!
 //! Integers are cut into signed digits and multiplied as polynomials modulo x^2n + 1. Digits j and
 //! j + n share a complex number, which turns that ring into C[x]/(x^n − i). Every plan is sized by
-//! the worst-case bound in [`rounding`], so results are exact for all inputs.
+//! the worst-case bound in [`rounding`], so results are exact for all inputs. Factors that are
+//! used again and again can be kept in a [`table`], which needs no transform.
 //!
 //! Integers are little-endian, as bytes coming in and as 64-bit words going out.
 
@@ -19,6 +20,7 @@ mod roots;
 pub mod rounding;
 mod shared;
 pub mod sums;
+pub mod table;
 #[cfg(test)]
 mod tests;
 

@@ -4,46 +4,95 @@ use ciphermill_runtime::simd::Register;
 use ciphermill_runtime::{Control, vectorized};
 
 use crate::carry::word_at;
-use crate::sums::Terms;
+use crate::sums::{Multipliers, Terms};
 use crate::{Error, Kernels, on_path};
 
 /// The widest modulus of [`residue`].
 pub const MAX_MODULUS_BITS: u32 = 61;
-/// Words that are summed between reductions. Each product is below 2^125.
-const RUN_WORDS: usize = 128;
+/// Words in a step of [`residue`]. Each product is below 2^125, so eight of them fit 128 bits.
+const RUN_WORDS: usize = 32;
 const UNCARRIED: usize = 8;
 
 /// Terms and their words that one step of [`Kernels::dots`] takes.
 const DOT_TERMS: usize = 8;
 const DOT_WORDS: usize = 960;
 
-/// A little-endian integer modulo a number from 1 to 2^[`MAX_MODULUS_BITS`].
-pub fn residue(number: &[u8], modulus: u64) -> u64 {
+/// A sum of 128-bit numbers.
+#[derive(Clone, Copy, Default)]
+struct Total {
+    low: u128,
+    high: u64,
+}
+
+impl Total {
+    #[inline(always)]
+    fn add(&mut self, part: u128) {
+        let overflowed;
+        (self.low, overflowed) = self.low.overflowing_add(part);
+        self.high += u64::from(overflowed);
+    }
+
+    /// Its three words, each times a weight below 2^61.
+    #[inline(always)]
+    fn weighted(self, weights: &[u64]) -> u128 {
+        let words = [self.low as u64, (self.low >> 64) as u64, self.high];
+        words.iter().zip(weights).map(|(&word, &weight)| times(word, weight)).sum()
+    }
+}
+
+#[inline(always)]
+fn times(a: u64, b: u64) -> u128 {
+    u128::from(a) * u128::from(b)
+}
+
+/// 2^(64k) modulo a number from 1 to 2^[`MAX_MODULUS_BITS`], for k from zero.
+fn word_powers(modulus: u64) -> impl Iterator<Item = u64> {
     assert!((1..=1 << MAX_MODULUS_BITS).contains(&modulus));
-    let reduce = |value: u128| (value % u128::from(modulus)) as u64;
-    let mut powers = [reduce(1); RUN_WORDS + 1];
-    for k in 1..=RUN_WORDS {
-        powers[k] = reduce(u128::from(powers[k - 1]) << 64);
-    }
-    let times = |word: u64, k: usize| u128::from(word) * u128::from(powers[k]);
+    let next = move |power: &u64| Some(((u128::from(*power) << 64) % u128::from(modulus)) as u64);
+    std::iter::successors(Some(1 % modulus), next)
+}
+
+/// A little-endian integer modulo a number from 1 to 2^[`MAX_MODULUS_BITS`].
+///
+/// Horner's rule on runs of words. It divides only at the end, since older processors do so slowly.
+pub fn residue(number: &[u8], modulus: u64) -> u64 {
+    let mut powers = [0; RUN_WORDS + 3];
+    powers.iter_mut().zip(word_powers(modulus)).for_each(|(out, power)| *out = power);
     let (runs, top) = number.as_chunks::<{ 8 * RUN_WORDS }>();
-    // `place` is 2^64 to the number of words so far.
-    let (mut total, mut place) = (0, powers[0]);
-    for run in runs {
-        let (mut low, mut high) = (0u128, 0u64);
+    let mut total = Total::default();
+    (0..RUN_WORDS).for_each(|k| total.add(times(word_at(top, k), powers[k])));
+    for run in runs.iter().rev() {
+        let above = total.weighted(&powers[RUN_WORDS..]);
+        total = Total::default();
         for first in (0..RUN_WORDS).step_by(UNCARRIED) {
-            let part = (first..first + UNCARRIED).map(|k| times(word_at(run, k), k)).sum();
-            let overflowed;
-            (low, overflowed) = low.overflowing_add(part);
-            high += u64::from(overflowed);
+            total.add((first..first + UNCARRIED).map(|k| times(word_at(run, k), powers[k])).sum());
         }
-        let own = reduce(u128::from(low as u64) + times((low >> 64) as u64, 1) + times(high, 2));
-        total = reduce(u128::from(total) + u128::from(own) * u128::from(place));
-        place = reduce(times(place, RUN_WORDS));
+        total.add(above);
     }
-    let own = (0..top.len().div_ceil(8))
-        .fold(0, |own, k| reduce(u128::from(own) + times(word_at(top, k), k)));
-    reduce(u128::from(total) + u128::from(own) * u128::from(place))
+    (total.weighted(&powers) % u128::from(modulus)) as u64
+}
+
+/// For each row of multipliers, Σ_t multiplier_t·`weights[t]`, modulo a number as for [`residue`].
+pub fn sum_residues(weights: &[u64], multipliers: Multipliers, modulus: u64) -> Vec<u64> {
+    let Multipliers { bytes, count, width } = multipliers;
+    assert_eq!(weights.len(), count);
+    let powers: Vec<_> = word_powers(modulus).take(width.div_ceil(8) + 2).collect();
+    let of_row = |row: &[u8]| {
+        let mut columns = vec![Total::default(); width.div_ceil(8)];
+        for (multiplier, &weight) in row.chunks_exact(width).zip(weights) {
+            let (words, rest) = multiplier.as_chunks();
+            for (column, word) in columns.iter_mut().zip(words) {
+                column.add(times(u64::from_le_bytes(*word), weight));
+            }
+            if let Some(column) = columns.get_mut(words.len()) {
+                column.add(times(word_at(rest, 0), weight));
+            }
+        }
+        let places = columns.iter().zip(powers.windows(3));
+        places
+            .fold(0, |sum, (column, powers)| (sum + column.weighted(powers)) % u128::from(modulus))
+    };
+    bytes.chunks_exact(count * width).map(|row| of_row(row) as u64).collect()
 }
 
 impl Kernels {

@@ -8,6 +8,8 @@ use num_bigint::{BigInt, BigUint};
 use crate::linear::{MAX_MODULUS_BITS, residue};
 use crate::product::{Shape, Task, whole_bits};
 use crate::sums::{Layout, MAX_MULTIPLIER_BYTES, Multipliers, Seeded, Terms};
+use crate::table::MAX_TERMS;
+use crate::table::batch::{MIN_BATCH_ROWS, MIN_BATCH_TERMS, PIECE_TERMS};
 use crate::{Error, Kernels, on_path, rounding};
 
 fn every_path() -> Vec<Kernels> {
@@ -35,14 +37,32 @@ fn edge_cycles(width: usize) -> Vec<Vec<u32>> {
 }
 
 fn check_sums(kernels: &Kernels, terms: &[Vec<u8>], bytes: &[u8], width: usize) {
+    check_rows(terms, bytes, width, |multipliers, outs, control| {
+        kernels.sums(&terms.to_vec(), multipliers, outs, control, 1000)
+    });
+}
+
+fn check_table(kernels: &Kernels, terms: &[Vec<u8>], bytes: &[u8], width: usize) {
+    let layout = kernels.table_layout(terms.len(), terms[0].len().div_ceil(8), width).unwrap();
+    let table = kernels.table(&terms.to_vec(), layout, &Control::default()).unwrap();
+    check_rows(terms, bytes, width, |multipliers, outs, control| {
+        kernels.table_sums(&table, multipliers, outs, control, 1000)
+    });
+}
+
+fn check_rows(
+    terms: &[Vec<u8>],
+    bytes: &[u8],
+    width: usize,
+    sums: impl Fn(Multipliers, &mut [&mut [u64]], &Control) -> Result<(), Error>,
+) {
     let numbers: Vec<_> = terms.iter().map(|term| BigUint::from_bytes_le(term)).collect();
-    let words: Vec<_> = numbers.iter().map(BigUint::to_u64_digits).collect();
     let rows = bytes.chunks(terms.len() * width);
     let mut outs = vec![vec![u64::MAX; (terms[0].len() + width) / 8 + 2]; rows.len()];
     let mut slices: Vec<_> = outs.iter_mut().map(Vec::as_mut_slice).collect();
     let (control, multipliers) =
         (Control::default(), Multipliers { bytes, count: terms.len(), width });
-    kernels.sums(&words, multipliers, &mut slices, &control, 1000).unwrap();
+    sums(multipliers, &mut slices, &control).unwrap();
     assert_eq!(control.done(), 1000);
     for (index, (row, out)) in rows.zip(&outs).enumerate() {
         let products = row.chunks(width).zip(&numbers).map(|(b, x)| BigUint::from_bytes_le(b) * x);
@@ -112,6 +132,74 @@ fn sparse_sums_with_a_bit_at_each_edge_of_a_word() {
 }
 
 #[test]
+fn one_or_two_rows_at_each_size_of_their_transform() {
+    let mut rng = Rng::with_seed(7);
+    for kernels in every_path() {
+        for (rows, width, points) in
+            [(1, 320, 512), (2, 2100, 2048), (1, MAX_MULTIPLIER_BYTES, 8192)]
+        {
+            assert_eq!(Layout::choose(width, 1000, rows, 8).points, points);
+            let terms: Vec<_> = (0..4).map(|_| random_bytes(&mut rng, 8000 - width / 2)).collect();
+            check_sums(&kernels, &terms, &random_bytes(&mut rng, rows * 4 * width), width);
+        }
+    }
+}
+
+#[test]
+fn batches_whose_table_is_made_in_pieces() {
+    let mut rng = Rng::with_seed(8);
+    for kernels in every_path() {
+        // Two pieces of unequal counts, and then several pieces along the terms.
+        for (count, len, width) in [(PIECE_TERMS + 1, 300, 10), (MIN_BATCH_TERMS, 9500, 30)] {
+            let terms: Vec<_> = (0..count).map(|_| random_bytes(&mut rng, len)).collect();
+            let mut bytes = random_bytes(&mut rng, MIN_BATCH_ROWS * count * width);
+            bytes[..count * width].fill(0xff);
+            check_sums(&kernels, &terms, &bytes, width);
+        }
+    }
+}
+
+#[test]
+fn random_sums_from_a_table() {
+    let mut rng = Rng::with_seed(6);
+    for kernels in every_path() {
+        for (rows, count, len, width) in [
+            (1, 1, 1, 1),
+            (1, 97, 4000, 7),
+            (2, 96, 999, 24),
+            (3, 5, 20_000, 185),
+            (9, 100, 700, 117),
+            (65, 3, 3100, 9),
+        ] {
+            let terms: Vec<_> = (0..count).map(|_| random_bytes(&mut rng, len)).collect();
+            check_table(&kernels, &terms, &random_bytes(&mut rng, rows * count * width), width);
+        }
+    }
+}
+
+#[test]
+fn tables_at_the_most_terms_and_primes() {
+    for kernels in every_path() {
+        // Half of the largest prime is its largest residue.
+        let half = ((1u32 << 20) - 5).to_le_bytes();
+        let (terms, row) = (vec![half.to_vec(); MAX_TERMS], half.repeat(MAX_TERMS));
+        check_table(&kernels, &terms, &row, 4);
+        check_table(&kernels, &terms, &row.repeat(3), 4);
+        assert!(kernels.table_layout(MAX_TERMS + 1, 1, 4).is_none());
+        // The largest sums, for the widest multipliers beside short blocks and beside long ones.
+        for words in [1, 24 * 50] {
+            let fits = |&width: &usize| kernels.table_layout(7, words, width).is_some();
+            let widest = (1..1000).take_while(fits).last().unwrap();
+            assert!((185..999).contains(&widest));
+            for width in widest - 8..=widest {
+                let terms = vec![vec![0xff; 8 * words]; 7];
+                check_table(&kernels, &terms, &vec![0xff; 7 * width], width);
+            }
+        }
+    }
+}
+
+#[test]
 fn the_key_stream_is_the_same_however_it_is_cut() {
     let (stream, mut whole) =
         (Seeded::new(&every_path()[0], [0; 16], 64 * 300 + 5, 0), vec![1; 320]);
@@ -133,7 +221,7 @@ fn residues_at_the_widest_moduli() {
     let mut rng = Rng::with_seed(4);
     let widest = 1 << MAX_MODULUS_BITS;
     for modulus in [1, 2, 3, widest - 1, widest, rng.u64(widest / 2..widest)] {
-        for len in [0, 1, 8, 1023, 1024, 1025, 5000] {
+        for len in [0, 1, 8, 255, 256, 257, 5000] {
             for number in [vec![0xff; len], random_bytes(&mut rng, len)] {
                 let expected = BigUint::from_bytes_le(&number) % modulus;
                 assert_eq!(BigUint::from(residue(&number, modulus)), expected);
@@ -263,6 +351,11 @@ fn cancelled_work_stops() {
         assert_eq!(kernels.products(vec![task], &control), Err(Error::Cancelled));
         let multipliers = Multipliers { bytes: &[1], count: 1, width: 1 };
         let result = kernels.sums(&vec![vec![1]], multipliers, &mut [&mut out], &control, 1);
+        assert_eq!(result, Err(Error::Cancelled));
+        let (terms, layout) = (vec![[1]], kernels.table_layout(1, 1, 1).unwrap());
+        assert_eq!(kernels.table(&terms, layout, &control).err(), Some(Error::Cancelled));
+        let table = kernels.table(&terms, layout, &Control::default()).unwrap();
+        let result = kernels.table_sums(&table, multipliers, &mut [&mut out], &control, 1);
         assert_eq!(result, Err(Error::Cancelled));
     }
 }

@@ -18,16 +18,16 @@ pub fn read_blocks<V: Register>(stride: usize, words: &[u64], points: &mut [Poin
         let low = read_square::<V>(stride, &words[step * V::LANES..]);
         let high = read_square::<V>(stride, &words[step * V::LANES + half..]);
         for (i, points) in points.chunks_exact_mut(DIGITS_PER_WORD).enumerate() {
-            let (re, im) = (centred(low.as_ref()[i]), centred(high.as_ref()[i]));
+            let (re, im) = (low.as_ref()[i], high.as_ref()[i]);
             for k in 0..DIGITS_PER_WORD {
-                points[k] = Complex { re: re[k], im: im[k] };
+                points[k] = Complex { re: digit(re, k), im: digit(im, k) };
             }
         }
     }
 }
 
 #[inline(always)]
-fn read_square<V: Register>(stride: usize, words: &[u64]) -> V::Square {
+pub fn read_square<V: Register>(stride: usize, words: &[u64]) -> V::Square {
     let mut rows = V::Square::zeroed();
     for (lane, row) in rows.as_mut().iter_mut().enumerate() {
         *row = V::load_bits(&words[lane * stride..]);
@@ -36,11 +36,13 @@ fn read_square<V: Register>(stride: usize, words: &[u64]) -> V::Square {
     rows
 }
 
-/// The four digits of a word, each less 2^15.
+/// One of the four digits of a word, less 2^15.
 #[inline(always)]
-fn centred<V: Register>(word: V) -> [V; DIGITS_PER_WORD] {
-    let top = word.shift_right(48);
-    [field(word, 0), field(word, 16), field(word, 32), field(top, 0)]
+pub fn digit<V: Register>(word: V, place: usize) -> V {
+    match place {
+        3 => field(word.shift_right(48), 0),
+        _ => field(word, (place * DIGIT_BITS) as u32),
+    }
 }
 
 /// The digit at bit `at`, less 2^15. It stays in place, under an exponent that makes it units.

@@ -2,6 +2,7 @@
 
 use ciphermill_runtime::simd::MAX_LANES;
 
+use super::{STREAMED_ROWS, stream};
 use crate::{fft, rounding};
 
 pub const DIGIT_BITS: usize = 16;
@@ -37,6 +38,7 @@ impl Layout {
         };
         fft::sizes(6, 14)
             .filter(|points| points.is_multiple_of(DIGITS_PER_WORD * MAX_LANES))
+            .filter(|points| rows > STREAMED_ROWS || stream::SIZES.contains(points))
             .filter_map(with_points)
             .filter(|layout| layout.block_words() > overlap)
             .min_by_key(|layout| layout.cost(words, rows, lanes) as u64)

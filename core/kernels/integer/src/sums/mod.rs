@@ -3,7 +3,8 @@
 //! Terms are cut into overlapping blocks, a vector's worth of which is a *group*. Each block is
 //! transformed once for all rows. Products are summed in the frequency domain over a *chunk* of
 //! terms, as many as the rounding bound allows, and each row is transformed back once a chunk.
-//! A task is one chunk over one *tile* of groups. Narrow and sparse multipliers need no transform.
+//! A task is one chunk over one *tile* of groups. Narrow and sparse multipliers need no transform,
+//! and nor do large batches, which go to [`crate::table`].
 
 mod cipher;
 mod digits;
@@ -28,12 +29,13 @@ use crate::ahead::Ahead;
 use crate::carry::ripple;
 use crate::complex::Point;
 use crate::fft::Fft;
+use crate::table::batch;
 use crate::{Error, Kernels, on_path};
 
 /// Up to this many rows keep their sums in the cache while the terms stream past.
 const STREAMED_ROWS: usize = 2;
 /// Rows that share one pass over the terms. This bounds the scratch memory.
-const PASS_ROWS: usize = 64;
+pub(crate) const PASS_ROWS: usize = 64;
 /// Chunks run side by side while their multipliers' spectra fit in this much memory.
 const SPECTRA_BYTES: usize = 128 << 20;
 
@@ -46,7 +48,7 @@ pub struct Multipliers<'a> {
 }
 
 impl<'a> Multipliers<'a> {
-    fn rows(self) -> usize {
+    pub(crate) fn rows(self) -> usize {
         self.bytes.len() / (self.count * self.width)
     }
 
@@ -88,16 +90,32 @@ impl Kernels {
             let multipliers = Multipliers { bytes, ..multipliers };
             self.pool.install(|| {
                 on_path!(self, V => {
-                    Sum::<V>::new(self, terms, multipliers, outs[0].len(), control).run(outs, units)
+                    self.dense_sums::<V>(terms, multipliers, outs, (control, units))
                 })
             })?;
         }
         Ok(())
     }
+
+    fn dense_sums<V: Register>(
+        &self,
+        terms: &dyn Terms,
+        multipliers: Multipliers,
+        outs: &mut [&mut [u64]],
+        (control, units): (&Control, usize),
+    ) -> Result<(), Error> {
+        let words = outs[0].len();
+        match batch::layout(multipliers, words, V::LANES) {
+            Some(layout) => {
+                batch::sums::<V>(self, (terms, layout), multipliers, outs, (control, units))
+            }
+            None => Sum::<V>::new(self, terms, multipliers, words, control).run(outs, units),
+        }
+    }
 }
 
 /// Part `index` of 0..total, cut into nearly equal parts.
-fn share(index: usize, parts: usize, total: usize) -> Range<usize> {
+pub(crate) fn share(index: usize, parts: usize, total: usize) -> Range<usize> {
     let cut = |index: usize| (index as u64 * total as u64 / parts as u64) as usize;
     cut(index)..cut(index + 1)
 }
@@ -219,6 +237,13 @@ impl<'a, V: Register> Sum<'a, V> {
         out: &mut [Point<V>],
         ahead: &mut Ahead,
     ) {
+        self.read_term(term, group, words);
+        vectorized!(V, digits::read_blocks(self.layout.stride(), words, out));
+        self.fft.forward(out, ahead);
+    }
+
+    /// The words of one group of a term's blocks.
+    fn read_term(&self, term: usize, group: usize, words: &mut [u64]) {
         let (start, overlap) = (group * self.group_words(), self.layout.overlap);
         // The lowest blocks begin below the term's first word.
         let (below, within) = words.split_at_mut(overlap.saturating_sub(start));
@@ -226,8 +251,6 @@ impl<'a, V: Register> Sum<'a, V> {
         let length = self.group_words() + overlap - below.len();
         let within = &mut within[..length];
         self.terms.fill(term, start.saturating_sub(overlap), within);
-        vectorized!(V, digits::read_blocks(self.layout.stride(), words, out));
-        self.fft.forward(out, ahead);
     }
 
     /// The spectra of these multipliers, one to a lane. Other lanes are zero.

@@ -11,11 +11,14 @@ pub trait Terms: Sync {
     fn fill(&self, term: usize, start: usize, out: &mut [u64]);
 }
 
-/// Terms held in memory.
-impl Terms for Vec<Vec<u64>> {
+/// Terms held in memory, as bytes.
+impl<T: AsRef<[u8]> + Sync> Terms for Vec<T> {
     fn fill(&self, term: usize, start: usize, out: &mut [u64]) {
-        let words = self[term].iter().skip(start).chain(std::iter::repeat(&0));
-        out.iter_mut().zip(words).for_each(|(out, word)| *out = *word);
+        let bytes = self[term].as_ref().get(8 * start..).unwrap_or_default();
+        let out: &mut [u8] = bytemuck::cast_slice_mut(out);
+        let (within, beyond) = out.split_at_mut(bytes.len().min(out.len()));
+        within.copy_from_slice(&bytes[..within.len()]);
+        beyond.fill(0);
     }
 }
 
