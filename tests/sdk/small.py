@@ -36,6 +36,7 @@ class Small:
     def __init__(self, where, scheme, keys=None):
         self.scheme, self.keys = scheme, keys or new_keys(scheme, rotations="all")
         self.session = getattr(where, scheme)(self.keys)
+        self.where = where
         self.random = np.random.default_rng(0)
 
     def values(self, *shape):

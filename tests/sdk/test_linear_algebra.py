@@ -170,7 +170,7 @@ def test_a_result_keeps_its_shape_when_it_goes_in_again(fv):
         ("v @ np.ones((6, 0), int)", "holds no values"),
         ("v * np.ones((6, 1), int)", "flat list"),
         ("v * plain(np.ones((2, 3), int))", "a vector with a matrix"),
-        ("a * plain([1, 2, 3])", "broadcasting a plaintext's handle"),
+        ("a * plain(range(64))", "broadcasting a plaintext that fills"),
         ("a + [1, 2]", "do not broadcast"),
         ("a @ a", "do not line up"),
         ("v.conv2d([[1]])", "reshape"),
@@ -228,12 +228,27 @@ def test_a_product_with_a_matrix_takes_one_level_and_a_run_of_slots_none(ckks):
         ckks.session.evaluate(handle @ w @ w)
 
 
+@pytest.mark.parametrize("size", [1e-2, 1, 1e3])
+def test_the_estimated_precision_follows_the_weights(ckks, size):
+    x, w, kernel = ckks.values(36), ckks.values(36, 20) * size, ckks.values(2, 3, 3) * size
+    image, one = x.reshape(1, 1, 6, 6), (1, 1)
+    for handle, expected in [
+        (ckks.handle(x) @ w, x @ w),
+        (
+            ckks.handle(image[0, 0]).conv2d(kernel),
+            convolved(image, kernel[:, None], one, (0, 0))[0],
+        ),
+    ]:
+        error = np.abs(ckks.decrypt(ckks.session.evaluate(handle)) - expected).max()
+        assert 0 < -math.log2(error) - ckks.where.last_job.metrics.precision_bits < 7
+
+
 def test_a_matrix_is_encoded_once(ckks, monkeypatch):
     from ciphermill_core.ckks import encoding
 
-    x, w, encode, calls = ckks.values(9), ckks.values(9, 7), encoding.encode, []
+    x, w, encode, calls = ckks.values(9), ckks.values(9, 7), encoding.nearest, []
     handles = [ckks.handle(x) for _ in range(2)]
-    monkeypatch.setattr(encoding, "encode", lambda *given: calls.append(1) or encode(*given))
+    monkeypatch.setattr(encoding, "nearest", lambda *given: calls.append(1) or encode(*given))
     ckks.check(handles[0] @ w, x @ w)
     first = len(calls)
     ckks.check(handles[1] @ w.copy(), x @ w)

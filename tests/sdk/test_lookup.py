@@ -1,5 +1,7 @@
 """Query expansion, small results, and stored values that a later program opens."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import seal
@@ -7,6 +9,7 @@ import tenseal
 
 import ciphermill
 from ciphermill import InvalidInputError, NotFoundError
+from ciphermill._rlwe.terms import walk
 from tests.sdk.small import SCHEMES, SLOTS, Small, T, new_keys
 from tests.support.seal import session as seal_session
 
@@ -104,6 +107,23 @@ def test_scalars_of_different_levels_are_packed_into_one_ciphertext(local, schem
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
+def test_short_sums_share_their_rotations_only_where_zeros_follow_their_values(local, scheme):
+    small = Small(local, scheme)
+    columns = small.values(5, 7)
+    given = [small.keys.encrypt(column) for column in columns]
+    x, (a, b, *_) = list(map(small.session.input, given)), columns
+    sums = [*(each.sum() for each in x), *(u @ v for u in x for v in x)]
+    packed = np.concatenate(sums)
+    small.check(packed, [*columns.sum(1), *(columns @ columns.T).flat])
+    assert sum(getattr(term, "op", "") == "sum_slots" for term in walk(packed._chunks)) <= 9
+
+    shorter = [small.session.input(given[0], 5), small.session.input(replace(given[0], length=5))]
+    others = [x[0] + 1, x[0] - 2 * x[1], x[0] * b + b, x[0] * (x[1] + 1), x[0][:5], *shorter]
+    expected = [a + 1, a - 2 * b, a * b + b, a * (b + 1), *[a[:5]] * 3]
+    small.check(np.concatenate([each.sum() for each in others * 2]), list(map(sum, expected * 2)))
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
 def test_a_later_program_opens_a_stored_model_and_values_by_their_ids(url, scheme):
     first = Small(ciphermill.Client(url), scheme)
     x, w, bias = first.values(3, 30), first.values(30, 4), first.values(4)
@@ -115,6 +135,7 @@ def test_a_later_program_opens_a_stored_model_and_values_by_their_ids(url, schem
         data, weights, addend = later.session.open_many(ids)
         assert [each.id for each in (data, weights, addend)] == ids
         later.check(data[1] @ weights + addend, x[1] @ w + bias)
+        later.check(data @ weights + addend, x @ w + bias)
         assert client.info(ids[1]).kind == "array"
         later.check(data @ later.session.open(client.info(ids[1])), x @ w)
         client.delete(*ids)

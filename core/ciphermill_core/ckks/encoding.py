@@ -32,13 +32,24 @@ def padded(values: Sequence[complex] | Slots, params: RlweParams) -> Slots:
 
 
 def encode(slots: Slots, level: int, params: RlweParams) -> Words:
-    """The nearest polynomial, as coefficients of shape (level, n)."""
+    """The nearest polynomial, as residues of shape (level, n)."""
+    return residues(nearest(slots, level, params), params.primes[:level])
+
+
+def nearest(slots: Slots, level: int, params: RlweParams) -> NDArray[np.float64]:
+    """The nearest polynomial's coefficients.
+
+    Where x^(n/2) is i, it is a complex polynomial of half the degree. Those are the points of the
+    even slots, and the conjugates of the others'.
+    """
     check_fits(float(np.abs(slots).max()), level, params)
-    n, (positions, twist) = params.n, _tables(params.n)
-    values = np.empty(n, np.complex128)
-    values[positions], values[n - 1 - positions] = slots, slots.conj()
-    coefficients = (np.fft.fft(values) * twist.conj()).real / n
-    return _residues(np.rint(coefficients), params.primes[:level])
+    order, untwist = _half_tables(params.n)
+    values = slots.astype(np.complex128)
+    values.imag[1::2] *= -1
+    halves = np.fft.fft(values[order])
+    halves *= untwist
+    coefficients: NDArray[np.float64] = np.rint(np.concatenate([halves.real, halves.imag]))
+    return coefficients
 
 
 def decode(coefficients: NDArray[np.float64]) -> Slots:
@@ -80,12 +91,12 @@ def power_of_two(number: float) -> str:
     return f"2^{math.log2(number):.4g}"
 
 
-def _residues(integers: NDArray[np.float64], primes: Sequence[int]) -> Words:
+def residues(integers: NDArray[np.float64], primes: Sequence[int]) -> Words:
     q, high = modular.column(primes), np.rint(integers / _LIMB)
     low = modular.from_signed((integers - high * _LIMB).astype(np.int64), q)
     if not high.any():
         return low
-    shifted = modular.multiply(_residues(high, primes), modular.column([int(_LIMB)]), q)
+    shifted = modular.multiply(residues(high, primes), modular.column([int(_LIMB)]), q)
     return modular.add(shifted, low, q)
 
 
@@ -94,3 +105,11 @@ def _tables(n: int) -> tuple[NDArray[np.intp], Slots]:
     """Which odd power of ζ each slot is at, and ζ^i for each coefficient."""
     positions = ntt.powers(3, n // 2, 2 * n).astype(np.intp) // 2
     return positions, np.exp(1j * np.pi / n * np.arange(n))
+
+
+@cache
+def _half_tables(n: int) -> tuple[NDArray[np.intp], Slots]:
+    """The slot that gives the value at each ζ^(4j + 1), and ζ^−i / (n/2) for each coefficient."""
+    positions, twist = _tables(n)
+    order = np.argsort(np.where(positions % 2, n - 1 - positions, positions))
+    return order, twist[: n // 2].conj() / (n // 2)

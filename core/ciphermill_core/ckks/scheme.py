@@ -16,6 +16,9 @@ from ciphermill_core.rlwe.noise import Noise
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.rlwe.scheme import Ciphertext, Factor, NttScheme, Plaintext
 
+# Coefficients that are small enough go to the engine as they are, centred modulo this.
+_WORD_MODULUS = 1 << 60
+
 
 class CkksScheme(NttScheme):
     """Plaintexts are words in NTT form of shape (level, n), or `Slots`. A budget is a precision."""
@@ -80,7 +83,12 @@ class CkksScheme(NttScheme):
     def _load_plain(self, plain: Plaintext, level: int) -> Value:
         if plain.ndim == 2:
             return self.engine.load(plain[None, :level])
-        return self.engine.load_coefficients(encoding.encode(plain, level, self.params)[None])
+        coefficients = encoding.nearest(plain, level, self.params)
+        if np.abs(coefficients).max() < _WORD_MODULUS // 2:
+            words = coefficients.astype(np.int64).view(np.uint64) & np.uint64(_WORD_MODULUS - 1)
+            return self.engine.load_factor(words, _WORD_MODULUS, level)
+        residues = encoding.residues(coefficients, self.params.primes[:level])
+        return self.engine.load_coefficients(residues[None])
 
     def _slots(self, plain: Plaintext) -> Slots:
         if plain.ndim == 1:

@@ -1,10 +1,13 @@
 """FV over a ring engine. Every operation gives its result with an estimate of its noise."""
 
-from ciphermill_core.backends.ring_engine import AnyRingEngine, Handle
+import numpy as np
+
+from ciphermill_core.backends.ring_engine import AnyRingEngine, Handle, HostRingEngine
 from ciphermill_core.buffers import Words
 from ciphermill_core.control import Control
 from ciphermill_core.fv import plaintexts
 from ciphermill_core.fv.noise import NoiseModel
+from ciphermill_core.ring import linear
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.rlwe.plaintexts import coefficients
 from ciphermill_core.rlwe.scheme import Ciphertext, Factor, Products, Scheme
@@ -49,6 +52,14 @@ class FvScheme(Scheme):
             noises = [model.product(a.noise, b.noise, value.level) for a, b in terms]
             results.append(Ciphertext(value, model.total([*noises, last])))
         return results
+
+    def shift(self, a: Ciphertext, steps: int) -> Ciphertext | None:
+        if not isinstance(self.engine, HostRingEngine):
+            return None
+        words = self.engine.store(a.value)
+        wrapped = linear.negate(words[..., :steps], self.params)
+        shifted = np.concatenate([words[..., steps:], wrapped], axis=-1)
+        return Ciphertext(self.engine.load(shifted), a.noise)
 
     def switch_down(self, a: Ciphertext, level: int) -> Ciphertext:
         noise = self._model.switched(a.noise, level, a.value.parts)

@@ -134,6 +134,10 @@ class Scheme(ABC):
         )
         return list(map(Ciphertext, values, noises))
 
+    def shift(self, a: Ciphertext, steps: int) -> Ciphertext | None:
+        """The product with x^−steps, if there is a quicker way to it than `dot`."""
+        return None
+
     def add(self, a: Ciphertext, b: Ciphertext) -> Ciphertext:
         noise = self._model.total([a.noise, b.noise])
         return Ciphertext(self.engine.add(a.value, b.value), noise)

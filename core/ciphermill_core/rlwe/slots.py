@@ -4,7 +4,7 @@ The values here are integers modulo t. CKKS has an encoding of its own.
 """
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import gmpy2
@@ -17,6 +17,8 @@ from ciphermill_core.ring import ntt
 from ciphermill_core.rlwe import binary_slots, transforms
 from ciphermill_core.rlwe.params import RlweParams
 
+_is_prime = lru_cache(maxsize=64)(gmpy2.is_prime)
+
 
 def count(params: RlweParams) -> int:
     """The number of slots, or 0 if t allows no batching."""
@@ -24,7 +26,7 @@ def count(params: RlweParams) -> int:
         return params.n // 2
     if not params.negacyclic:
         return binary_slots.count(params.m)
-    return params.n if params.t % params.m == 1 and gmpy2.is_prime(params.t) else 0
+    return params.n if params.t % params.m == 1 and _is_prime(params.t) else 0
 
 
 def require(params: RlweParams, values: int = 0) -> int:

@@ -12,7 +12,7 @@ from ciphermill._errors import InvalidInputError, NotFoundError, from_job, probl
 from ciphermill._executor import Executor, Given, Key, Operands, Request, Results
 from ciphermill._flows import Flow, T, finished
 from ciphermill._local.checking import Checker
-from ciphermill._local.objects import Objects
+from ciphermill._local.objects import Objects, Own
 from ciphermill._local.records import Record
 from ciphermill._local.repeating import Repeatable
 from ciphermill._local.waiting import interruptibly
@@ -242,7 +242,7 @@ class InProcess(Executor):
 
 
 def _in_memory(data: Buffer, kind: str | None, budget: float | None) -> InMemory:
-    return InMemory(data, summarize(data, kind).with_budget(budget))
+    return Own(data, summarize(data, kind).with_budget(budget))
 
 
 def _is_short(estimate: Estimate, names: Sequence[BackendName]) -> bool:

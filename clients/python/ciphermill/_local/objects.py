@@ -1,11 +1,24 @@
 """The objects that `Local` keeps in place of a service's store."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from functools import cached_property
 from weakref import WeakValueDictionary
+
+from xxhash import xxh3_128_digest
 
 from ciphermill._errors import NotFoundError
 from ciphermill_core.evaluator.inputs import InMemory
+
+_SEED = secrets.randbits(64)
+
+
+class Own(InMemory):
+    """The caller's own operand. SHA-256 would take longer over a large key than loading it does."""
+
+    @cached_property
+    def identity(self) -> Hashable:
+        return self.size, xxh3_128_digest(self.data, _SEED)
 
 
 class _HoldingId(str):

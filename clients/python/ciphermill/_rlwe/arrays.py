@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ciphermill._errors import InvalidInputError
-from ciphermill._rlwe import ids, values
+from ciphermill._rlwe import ids, sums, values
 from ciphermill._rlwe.keys import Ciphertext
 from ciphermill._rlwe.maps import Packed
 from ciphermill._rlwe.numpy_calls import refuse
@@ -84,8 +84,8 @@ class Encrypted(Vector):
         for chunk, length in zip(self._chunks, self._lengths, strict=True):
             by_length.setdefault(length, []).append(chunk)
         self._require_slots()
-        sums = [Term("sum_slots", (total(c),), {"length": n}) for n, c in by_length.items()]
-        return replace(self, _chunks=(total(sums),), _lengths=(1,), _shape=None)
+        each = [sums.sum_slots(total(c), n, self._params) for n, c in by_length.items()]
+        return replace(self, _chunks=(total(each),), _lengths=(1,), _shape=None)
 
     def mean(self, axis: int | None = None) -> "Encrypted":
         """Under CKKS, the mean along `axis`, or of all the values."""
@@ -184,7 +184,9 @@ class Encrypted(Vector):
             return self._unpacked(self._packed().times(self._array_leaf(other), on_the_left))
         if self._shape:
             if isinstance(other, Plaintext):
-                refuse("an array @ an encoded vector", "give a list, or a matrix's handle")
+                check_together(self, other)
+                if (other := other._values) is None:
+                    refuse("an array @ an encoded vector", "give a list, or a matrix's handle")
             axis, vector = len(self._shape) - 1 - on_the_left, self._array(other)
             product = self._product(vector[None] if on_the_left else vector[:, None], on_the_left)
             return product.reshape(self._shape[:axis] + self._shape[axis + 1 :])
@@ -209,9 +211,13 @@ class Encrypted(Vector):
     def _broadcast(self, op: str, other: Any) -> "Encrypted":
         """Slot by slot, where one operand has several axes."""
         if isinstance(other, Plaintext):
+            check_together(self, other)
+            if other._values is not None and other._values.shape != self.shape:
+                other = other._values
+        if isinstance(other, Plaintext):
             shape = self.shape if other._constant else other._leaf.shape or (other._length,)
             if shape != self.shape:
-                refuse("broadcasting a plaintext's handle", "give the array itself")
+                refuse("broadcasting a plaintext that fills a ciphertext", "give the array itself")
         elif isinstance(other, Encrypted) or values.dimensions(other):
             other = other if isinstance(other, Encrypted) else self._array(other)
             shape = _broadcast_shape(self.shape, other.shape)

@@ -16,7 +16,7 @@ from ciphermill._rlwe.tensors import EncryptedTensor
 from ciphermill._rlwe.terms import Leaf, Term, array_leaf, plain_leaf, split_length, walk
 from ciphermill._rlwe.vectors import Plaintext, check_together
 from ciphermill_core.buffers import Buffer
-from ciphermill_core.rlwe import arrays, checks, formats, slots
+from ciphermill_core.rlwe import arrays, checks, formats, plaintexts, slots
 from ciphermill_core.rlwe.circuit.lowering import NEEDS_GALOIS_KEYS
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.uploads import summarize
@@ -32,6 +32,9 @@ def encrypted(value: Any, length: int | None, params: RlweParams) -> Encrypted:
         leaves = tuple(map(Leaf, ["ciphertext"] * len(budgets), operand.chunks, budgets))
     else:
         leaves = tuple([Leaf("ciphertext", chunk) for chunk in operand.chunks])
+    if isinstance(value, Ciphertext) and value._padded:
+        used = value.length - _slot_count(params) * (len(leaves) - 1)
+        leaves = (*leaves[:-1], replace(leaves[-1], used=used))
     if isinstance(value, Ciphertext) and value._coefficients:
         if length is not None:
             raise InvalidInputError("invalid-request", "`length` counts slots, not coefficients")
@@ -70,11 +73,11 @@ def plaintext(value: Any, params: RlweParams, coefficients: bool = False) -> Pla
         if coefficients:
             return _polynomial(value, params)
         if values.dimensions(value) > 1:
-            return _array(array_leaf(values.array(value, params)), params)
+            return _array(values.array(value, params), params)
         plain = values.numbers(value, params)
         leaf = plain_leaf(params, plain)
         if len(plain) < slots.count(params):
-            return Plaintext(leaf, params, len(plain))
+            return Plaintext(leaf, params, len(plain), _values=np.array(plain))
         return Plaintext(leaf, params, None, len(set(plain)) == 1, not any(plain[1:]))
     leaf = Leaf("plaintext", libraries.blob(value))
     if isinstance(leaf.data, Buffer) and arrays.is_array(leaf.data):
@@ -118,9 +121,24 @@ def opened(
     )
 
 
-def _array(leaf: Leaf, params: RlweParams) -> Plaintext:
-    length = math.prod(leaf.shape)
-    return Plaintext(leaf, params, None if length == slots.count(params) else length)
+def is_short(plain: Plaintext) -> bool:
+    """Whether it fills less than a ciphertext, so that it may have to be repeated."""
+    return plain._length is not None and plain._length < slots.count(plain._params)
+
+
+def with_values(plain: Plaintext, data: Buffer) -> Plaintext:
+    """A short plaintext that was opened, with the values in its object."""
+    params = plain._params
+    if plain._leaf.kind == "array":
+        return replace(plain, _values=arrays.view(data))
+    words = plaintexts.coefficients(formats.load_plaintext(data, params), params)
+    return replace(plain, _values=slots.decode(params, words)[: plain._length])
+
+
+def _array(found: arrays.Array, params: RlweParams) -> Plaintext:
+    length = None if found.size == slots.count(params) else found.size
+    plain = Plaintext(array_leaf(found), params, length)
+    return replace(plain, _values=found) if is_short(plain) else plain
 
 
 def _polynomial(given: Any, params: RlweParams) -> Plaintext:

@@ -52,6 +52,8 @@ class Ciphertext:
     _shape: tuple[int, ...] | None = field(default=None, repr=False, compare=False)
     # Whether the values are a polynomial's coefficients, and not in slots.
     _coefficients: bool = field(default=False, repr=False, compare=False)
+    # Whether the slots past the values hold zero. A changed copy does not inherit this.
+    _padded: bool = field(default=False, init=False, repr=False, compare=False)
 
     def __bytes__(self) -> bytes:
         """The one ciphertext, as a file holds it."""
@@ -204,7 +206,9 @@ class Keys:
         size = slots.require(self._params)
         starts = range(0, max(len(values), 1), size)
         chunks = (b"".join(encrypt(values[start : start + size])) for start in starts)
-        return Ciphertext(tuple(chunks), len(values), self._tag)
+        ciphertext = Ciphertext(tuple(chunks), len(values), self._tag)
+        object.__setattr__(ciphertext, "_padded", True)
+        return ciphertext
 
     def _chunks(self, ciphertext: Ciphertext | Source) -> Iterator[tuple[Words, float]]:
         """Each ciphertext's words and scale."""

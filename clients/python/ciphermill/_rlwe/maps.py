@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ciphermill._errors import InvalidInputError, translated
+from ciphermill._rlwe import sums
 from ciphermill._rlwe.terms import Chunk, Leaf, Term
 from ciphermill._rlwe.values import whole_number
 from ciphermill_core.rlwe import slots
@@ -42,8 +43,9 @@ class Packed(NamedTuple):
         size, flat = slots.require(self.params), positions.ravel()
         copies = self.copies and 1 < flat.size < size
         if copies or (chunks := self._run_of_slots(flat, size)) is None:
+            operand, flat = sums.side_by_side(self.chunks, flat, size, self.params)
             parts = (flat[start : start + size] for start in range(0, flat.size, size))
-            chunks = [self._scatter(part, size, copies) for part in parts]
+            chunks = [_scatter(operand, part, size, copies) for part in parts]
         return self._replace(chunks=chunks, shape=positions.shape)
 
     def _run_of_slots(self, positions: Indices, size: int) -> Sequence[Chunk] | None:
@@ -58,12 +60,6 @@ class Packed(NamedTuple):
         chunk = self.chunks[first] if slot < row else Term("rotate_columns", (self.chunks[first],))
         rotate = "rotate_rows" if self.params.t else "rotate_vector"
         return [Term(rotate, (chunk,), {"steps": slot % row})]
-
-    def _scatter(self, positions: Indices, size: int, copies: bool) -> Term:
-        used, places = np.unique(positions // size, return_inverse=True)
-        options = {"sources": (places * size + positions % size).tolist()}
-        args = tuple(self.chunks[index] for index in used.tolist())
-        return Term("scatter", args, options | ({"copies": True} if copies else {}))
 
     def _mapped(self, op: str, args: tuple[Chunk, ...], shape: Shape, **options: Any) -> "Packed":
         with translated():
@@ -102,6 +98,13 @@ def options_of(
         if term.op not in (*MAPS, "sum_slots") and (term in seen or term.op in MOVES_SLOTS):
             seen.update(term.ciphertexts)
     return options
+
+
+def _scatter(chunks: Sequence[Chunk], positions: Indices, size: int, copies: bool) -> Term:
+    used, places = np.unique(positions // size, return_inverse=True)
+    options = {"sources": (places * size + positions % size).tolist()}
+    args = tuple(chunks[index] for index in used.tolist())
+    return Term("scatter", args, options | ({"copies": True} if copies else {}))
 
 
 def _pair(given: Any, name: str) -> Shape:

@@ -149,7 +149,10 @@ def _open(session: _Session, id: str | StoredObject) -> Flow[Any]:
             fields["shape"] = arrays.view((yield from session._where._fetch(objects))[0]).shape
         facts = ids.Facts(**fields)
     with translated():
-        return handles.opened(objects, facts, params, session._context)
+        handle = handles.opened(objects, facts, params, session._context)
+        if isinstance(handle, Plaintext) and handles.is_short(handle):
+            return handles.with_values(handle, (yield from session._where._fetch(objects))[0])
+    return handle
 
 
 def _open_many(session: _Session, ids: Iterable[str | StoredObject]) -> Flow[list[Any]]:
@@ -288,7 +291,13 @@ def _job(
     )
     operands = Operands()
     leaves = [node for node in nodes if isinstance(node, Leaf)]
-    ids = {leaf: operands.add(leaf.data, leaf.kind, leaf.budget) for leaf in leaves}
+    # A leaf's text is always an id, and never a path.
+    ids = {
+        leaf: leaf.data
+        if isinstance(leaf.data, str)
+        else operands.add(leaf.data, leaf.kind, leaf.budget)
+        for leaf in leaves
+    }
     if pairs:
         request["pairs"] = [[ids[a], ids[b]] for a, b in pairs]
     else:

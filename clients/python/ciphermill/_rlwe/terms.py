@@ -1,7 +1,7 @@
 """What handles are made of: a circuit's inputs, and its steps on single ciphertexts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, TypeAlias
 
@@ -18,13 +18,14 @@ class Leaf:
     """An input of a circuit: `kind` is "ciphertext", "plaintext" or "array".
 
     `budget` is the noise estimate of a ciphertext that an earlier call returned, and `shape` is
-    an array's.
+    an array's. If all but the first slots are known to hold zero, `used` counts those.
     """
 
     kind: str
     data: Blob = field(repr=False)
     budget: float | None = None
     shape: tuple[int, ...] = ()
+    used: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +55,9 @@ def plain_leaf(params: RlweParams, plain: Sequence[Any]) -> Leaf:
     """Values for the first slots. Under CKKS only the job knows the scale to encode them at."""
     if params.scheme == "ckks":
         slots.require(params, len(plain))
-        return array_leaf(np.array(plain or [0.0]))
-    return Leaf("plaintext", b"".join(formats.save_plaintext(slots.encode(params, plain), params)))
+        return replace(array_leaf(np.array(plain or [0.0])), used=len(plain))
+    data = b"".join(formats.save_plaintext(slots.encode(params, plain), params))
+    return Leaf("plaintext", data, used=len(plain))
 
 
 def array_leaf(values: arrays.Array) -> Leaf:

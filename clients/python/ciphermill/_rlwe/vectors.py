@@ -15,6 +15,7 @@ from ciphermill._rlwe.libraries import Origin
 from ciphermill._rlwe.numpy_calls import refuse
 from ciphermill._rlwe.terms import Leaf, Term, plain_leaf, split_length
 from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe.arrays import Array
 from ciphermill_core.rlwe.params import RlweParams
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ class Plaintext:
     _constant: bool = False
     _first_slot_only: bool = False
     _coefficients: bool = False
+    # The values, if they fill less than a ciphertext, for where they must be broadcast.
+    _values: Array | None = field(default=None, repr=False)
 
     @property
     def id(self) -> str:

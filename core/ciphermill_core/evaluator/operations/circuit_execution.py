@@ -16,6 +16,7 @@ from ciphermill_core.rlwe.arrays import Array
 from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Lasting, Node
 from ciphermill_core.rlwe.circuit.run import load_factor, run_plan
 from ciphermill_core.rlwe.linear.diagonals import Diagonal
+from ciphermill_core.rlwe.linear.maps import LinearMap
 from ciphermill_core.rlwe.params import RlweParams
 from ciphermill_core.rlwe.plain_range import range_warning
 from ciphermill_core.rlwe.scheme import Ciphertext, Factor, Plaintext, Scheme
@@ -46,6 +47,7 @@ class Execution:
         self._scheme = scheme_for(run, params)
         self._compression, self._shrink = compression, shrink
         self._arrays: dict[str, Array] = {}
+        self._norms: dict[tuple[str | None, LinearMap], float] = {}
         self._ids: Mapping[str, str] = {}
         self._budgets: list[float] = []
         self._outputs: list[Node] = []
@@ -118,10 +120,16 @@ class Execution:
             self._arrays |= self._parse([object_id], arrays.load)
         return self._arrays[object_id]
 
+    def norm(self, name: str | None, linear_map: LinearMap) -> float:
+        if (key := (name, linear_map)) not in self._norms:
+            self._norms[key] = linear_map.largest_norm(None if name is None else self.array(name))
+        return self._norms[key]
+
     def factor(self, plain: Lasting, level: int, times: complex | None) -> Factor:
+        rest: Hashable
         name, rest = (plain, None) if isinstance(plain, str) else (None, plain)
         if isinstance(plain, Diagonal):
-            name, rest = plain.array, plain._replace(array=None)
+            name, rest = plain.array, plain[1:]
         source = self.owner if name is None else self._inputs.identity(self._ids[name])
         load = partial(load_factor, self._scheme, self, plain, level, times)
         return self._kept((source, "factor", rest, level, times), load)

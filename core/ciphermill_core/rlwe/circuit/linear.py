@@ -24,10 +24,14 @@ def sum_of_diagonals(
     babies = {baby for each in layout.giants.values() for baby in each}
     nodes = {baby: rotated[baby.chunk][baby.element(n)] for baby in babies}
     level = next(iter(nodes.values())).level
+    terms = sum(map(len, layout.giants.values())) * layout.folds * (1 + layout.folds_rows)
     sums: dict[int, Node] = {}
     for giant, its_babies in layout.giants.items():
         dots = [
-            (nodes[baby], factor(nodes[baby], Diagonal(array, part, layout.period, baby, giant)))
+            (
+                nodes[baby],
+                factor(nodes[baby], Diagonal(array, part, layout.period, baby, giant, terms)),
+            )
             for baby in its_babies
         ]
         element = rotations.row_element(n, -giant)

@@ -1,5 +1,6 @@
 """Runs a plan, freeing each value after its last use."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -12,6 +13,7 @@ from ciphermill_core.rlwe.circuit.nodes import CircuitPlan, Lasting, Node, Plain
 from ciphermill_core.rlwe.circuit.schedule import stages
 from ciphermill_core.rlwe.expansion import Monomial
 from ciphermill_core.rlwe.linear.diagonals import Diagonal
+from ciphermill_core.rlwe.linear.maps import LinearMap
 from ciphermill_core.rlwe.scheme import Ciphertext, Factor, NttScheme, Plaintext, Scheme
 
 
@@ -30,6 +32,9 @@ class Operands(Protocol):
 
     def array(self, name: str) -> Array:
         """What `arrays.load` gives."""
+
+    def norm(self, name: str | None, linear_map: LinearMap) -> float:
+        """The map's `largest_norm` with this array."""
 
     def factor(self, plain: Lasting, level: int, times: complex | None) -> Factor:
         """What `load_factor` gives, which may be kept for later."""
@@ -53,6 +58,9 @@ class LoadedOperands:
 
     def array(self, name: str) -> Array:
         return self.arrays[name]
+
+    def norm(self, name: str | None, linear_map: LinearMap) -> float:
+        return linear_map.largest_norm(None if name is None else self.arrays[name])
 
     def factor(self, plain: Lasting, level: int, times: complex | None) -> Factor:
         if (key := (plain, level, times)) not in self._factors:
@@ -113,6 +121,10 @@ def _compute(
             keys = [(node.element, operands.galois_keys[node.element]) for node in batch]
             return scheme.apply_galois_many(args[0], keys, control)
         case "dot":
+            steps = first.plains[0].shift if isinstance(first.plains[0], Monomial) else 0
+            if steps and len(batch) == 1 and (shifted := scheme.shift(args[0], steps)):
+                control.advance()
+                return [shifted]
             rows = [
                 [_factor(scheme, plain, node.level, operands) for plain in node.plains]
                 for node in control.checking(batch)
@@ -145,7 +157,13 @@ def load_factor(
         value = scheme.engine.load_factor(plain.words(level, scheme.params), scheme.params.t, level)
         return Factor(value, -plain.halvings)
     scaled = plain if times is None else Scaled((plain,), times)
-    return scheme.load_factor(_plaintext(scheme, scaled, operands), level)
+    factor = scheme.load_factor(_plaintext(scheme, scaled, operands), level)
+    if isinstance(plain, Diagonal) and scheme.params.scheme == "ckks":
+        # Errors in different slots are independent, so the worst target's grows by the norm of its
+        # weights. Each term that the run adds up takes an equal share of that.
+        norm = operands.norm(plain.array, plain.part.map) * abs(times or 1)
+        return factor._replace(growth=math.log2(max(1.0, norm / math.sqrt(plain.terms))))
+    return factor
 
 
 def _factor(scheme: Scheme, plain: Plain, level: int, operands: Operands) -> Factor:

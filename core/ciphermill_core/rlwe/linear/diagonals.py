@@ -64,28 +64,32 @@ class Baby(NamedTuple):
 
 
 class Diagonal(NamedTuple):
-    """The plaintext that multiplies a baby step. `array` names the input with its weights."""
+    """The plaintext that multiplies a baby step. `array` names the input with its weights.
+
+    `terms` is how many products of a slot go into each slot of the result, zeros included.
+    """
 
     array: str | None
     part: Part
     period: int
     baby: Baby
     giant: int
+    terms: int
 
     def values(self, array: Array | None) -> Array:
         """One for each slot."""
         part, baby, row = self.part, self.baby, self.part.n // 2
-        rows = np.arange(part.slots // row)[:, None]
-        columns = (np.arange(row) - baby.steps) & (row - 1)
-        sources = baby.chunk * part.slots + (rows ^ baby.swap) * row + columns
+        rows, start = np.arange(part.slots // row)[:, None], baby.chunk * part.slots
+        columns = np.arange(min(row, part.map.size - start))
+        sources = start + (rows ^ baby.swap) * row + columns
         landed = columns + (baby.steps + self.giant)
         landed -= landed // self.period * self.period
         targets = landed + rows * (row if part.length > row else 0)
         inside = (sources < part.map.size) & (targets < part.length) & (landed < row)
         weights = part.map.weights(array, sources[inside], targets[inside] + part.start)
-        values = np.zeros(inside.shape, weights.dtype)
-        values[inside] = weights
-        return values.ravel()
+        values = np.zeros(part.slots, weights.dtype)
+        values[(rows * row + ((columns + baby.steps) & (row - 1)))[inside]] = weights
+        return values
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,10 @@ class LinearMap(ABC):
     def weights(self, array: Array | None, sources: Indices, targets: Indices) -> Array:
         """The weight of each source in its target, or zero. `array` is flat."""
 
+    @abstractmethod
+    def largest_norm(self, array: Array | None) -> float:
+        """The most that the squares of one target's weights add up to, and the root of that."""
+
     def outline(self, start: int, stop: int, row: int) -> tuple[Indices, Indices]:
         """Enough of `terms` to show each distance between two rows of so many slots."""
         return self.terms(start, stop)
@@ -112,6 +116,12 @@ class AxisProduct(LinearMap):
         meet = (before == its_before) & (after == its_after)
         return np.where(meet, array[self._position(inner, outer)], 0)
 
+    def largest_norm(self, array: Array | None) -> float:
+        assert array is not None
+        if self.on_the_left:
+            return _largest_row(array.reshape(self.outer, self.inner))
+        return _largest_row(array.reshape(self.inner, self.outer).T)
+
     def _position(self, inner: Indices, outer: Indices) -> Indices:
         return outer * self.inner + inner if self.on_the_left else inner * self.outer + outer
 
@@ -149,6 +159,9 @@ class RepeatedProduct(LinearMap):
         inner, distances = sources % self.period, (targets - sources) % self.period
         meet = (inner < self.product.inner) & (sources == self._source(targets, distances))
         return np.where(meet, self.product.weights(array, inner * meet, targets), 0)
+
+    def largest_norm(self, array: Array | None) -> float:
+        return self.product.largest_norm(array)
 
     def _source(self, targets: Indices, distances: Indices) -> Indices:
         row_starts: Indices = targets % self.slots // self.row * self.row
@@ -220,6 +233,10 @@ class Convolution(LinearMap):
         position = ((output * channels + channel) * height + down) * width + across
         return np.where(meet, array[position * meet], 0)
 
+    def largest_norm(self, array: Array | None) -> float:
+        assert array is not None
+        return _largest_row(array.reshape(self.kernel[0], -1))
+
     def _corners(self, targets: Indices) -> list[Indices]:
         """Each target's image, its output channel, and where its window starts."""
         batch, output, *place = _unravel(targets, self.result_shape)
@@ -257,9 +274,17 @@ class Scatter(LinearMap):
         known, asked = self._pairs, sources.astype(np.int64) * self.length + targets
         return np.searchsorted(known, asked, "right") - np.searchsorted(known, asked)
 
+    def largest_norm(self, array: Array | None) -> float:
+        pairs, weights = np.unique(self._pairs, return_counts=True)
+        return math.sqrt(np.bincount((pairs % self.length).astype(np.intp), weights**2).max())
+
     @cached_property
     def _pairs(self) -> NDArray[np.int64]:
         return np.sort(self.sources.astype(np.int64) * self.length + self.targets)
+
+
+def _largest_row(matrix: Array) -> float:
+    return float(np.hypot.reduce(np.abs(matrix), axis=1).max())
 
 
 def _unravel(positions: Indices, shape: Shape) -> list[Indices]:
