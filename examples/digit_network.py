@@ -11,25 +11,19 @@ import argparse
 
 import digits
 import numpy as np
-import seal
 
 import ciphermill
 
-SCALE = 2.0**26
-
 
 def encrypted_scores(where, images: np.ndarray, model: list[np.ndarray]) -> np.ndarray:
-    parms = seal.EncryptionParameters(seal.scheme_type.ckks)
-    parms.set_poly_modulus_degree(8192)
-    parms.set_coeff_modulus(seal.CoeffModulus.Create(8192, [31, *[26] * 6, 31]))
-    keys = ciphermill.CkksKeys.generate(parms.to_bytes())
+    keys = ciphermill.CkksKeys.generate("ckks-8192", prime_bits=[31, *[26] * 6, 31])
     ckks, scores = where.ckks(keys), []
     # The weights are encoded once, and kept for every image.
     kernels, hidden, output = stored = ckks.store_plain(model[::2])
     bias1, bias2, bias3 = model[1::2]
     try:
         for image in images:
-            x = ckks.input(keys.encrypt(image.ravel(), scale=SCALE)).reshape(28, 28)
+            x = ckks.input(keys.encrypt(image.ravel())).reshape(28, 28)
             x = (x.conv2d(kernels, 3) + bias1).reshape(-1)
             x = (x**2 @ hidden + bias2) ** 2 @ output + bias3
             if not scores:

@@ -6,10 +6,10 @@ import pytest
 from ciphermill_bench.context import Bench
 from ciphermill_bench.measure import measure
 from ciphermill_bench.suites import workloads
-from ciphermill_bench.workloads import lookup, matrix, network, statistics
+from ciphermill_bench.workloads import lookup, matrix, network, new_matrix, statistics
 
 
-@pytest.mark.parametrize("module", [lookup, matrix, network, statistics])
+@pytest.mark.parametrize("module", [lookup, matrix, network, new_matrix, statistics])
 def test_another_questions_answer_is_wrong(module):
     workload, rng = module.WORKLOAD, np.random.default_rng(0)
     question, other = workload.draw(rng), workload.draw(rng)

@@ -157,6 +157,7 @@ def test_jobs_from_json_lines(run, tmp_path):
         ("keygen --scheme cnt --params seal-4096 --out new", "toy"),
         ("keygen --scheme fv --params seal-4096 --out new --galois-elements 2", "not an odd"),
         ("keygen --scheme cnt --params toy --out new --galois-elements 3", "--galois-elements is"),
+        ("keygen --scheme ckks --params ckks-4096 --out new --prime-bits 30,70", "bits, not 70"),
         ("encrypt --keys keys --out c 1.5", "'1.5' is not an integer"),
         ("encrypt --keys keys --out c 5,,7", "value 2 is empty"),
         ("encrypt --keys keys --out c ''", "no values"),

@@ -100,6 +100,32 @@ def test_a_wrong_element_is_named_and_adds_no_key(elements, words):
     assert keys.galois_keys is None
 
 
+@pytest.mark.parametrize("kind", [FvKeys, BgvKeys, CkksKeys])
+def test_primes_of_given_sizes_are_seals(kind):
+    sizes, name = [27, 28, 27, 27], "ckks-4096" if kind is CkksKeys else "seal-4096"
+    keys = kind.generate(name, prime_bits=sizes)
+    parms = seal.EncryptionParameters(seal.scheme_type.none)
+    parms.load_bytes(keys.params)
+    ours, seals = parms.coeff_modulus(), seal.CoeffModulus.Create(N, sizes)
+    assert [prime.value() for prime in ours] == [prime.value() for prime in seals]
+    assert keys.decrypt(keys.encrypt([1, 2])) == pytest.approx([1, 2], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "words"),
+    [
+        ("seal-4096", [], "1 to 64 primes, not 0"),
+        ("seal-4096", [30, 61], "2 to 60 bits, not 61"),
+        ("seal-4096", [30, 12], "only 0 primes of 12 bits"),
+        ("seal-4096", 30, "`prime_bits` must be a list"),
+        ("hepcloud-toy", [30, 30], "the primes are fixed"),
+    ],
+)
+def test_impossible_sizes_of_primes_are_named(name, sizes, words):
+    with pytest.raises(InvalidInputError, match=words):
+        FvKeys.generate(name, prime_bits=sizes)
+
+
 def test_an_array_decrypts_in_its_shape():
     fv, ckks = FvKeys.generate("seal-4096"), CkksKeys.generate("ckks-4096")
     rows = [[1, -2, 3], [4, 5, -6]]

@@ -115,6 +115,13 @@ CASES = [
         [_faster("TenSEAL", 30), _faster("SEAL", 4)],
     ),
     _case(
+        "new_matrix",
+        "ckks-8192",
+        "a new matrix in each call",
+        {"SEAL": "baby steps and giant steps, with the diagonals encoded in the call"},
+        [_faster("SEAL", 1)],
+    ),
+    _case(
         "network",
         _NETWORK_SIZE,
         "network",

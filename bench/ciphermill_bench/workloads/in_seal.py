@@ -12,7 +12,7 @@ from ciphermill_bench.workloads.program import Array
 N = 8192
 
 
-def ckks_parameters(prime_bits: Sequence[int]) -> Any:
+def _ckks_parameters(prime_bits: Sequence[int]) -> Any:
     parms = seal.EncryptionParameters(seal.scheme_type.ckks)
     parms.set_poly_modulus_degree(N)
     parms.set_coeff_modulus(seal.CoeffModulus.Create(N, list(prime_bits)))
@@ -70,7 +70,7 @@ class Ckks(Seal):
     """Vectors here repeat until they fill the slots, so that they rotate as they should."""
 
     def __init__(self, prime_bits: Sequence[int], steps: Iterable[int]) -> None:
-        super().__init__(ckks_parameters(prime_bits), steps)
+        super().__init__(_ckks_parameters(prime_bits), steps)
         self._encoder = seal.CKKSEncoder(self.context)
 
     def encode(self, values: Array, scale: float, like: Any = None) -> Any:

@@ -12,7 +12,6 @@ import ciphermill
 from ciphermill_bench.workloads.in_seal import (
     Ckks,
     Layer,
-    ckks_parameters,
     tenseal_context,
 )
 from ciphermill_bench.workloads.program import Array, Program, Where, Workload
@@ -68,7 +67,7 @@ WORKLOAD = Workload(lambda rng: rng.uniform(0, 1, (_SIDE, _SIDE)), _in_the_clear
 
 class _Ours:
     def __init__(self, where: Where) -> None:
-        self._keys = ciphermill.CkksKeys.generate(ckks_parameters(_PRIME_BITS).to_bytes())
+        self._keys = ciphermill.CkksKeys.generate("ckks-8192", prime_bits=_PRIME_BITS)
         self.ckks = where.ckks(self._keys)
         self.blank = self._encrypt(np.zeros((_SIDE, _SIDE)))
         self._keys.add_rotations(self._scores(self.blank, _MODEL).rotations())
@@ -81,7 +80,7 @@ class _Ours:
         )
 
     def _encrypt(self, image: Array) -> ciphermill.Ciphertext:
-        return self._keys.encrypt(image.ravel(), scale=_SCALE)
+        return self._keys.encrypt(image.ravel())
 
     def _scores(self, image: ciphermill.Ciphertext, model: Model) -> ciphermill.Encrypted:
         x = self.ckks.input(image).reshape(_SIDE, _SIDE).conv2d(model.kernels, _STRIDE)

@@ -48,31 +48,53 @@ def ours(where: Where) -> Program:
 
 
 def in_seal() -> Program:
+    """Operands are laid eight to a row and summed together. Masks then bring each sum to its slot.
+
+    Sum k of group g starts in slot 512k and belongs in slot 8g + k. A baby step moves the group 8g
+    to the right, and k giant steps of 511 to the left do the rest.
+    """
     doublings = [1 << bit for bit in range((_ROWS - 1).bit_length())]
-    fv = Seal(fv_parameters(_T), [*doublings, -1])
+    block = 2 * doublings[-1]
+    in_a_row = N // 2 // block
+    starts = range(0, _SUMS, in_a_row)
+    fv = Seal(fv_parameters(_T), [*doublings, -block, block - 1, *(-s for s in starts[1:])])
     evaluator, encoder = fv.evaluator, seal.BatchEncoder(fv.context)
-    first_slot = encoder.encode(np.eye(1, N, dtype=np.int64)[0])
-    evaluator.transform_to_ntt_inplace(first_slot, fv.context.first_parms_id())
+
+    def mask(slot: int) -> Any:
+        plain = encoder.encode(np.eye(1, N, slot, np.int64)[0])
+        evaluator.transform_to_ntt_inplace(plain, fv.context.first_parms_id())
+        return plain
+
+    masks = [[mask(block * k + s) for s in starts if s + k < _SUMS] for k in range(in_a_row)]
 
     def product(x: Any, y: Any) -> Any:
         result = evaluator.square(x) if x is y else evaluator.multiply(x, y)
         evaluator.relinearize_inplace(result, fv.relin_keys)
         return result
 
-    def total(x: Any) -> Any:
-        """In the first slot, with zero in the others."""
+    def horner(terms: list[Any], step: int) -> Any:
+        """The sum of each term, rotated by the step as many times as its index."""
+        total = terms[-1]
+        for term in reversed(terms[:-1]):
+            total = evaluator.rotate_rows(total, step, fv.galois_keys)
+            evaluator.add_inplace(total, term)
+        return total
+
+    def summed(operands: list[Any], start: int) -> Any:
+        group = horner(operands[start : start + in_a_row], -block)
         for step in doublings:
-            x = evaluator.add(x, evaluator.rotate_rows(x, step, fv.galois_keys))
-        evaluator.multiply_plain_inplace(x, first_slot)
-        return x
+            evaluator.add_inplace(group, evaluator.rotate_rows(group, step, fv.galois_keys))
+        evaluator.rotate_rows_inplace(group, -start, fv.galois_keys)
+        evaluator.transform_to_ntt_inplace(group)
+        return group
 
     def compute(columns: list[Any]) -> Any:
-        products = [product(x, y) for x, y in combinations_with_replacement(columns, 2)]
-        *others, packed = map(total, columns + products)
-        for other in reversed(others):
-            evaluator.rotate_rows_inplace(packed, -1, fv.galois_keys)
-            evaluator.add_inplace(packed, other)
-        return fv.switch_down(packed, _REPLY_PRIMES)
+        operands = columns + [product(x, y) for x, y in combinations_with_replacement(columns, 2)]
+        groups = [summed(operands, start) for start in starts]
+        picked = [fv.total(map(evaluator.multiply_plain, groups, each)) for each in masks]
+        for each in picked:
+            evaluator.transform_from_ntt_inplace(each)
+        return fv.switch_down(horner(picked, block - 1), _REPLY_PRIMES)
 
     return Program(
         lambda columns: [fv.encrypt(encoder.encode(column)) for column in columns],

@@ -1,13 +1,15 @@
 """The parameter sets that have names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from itertools import islice
 
 import gmpy2
 
 from ciphermill_core.errors import BadInputError
+from ciphermill_core.ring.params import MAX_PRIME_BITS
 from ciphermill_core.rlwe.params import (
+    MAX_PRIMES,
     ODD_RINGS,
     RlweParams,
     SchemeName,
@@ -46,6 +48,19 @@ def find_primes(bits: int, modulus: int, count: int) -> tuple[int, ...]:
     return primes
 
 
+def primes_of_sizes(n: int, sizes: Sequence[int]) -> tuple[int, ...]:
+    """The primes of these sizes in bits that SEAL's `CoeffModulus::Create` chooses."""
+    if not 1 <= len(sizes) <= MAX_PRIMES:
+        raise BadInputError("invalid-params", f"q has 1 to {MAX_PRIMES} primes, not {len(sizes)}")
+    for bits in sizes:
+        if not 2 <= bits <= MAX_PRIME_BITS:
+            raise BadInputError(
+                "invalid-params", f"a prime has 2 to {MAX_PRIME_BITS} bits, not {bits}"
+            )
+    found = {bits: list(find_primes(bits, 2 * n, sizes.count(bits))) for bits in set(sizes)}
+    return tuple(found[bits].pop() for bits in sizes)
+
+
 def _seal_default(n: int, scheme: SchemeName) -> RlweParams:
     return seal_params(n, _SEAL_PRIMES[n], _T, scheme)
 
@@ -58,9 +73,7 @@ def _integer_sets(scheme: SchemeName) -> dict[str, Callable[[], RlweParams]]:
 
 
 def _ckks(n: int, *sizes: int) -> RlweParams:
-    """The primes of these sizes in bits that SEAL's `CoeffModulus::Create` chooses."""
-    found = {bits: list(find_primes(bits, 2 * n, sizes.count(bits))) for bits in set(sizes)}
-    return seal_params(n, tuple(found[bits].pop() for bits in sizes), 0, "ckks")
+    return seal_params(n, primes_of_sizes(n, sizes), 0, "ckks")
 
 
 def _odd_ring(m: int, count: int) -> RlweParams:

@@ -2,7 +2,7 @@
 
 from enum import Enum
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -38,6 +38,9 @@ def keygen(
     params: Annotated[str, flag("params", f"toy, small, medium or large; {_SETS}.")],
     out: Annotated[Path, flag("out", "The folder to write to.")],
     t: Annotated[int | None, flag("t", "FV's or BGV's t, if not the set's own.")] = None,
+    prime_bits: Annotated[
+        str, flag("prime-bits", "Sizes of primes, such as 50,30,30,50, if not the set's own.")
+    ] = "",
     rotations: Annotated[
         str,
         flag(
@@ -54,18 +57,20 @@ def keygen(
     _sources.check_no_keys(out, ["secret.key", *FILES.values()])
     keys: FvKeys | BgvKeys | CkksKeys | IntegerKeys
     steps = parse_integers(rotations) if rotations.strip() and rotations != "all" else []
-    wanted: list[int] | Literal["all"] = "all" if rotations == "all" else steps
-    elements = parse_integers(galois_elements) if galois_elements.strip() else []
+    options: dict[str, Any] = {
+        "prime_bits": parse_integers(prime_bits) if prime_bits.strip() else None,
+        "rotations": "all" if rotations == "all" else steps,
+        "galois_elements": parse_integers(galois_elements) if galois_elements.strip() else [],
+    }
     if scheme in (Scheme.FV, Scheme.BGV):
-        kind = FvKeys if scheme is Scheme.FV else BgvKeys
-        keys = kind.generate(params, t=t, rotations=wanted, galois_elements=elements)
+        keys = (FvKeys if scheme is Scheme.FV else BgvKeys).generate(params, t=t, **options)
     elif t is not None:
         raise InvalidInputError("invalid-request", "--t is for FV and BGV only")
     elif scheme is Scheme.CKKS:
-        keys = CkksKeys.generate(params, rotations=wanted, galois_elements=elements)
-    elif rotations or galois_elements:
-        name = "--rotations" if rotations else "--galois-elements"
-        raise InvalidInputError("invalid-request", f"{name} is for FV, BGV and CKKS only")
+        keys = CkksKeys.generate(params, **options)
+    elif given := [name for name, value in options.items() if value]:
+        name = given[0].replace("_", "-")
+        raise InvalidInputError("invalid-request", f"--{name} is for FV, BGV and CKKS only")
     else:
         keys = IntegerKeys.generate(scheme.value, params)
     files = keys.save(out)

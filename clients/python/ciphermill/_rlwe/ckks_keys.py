@@ -33,15 +33,17 @@ class CkksKeys(Keys):
         cls,
         params: str | bytes = "ckks-8192",
         *,
+        prime_bits: Iterable[int] | None = None,
         rotations: Iterable[int] | Literal["all"] = (),
         galois_elements: Iterable[int] = (),
     ) -> "CkksKeys":
         """New keys for a named set or saved parameters.
 
+        `prime_bits` replaces the set's primes by ones of these sizes, as SEAL would choose them.
         `rotations` is as for `add_rotations`, and `galois_elements` as for `add_galois_elements`.
         Warns if the set has less than 128-bit security.
         """
-        return cls._generate(cls._chosen(params), rotations, galois_elements)
+        return cls._generate(cls._chosen(params, prime_bits), rotations, galois_elements)
 
     @property
     def scale(self) -> float:

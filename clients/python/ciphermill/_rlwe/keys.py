@@ -20,7 +20,7 @@ from ciphermill_core.buffers import Buffer, Words
 from ciphermill_core.fv import secret as fv
 from ciphermill_core.rlwe import formats, slots
 from ciphermill_core.rlwe import rotations as galois
-from ciphermill_core.rlwe.named import named_params
+from ciphermill_core.rlwe.named import named_params, primes_of_sizes
 from ciphermill_core.rlwe.params import RlweParams, SchemeName, seal_params
 from ciphermill_core.rlwe.secret import PublicKey, SecretKey
 from ciphermill_core.rlwe.security import security_bits, security_warning
@@ -80,10 +80,22 @@ class Keys:
         self.relin_keys, self.galois_keys = relin_keys, galois_keys
 
     @classmethod
-    def _chosen(cls, params: str | bytes) -> RlweParams:
+    def _chosen(
+        cls, params: str | bytes, prime_bits: Iterable[int] | None, t: int | None = None
+    ) -> RlweParams:
+        """The named or saved parameters, with other primes or another t if they are given."""
         if isinstance(params, str):
-            return named_params(params, cls._SCHEME)
-        return load_params(params, cls._SCHEME)
+            chosen = named_params(params, cls._SCHEME)
+        else:
+            chosen = load_params(params, cls._SCHEME)
+        primes, t = chosen.key_primes, chosen.t if t is None else t
+        if prime_bits is not None:
+            _require_seal_ring(chosen, "the primes are fixed")
+            primes = primes_of_sizes(chosen.n, _whole_numbers(prime_bits, "`prime_bits`"))
+        elif t == chosen.t:
+            return chosen
+        _require_seal_ring(chosen, "t is always 2")
+        return seal_params(chosen.n, primes, whole_number(t, "`t`"), cls._SCHEME)
 
     @classmethod
     def _generate(
@@ -170,12 +182,7 @@ class Keys:
 
         A handle's `galois_elements` names those that it needs.
         """
-        if isinstance(elements, str | Buffer) or not is_list(elements):
-            raise InvalidInputError(
-                "not-integers",
-                f"Galois elements are a list of integers, not {type(elements).__name__}",
-            )
-        wanted = [whole_number(element, "a Galois element") for element in elements]
+        wanted = _whole_numbers(elements, "the Galois elements")
         if not wanted:
             return
         _require_seal_ring(self._params, "there are no Galois keys")
@@ -244,19 +251,17 @@ class _IntegerSlotKeys(Keys, ABC):
         params: str | bytes = "seal-8192",
         *,
         t: int | None = None,
+        prime_bits: Iterable[int] | None = None,
         rotations: Iterable[int] | Literal["all"] = (),
         galois_elements: Iterable[int] = (),
     ) -> KeysT:
         """New keys for a named set or saved parameters, with another plaintext modulus if `t`.
 
+        `prime_bits` replaces the set's primes by ones of these sizes, as SEAL would choose them.
         `rotations` is as for `add_rotations`, and `galois_elements` as for `add_galois_elements`.
         Warns if the set has less than 128-bit security.
         """
-        chosen = cls._chosen(params)
-        if t not in (None, chosen.t):
-            _require_seal_ring(chosen, "t is always 2")
-            chosen = seal_params(chosen.n, chosen.key_primes, whole_number(t, "`t`"), cls._SCHEME)
-        return cls._generate(chosen, rotations, galois_elements)
+        return cls._generate(cls._chosen(params, prime_bits, t), rotations, galois_elements)
 
     @property
     def t(self) -> int:
@@ -373,6 +378,14 @@ def load_params(data: Buffer, scheme: SchemeName) -> RlweParams:
     if params.scheme != scheme:
         raise wrong_scheme("params", scheme, params.scheme)
     return params
+
+
+def _whole_numbers(given: Any, name: str) -> list[int]:
+    if isinstance(given, str | Buffer) or not is_list(given):
+        raise InvalidInputError(
+            "not-integers", f"{name} must be a list of integers, not {type(given).__name__}"
+        )
+    return [whole_number(each, f"each of {name}") for each in given]
 
 
 def _require_seal_ring(params: RlweParams, fact: str) -> None:
