@@ -61,6 +61,7 @@ OTHERS = [
 WITH_A_MEANING = {
     "np.cumsum({})": np.cumsum,
     "np.flip({})": np.flip,
+    "np.convolve({}, [1, 1])": lambda x: np.convolve(x, [1, 1]),
     "np.roll({}, 1)": lambda x: np.roll(x, 1),
     "np.outer({0}, {0})": lambda x: np.outer(x, x),
 }

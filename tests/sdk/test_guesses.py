@@ -108,6 +108,9 @@ def test_every_other_function_of_numpy_is_refused_by_name(x):
     supported |= {"dot", "inner", "sum", "polyval", "shape", "ndim", "outer", "mean", "trace"}
     supported |= {
         "cumsum",
+        "var",
+        "convolve",
+        "size",
         "diff",
         *(f.__name__ for f in _MOVING + _JOINING),
     }

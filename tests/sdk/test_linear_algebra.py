@@ -135,6 +135,8 @@ EXPRESSIONS = [
     *("a[0] + a", "a[:1] * np.ones((2, 4), int)", "v.reshape(7, 5, 2) @ np.ones((2, 3), int)"),
     *("np.roll(v, 5)", "np.flip(a, 1)", "np.tile(v[:3], 4)", "np.repeat(a, 2, axis=0)"),
     *("np.concatenate([v, v[:3] * 2])", "np.stack([a, -a], 1)", "np.vstack([a, v[:4]])"),
+    *("np.convolve(v, [1, 2, 3])", "np.convolve([1, 2, 3, 4], v[:2], 'same')", "a.flatten()"),
+    *("np.convolve(v[:9], [1, 2, 3, 4], 'same')", "np.convolve(v[:9], [1, 2], mode='valid')"),
     *("np.diagonal(a)", "np.trace(a)", "np.cumsum(a, 1)", "np.cumsum(a)", "np.diff(v, 2)"),
     *(
         "np.outer(v[:3], [1, 2])",
@@ -149,8 +151,8 @@ EXPRESSIONS = [
 def test_indices_broadcasts_and_numpys_functions(small):
     plain = {"v": small.values(70), "a": small.values(3, 4)}
     handles = {name: small.handle(values) for name, values in plain.items()}
-    means = ["v.mean()", "a.mean(0)", "np.mean(a)", "a / [1, 2, 4, 8]"] * (small.scheme == "ckks")
-    for text in EXPRESSIONS + means:
+    real = ["v.mean()", "a.mean(0)", "np.mean(a)", "a / [1, 2, 4, 8]", "np.var(a, 1, ddof=1)"]
+    for text in EXPRESSIONS + [*real, "np.var(v * (1 + 2j))"] * (small.scheme == "ckks"):
         small.check(eval(text, {"np": np, **handles}), eval(text, {"np": np, **plain}), text)
 
 
@@ -283,7 +285,7 @@ def test_tenseal_goes_on_from_a_result_with_its_own_product(session, context):
     x, w, last = random.normal(size=12), random.normal(size=(12, 8)), random.normal(size=(8, 9))
     handle = session.input(tenseal.ckks_vector(context, x))
     for result, values in [
-        (handle @ w, x @ w),
+        (handle @ w + session.plain(w[0]), x @ w + w[0]),
         (handle @ w[:, :3], x @ w[:, :3]),
         (handle[4:9], x[4:9]),
     ]:
@@ -310,7 +312,7 @@ def test_tensors_are_indexed_averaged_and_convolved_by_their_shapes(session, con
     plain["t.polyval([1, 0, 0.5])"] = 1 + 0.5 * t**2
     plain["conv"] = convolved(t[:, None], kernel, (1, 1), (0, 0))
     image = handle if batch else handle.reshape(2, 1, 2, 3)
-    cases.append((image.conv2d(kernel), "conv"))
+    cases.append((image.conv2d(session.plain(kernel)), "conv"))
     for result, (handle, text) in zip(
         session.evaluate_many(h for h, _ in cases), cases, strict=True
     ):

@@ -98,6 +98,9 @@ class Encrypted(Vector):
         """The same values in another shape, which takes no work."""
         return self._rearranged(lambda positions: positions.reshape(*shape))
 
+    def flatten(self) -> "Encrypted":
+        return self.reshape(-1)
+
     def transpose(self, *axes: Any) -> "Encrypted":
         return self._rearranged(lambda positions: positions.transpose(*axes))
 

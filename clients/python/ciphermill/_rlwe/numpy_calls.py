@@ -6,6 +6,7 @@ either has its usual meaning or is refused.
 """
 
 import inspect
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
@@ -127,6 +128,31 @@ def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     return a
 
 
+def _var(a: Any, axis: int | None = None, *, ddof: int = 0) -> Any:
+    """The values cannot be seen, so they are conjugated in case they are complex."""
+    mean = a.mean(axis)
+    count = math.prod(a.shape) if axis is None else a.shape[axis]
+    if (freedom := count - values.whole_number(ddof, "`ddof`")) < 1:
+        raise InvalidInputError("invalid-step", f"`ddof` must be less than the {count} values")
+    return ((a * a.conjugate()).mean(axis) - mean * mean.conjugate()) * (count / freedom)
+
+
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    x, kernel = (a, v) if _is_handle(a) else (v, a)
+    if _is_handle(kernel) or (_dimensions(x), _dimensions(kernel)) != (1, 1):
+        refuse("this numpy.convolve", "it takes an encrypted vector and a plain one")
+    taps, [length] = values.listed(kernel)[::-1], x.shape
+    shorter, longer = sorted([len(taps), length])
+    kept = {
+        "full": slice(None),
+        "same": slice((shorter - 1) // 2, (shorter - 1) // 2 + longer),
+        "valid": slice(shorter - 1, longer),
+    }
+    if mode not in kept:
+        raise InvalidInputError("invalid-step", f"`mode` is one of {', '.join(kept)}")
+    return x.reshape(1, -1).conv2d([taps], 1, (0, len(taps) - 1))[0, kept[mode]]
+
+
 def _divide(a: Any, b: Any) -> Any:
     return a / b if _is_handle(a) else refuse("division")
 
@@ -146,10 +172,13 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.outer: _outer,
     np.sum: lambda a, axis=None: a.sum(axis),
     np.mean: lambda a, axis=None: a.mean(axis),
+    np.var: _var,
+    np.convolve: _convolve,
     np.trace: lambda a, offset=0: np.diagonal(a, offset).sum(-1),
     np.cumsum: _cumsum,
     np.diff: _diff,
     np.polyval: _polyval,
     np.shape: lambda a: a.shape,
+    np.size: lambda a: math.prod(a.shape),
     np.ndim: _dimensions,
 }

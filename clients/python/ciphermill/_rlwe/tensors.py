@@ -69,8 +69,11 @@ class EncryptedTensor(Encrypted):
         return self._holding(self._grid(self._each("sum_slots", length=self._batch_size)), 0)
 
     def conv2d(self, kernel: Other, stride: Any = 1, padding: Any = 0) -> Encrypted:
+        if isinstance(kernel, Plaintext) and kernel._values is not None:
+            check_together(self, kernel)
+            kernel = kernel._values
         if isinstance(kernel, Encrypted | Plaintext):
-            refuse("a tensor with a kernel's handle", "give a list or an array instead")
+            refuse("a tensor with this handle as a kernel", "give a list or an array instead")
         weights = self._array(kernel)
         found, shape = maps.convolution(self._grid_shape, weights.shape, stride, padding)
         sums: list[list[Chunk]] = [[] for _ in range(math.prod(shape))]
@@ -164,11 +167,12 @@ class EncryptedTensor(Encrypted):
             if len(operand) > 1 or operand._shape:
                 refuse("a tensor with a vector", "they hold their values in different slots")
             return np.array(operand._chunks, object)
+        if isinstance(operand, Plaintext) and operand._values is not None:
+            operand = operand._values
         if isinstance(operand, Plaintext):
-            is_single = operand._length == 1 and len(operand._leaf.shape) < 2
-            if not operand._constant and (self._batch_size or not is_single):
+            if not operand._constant:
                 refuse("a tensor with an encoded plaintext", "give a list or an array instead")
-            return np.array(operand._leaf if operand._constant else [operand._leaf], object)
+            return np.array(operand._leaf, object)
         operand = values.unwrapped(operand)
         if not values.is_list(operand):
             return np.array(self._number(operand), object)

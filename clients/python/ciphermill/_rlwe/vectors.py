@@ -243,6 +243,9 @@ class Vector:
         elif isinstance(other, Plaintext):
             left = self._fitted(other)
             operands = [other._leaf] * len(left._chunks)
+            # An encoded list has no copies, and would spoil TenSEAL's.
+            if self._origin.library == "tenseal" and other._values is not None:
+                left, operands = left._with_values(self._numbers(other._values.ravel()))
         elif values.is_list(other := values.unwrapped(other)):
             left, operands = self._with_values(self._numbers(other))
         else:
