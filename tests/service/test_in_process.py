@@ -3,12 +3,14 @@
 import asyncio
 import json
 import os
-from unittest.mock import patch
+from contextlib import suppress
+from unittest.mock import Mock, patch
 
 import pytest
 
 from ciphermill_core.evaluator.operation import Unit
 from ciphermill_service.backup import service as backup
+from ciphermill_service.compute.messages import Reply
 from ciphermill_service.fleet import repository as fleet
 from ciphermill_service.fleet.service import Fleet
 from ciphermill_service.janitor import Janitor
@@ -25,6 +27,7 @@ from ciphermill_service.settings import Settings
 from ciphermill_service.store.operands import StoredObject
 from ciphermill_service.store.packs import PackWriter
 from ciphermill_service.tenants import repository as tenants
+from ciphermill_service.worker.attempt import Attempt, Site
 from ciphermill_service.worker.timings import Timings
 
 TENANT = "default"
@@ -89,6 +92,31 @@ def with_parts(test):
         asyncio.run(opened())
 
     return run
+
+
+@with_parts
+async def test_an_ended_attempt_does_not_stop_the_childs_next_job(parts):
+    """Redis's client can swallow a cancellation, since `wait_for` does before Python 3.12."""
+    await parts.submit()
+    runtime, announcing, watchers = parts.runtime, asyncio.Event(), []
+
+    async def announce(*_, **__):
+        watchers.append(asyncio.current_task())
+        announcing.set()
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+
+    async def carry_out(_):
+        await announcing.wait()
+        return Reply(outcome="cancelled")
+
+    child = Mock(carry_out=carry_out, control=Mock(progress=0.5))
+    site = Site(runtime, Fleet(parts.ledger), Timings(runtime, "here"), "here")
+    with patch.object(runtime.queue, "announce", announce):
+        conclude = await Attempt(site, await parts.claim("first"), child, ["native"]).run()
+    await conclude()
+    await watchers[0]
+    child.cancel.assert_not_called()
 
 
 @with_parts

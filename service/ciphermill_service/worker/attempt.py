@@ -81,6 +81,7 @@ class Attempt:
         self._offered = offered
         self._tenant = claim.ticket.tenant
         self._asked = lane_backend(claim.ticket.lane)
+        self._has_child = True
 
     async def run(self) -> Conclusion:
         watcher = asyncio.create_task(self._watch())
@@ -95,6 +96,8 @@ class Attempt:
         except _StoppedError as stopped:
             return stopped.conclusion
         finally:
+            # Redis's client may swallow the cancellation, and the child goes on to another job.
+            self._has_child = False
             watcher.cancel()
         if reply.result is not None:
             return partial(self._succeed, reply.result, skipped)
@@ -222,7 +225,7 @@ class Attempt:
         """Publish progress, and stop the child once every job is cancelled or taken away."""
         ledger, claim = self._ledger, self._claim
         published, due = 0.0, 0.0
-        while True:
+        while self._has_child:
             await asyncio.sleep(_WATCH_S)
             with suppress(LedgerUnavailableError):
                 if not await ledger.read_inline(1, tasks.holds_any, claim):
