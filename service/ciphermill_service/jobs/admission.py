@@ -18,13 +18,12 @@ from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_core.limits import MIB
 from ciphermill_service.fleet.repository import WorkerInfo
 from ciphermill_service.fleet.service import describe, offering
+from ciphermill_service.jobs.schemas import MAX_API_CIRCUIT_BYTES
 from ciphermill_service.jobs.work import Placement, Terms, Work
 from ciphermill_service.problems import ProblemError, refusal
 from ciphermill_service.settings import Settings
 from ciphermill_service.tenants import metering
 
-#: The API plans a circuit of up to this size itself, and leaves a larger one to a worker.
-MAX_API_CIRCUIT_BYTES = 64 << 10
 # A circuit of more than this waits for its planning in a long lane.
 _SHORT_PLANNING_BYTES = MIB
 # Stands for the estimate until then. Its time lets a worker claim a few such jobs at once.

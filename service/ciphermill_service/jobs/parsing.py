@@ -15,8 +15,7 @@ from typing import NamedTuple, TypeVar
 from ciphermill_core.evaluator.operations import OPERATIONS
 from ciphermill_core.evaluator.requests import JobRequest
 from ciphermill_core.rlwe.linear.steps import MAPS
-from ciphermill_service.jobs.admission import MAX_API_CIRCUIT_BYTES
-from ciphermill_service.jobs.schemas import AnyJobRequest, BatchRequest
+from ciphermill_service.jobs.schemas import MAX_API_CIRCUIT_BYTES, AnyJobRequest, BatchRequest
 from ciphermill_service.problems import ProblemError, too_large
 from ciphermill_service.tenants import metering
 from ciphermill_service.validation import validated

@@ -15,6 +15,8 @@ from ciphermill_service.problems import Problem
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 OPEN: tuple[Status, ...] = ("queued", "running")
+#: The API plans a circuit of up to this size itself, and leaves a larger one to a worker.
+MAX_API_CIRCUIT_BYTES = 64 << 10
 
 if TYPE_CHECKING:
     _AnyRequest = JobRequest
