@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import launcher
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -10,6 +12,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    launcher.forking = item.get_closest_marker("long") is None
 
 
 @pytest.hookimpl(wrapper=True)

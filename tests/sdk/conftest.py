@@ -4,7 +4,7 @@ import ciphermill
 from tests.support.service import Service
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def url(tmp_path_factory):
     with Service(tmp_path_factory.mktemp("sdk")) as service:
         yield service.url

@@ -11,12 +11,13 @@ import json
 import os
 import signal
 import subprocess
-import sys
+import tempfile
 from pathlib import Path
 
 import httpx
 import psutil
 
+from tests.support import launcher
 from tests.support.servers import free_port, wait_for
 
 
@@ -30,15 +31,9 @@ class Process:
     def start(self):
         """Start it, and wait until it is ready."""
         ready = "listening" if self.command == "serve" else "worker ready"
-        with self.log_path.open("ab") as log:
-            earlier = len(self.logged(ready))
-            self.popen = subprocess.Popen(
-                [sys.executable, "-m", "ciphermill_service", self.command],
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        self.log_path.touch()
+        earlier = len(self.logged(ready))
+        self.popen = launcher.start([self.command], self.environment, self.log_path, self.log_path)
 
         def started():
             assert self.popen.poll() is None, self.log
@@ -115,13 +110,14 @@ class Service:
 
     def command(self, *arguments, **settings):
         """Run `ciphermill ARGUMENTS` to its end, with this service's settings."""
-        return subprocess.run(
-            [sys.executable, "-m", "ciphermill_service", *map(str, arguments)],
-            env=self.environment(**settings),
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
+        with tempfile.TemporaryDirectory() as folder:
+            outputs = Path(folder, "stdout"), Path(folder, "stderr")
+            process = launcher.start(arguments, self.environment(**settings), *outputs)
+            try:
+                status = process.wait(300)
+            finally:
+                process.kill()
+            return subprocess.CompletedProcess(arguments, status, *map(Path.read_text, outputs))
 
     def client(self, api_key=None):
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
