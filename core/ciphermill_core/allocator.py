@@ -23,6 +23,12 @@ def keep_freed_memory() -> None:
         mallopt(_ARENA_MAX, 1)
 
 
+def release_freed_memory() -> None:
+    """Give the system the free pages that malloc holds, wherever they lie in its heap."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @cache
 def expect_large_buffers() -> None:
     """The same gain in a process that is not ours, with none of its settings changed.

@@ -17,6 +17,7 @@ from ciphermill_core.control import Control
 from ciphermill_service import logs
 from ciphermill_service.compute.messages import Order, Reply, Setup
 from ciphermill_service.compute.runner import Runner
+from ciphermill_service.compute.waiting import Orders
 
 _BEAT_MS = 500
 
@@ -28,10 +29,6 @@ def _beat(count: NDArray[np.uint32]) -> None:
     while not hang_up.poll(_BEAT_MS):
         count += 1
     os._exit(0)
-
-
-def _next_line() -> bytes:
-    return sys.stdin.buffer.readline() or os._exit(0)
 
 
 def _take_stdout() -> BinaryIO:
@@ -46,7 +43,8 @@ def _serve() -> None:
     # A supervisor may signal every process at once; the worker decides when this one stops.
     signal.signal(signal.SIGTERM, lambda *_: None)
     replies = _take_stdout()
-    setup = Setup.model_validate_json(_next_line())
+    orders = Orders(sys.stdin.buffer)
+    setup = Setup.model_validate_json(orders.next_line() or os._exit(0))
     logs.configure(setup.log_level)
     words = np.frombuffer(mmap.mmap(setup.control_fd, 0), np.uint32)
     threading.Thread(target=_beat, args=(words[Control.WORDS :],), daemon=True).start()
@@ -58,7 +56,7 @@ def _serve() -> None:
             reply.backends = told = dict(runner.backends.states)
         replies.write(reply.model_dump_json().encode() + b"\n")
         replies.flush()
-        reply = runner.carry_out(Order.model_validate_json(_next_line()))
+        reply = runner.carry_out(Order.model_validate_json(orders.next_line() or os._exit(0)))
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The Rust kernels. This module imports without them; its submodules do not."""
 
+import sys
 from functools import cached_property
 from importlib import import_module
 
@@ -13,6 +14,12 @@ from ciphermill_core.control import Control
 from ciphermill_core.errors import UnavailableError
 from ciphermill_core.ring import limbs
 from ciphermill_core.ring.params import RingParams
+
+
+def release_unused_scratch() -> None:
+    """Unmap the scratch memory that no kernel has used since the last call."""
+    if kernels := sys.modules.get(f"{__name__}._kernels"):
+        kernels.release_unused_scratch()
 
 
 class NativeBackend(Backend):

@@ -24,6 +24,9 @@ def instruction_sets() -> list[str]:
 def choose_instruction_set() -> str:
     """The path that `CIPHERMILL_SIMD` names, or else the fastest."""
 
+def release_unused_scratch() -> None:
+    """Unmap the scratch memory that no kernel has used since the last call."""
+
 def blake2xb_stream(seed: bytes, first_block: int, blocks: int) -> Words:
     """Blocks of 512 words from SEAL's default generator, for a seed of 64 bytes."""
 

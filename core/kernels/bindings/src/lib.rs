@@ -23,6 +23,11 @@ fn choose_instruction_set() -> PyResult<&'static str> {
     Isa::choose().map(Isa::name).map_err(UnavailableError::new_err)
 }
 
+#[pyfunction]
+fn release_unused_scratch(py: Python) {
+    py.detach(ciphermill_runtime::release_unused_scratch);
+}
+
 #[pymodule]
 mod _kernels {
     #[pymodule_export]
@@ -32,6 +37,7 @@ mod _kernels {
         integer::{IntegerKernels, Table, Transform, residue, sum_residues},
         ntt_form::{NttEngine, NttKey},
         product::ring_product,
+        release_unused_scratch,
         rlwe::{Engine, Key, Plain},
         slots::SlotTransform,
     };

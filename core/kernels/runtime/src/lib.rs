@@ -12,7 +12,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use control::Control;
 pub use error::{Error, Result};
 pub use isa::Isa;
-pub use memory::Buffer;
+pub use memory::{Buffer, release_unused_scratch};
 pub use pool::Pool;
 
 /// Locks a mutex whose contents stay usable after a panic.

@@ -25,12 +25,14 @@ const MAX_IDLE_BYTES: usize = 1 << 30;
 struct ScratchPool {
     /// Least recently used first.
     idle: Vec<MmapMut>,
+    /// How many of the first of those have been idle since the last release.
+    stale: usize,
     lent_bytes: usize,
     peak_lent_bytes: usize,
 }
 
 static SCRATCH: Mutex<ScratchPool> =
-    Mutex::new(ScratchPool { idle: Vec::new(), lent_bytes: 0, peak_lent_bytes: 0 });
+    Mutex::new(ScratchPool { idle: Vec::new(), stale: 0, lent_bytes: 0, peak_lent_bytes: 0 });
 
 impl ScratchPool {
     fn lend(&mut self, bytes: usize) -> Result<MmapMut> {
@@ -40,7 +42,7 @@ impl ScratchPool {
         let fits = |len: usize| len == size || (len > size && size >= LARGE_BYTES);
         let fitting = (0..self.idle.len()).rev().filter(|&index| fits(self.idle[index].len()));
         let map = match fitting.min_by_key(|&index| self.idle[index].len()) {
-            Some(index) => self.idle.remove(index),
+            Some(index) => self.remove(index),
             None => {
                 self.trim();
                 map(size)?
@@ -54,14 +56,26 @@ impl ScratchPool {
     fn trim(&mut self) {
         let limit = self.peak_lent_bytes.clamp(MIN_IDLE_BYTES, MAX_IDLE_BYTES);
         while self.idle.iter().map(|map| map.len()).sum::<usize>() > limit {
-            self.idle.remove(0);
+            self.remove(0);
         }
+    }
+
+    fn remove(&mut self, index: usize) -> MmapMut {
+        self.stale -= usize::from(index < self.stale);
+        self.idle.remove(index)
     }
 
     fn take_back(&mut self, map: MmapMut) {
         self.lent_bytes -= map.len();
         self.idle.push(map);
     }
+}
+
+/// Unmaps the scratch memory that nothing has used since the last call.
+pub fn release_unused_scratch() {
+    let pool = &mut *lock(&SCRATCH);
+    pool.idle.drain(..pool.stale);
+    (pool.stale, pool.peak_lent_bytes) = (pool.idle.len(), pool.lent_bytes);
 }
 
 fn map(bytes: usize) -> Result<MmapMut> {
