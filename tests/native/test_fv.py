@@ -15,6 +15,7 @@ from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.backends.native.ring import NativeRingEngine
 from ciphermill_core.control import Control
 from ciphermill_core.fv.secret import SecretKey
+from ciphermill_core.ring import ntt
 from ciphermill_core.rlwe import slots
 from ciphermill_core.rlwe.named import find_primes, named_params
 from ciphermill_core.rlwe.params import odd_ring_params
@@ -135,6 +136,48 @@ def test_long_sums_of_plaintext_products(path):
     results = engine.dot_plain([x] * count, [factors] * 17, control)
     assert control.progress == 1
     assert all(np.array_equal(result, np.full_like(x, count)) for result in results)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, it in SETS.items() if it.negacyclic and it.top_level < 9]
+)
+def test_shared_rotations_agree_with_the_inverse_rotations_of_the_keys(name):
+    """σ(d)·k is σ(d·σ⁻¹(k)), so relinearising with that key and then moving gives the same bits."""
+    params, control = SETS[name], Control()
+    n, primes = params.n, params.primes[: max(1, params.top_level // 2)]
+    x = filled("random", (2,), primes, n)
+    words = filled("random", _key_shape(params), params.key_primes, n)
+    reference, expected = GmpBackend().fv(params), {}
+    for element in (3, 2 * n - 1):
+        key = reference.load_key(ntt.automorphism(words, pow(element, -1, 2 * n)))
+        [switched] = reference.relinearize([np.stack([x[0], 0 * x[0], x[1]])], key, control)
+        powers, moved = np.arange(n) * element, np.empty_like(x)
+        negated = (np.array(primes, np.uint64)[:, None] - switched) * (switched > 0)
+        moved[..., powers % n] = np.where(powers // n % 2, negated, switched)
+        expected[element] = moved
+    for path in PATHS:
+        engine = NativeRingEngine(params, 2, path)
+        keys = [(element, engine.load_key(words)) for element in expected]
+        found = engine.apply_galois_many(engine.load(x), keys, control)
+        assert np.array_equal(list(map(engine.store, found)), list(expected.values())), path
+
+
+def test_a_batch_that_shares_a_large_key_has_the_bits_of_its_members():
+    params = parameters(16384, [60] * 13)
+    engine = native(params, 1, PATHS[-1])
+    key = engine.load_key(filled("random", _key_shape(params), params.key_primes, params.n))
+    assert key.nbytes > 64 << 20
+    levels = [3] * 5 + [2, 3]
+    xs = [filled("random", (2,), params.primes[:k], params.n, i) for i, k in enumerate(levels)]
+    for run in (
+        lambda xs, control: engine.multiply([[(x, x)] for x in xs], key, control),
+        lambda xs, control: engine.apply_galois(xs, 3, key, control),
+    ):
+        control = Control()
+        control.begin(len(xs))
+        for x, result in zip(xs, run(xs, control), strict=True):
+            assert np.array_equal(result, run([x], Control())[0])
+        assert control.progress == 1
 
 
 def test_threads_and_callers_do_not_change_a_product():

@@ -7,7 +7,7 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use ciphermill_ring::{
-    Conversion, Cyclotomic, Interleaved, Path, Prime, Rows, Transform, Workers, pointwise,
+    Conversion, Cyclotomic, Factors, Interleaved, Path, Prime, Rows, Transform, Workers, dot_pair,
     ring_product,
 };
 use ciphermill_rlwe::{Ciphertext, Engine, Params};
@@ -75,7 +75,7 @@ fn limit(c: &mut Criterion) {
 
 fn transforms(c: &mut Criterion) {
     for (bits, len) in
-        [49, 60].into_iter().flat_map(|bits| (12..=16).map(move |k| (bits, 1usize << k)))
+        [48, 49, 60].into_iter().flat_map(|bits| (12..=16).map(move |k| (bits, 1usize << k)))
     {
         let prime = primes(bits, 1)[0];
         let count = prime.is_narrow().then(|| 2 * len * len.ilog2() as usize);
@@ -120,10 +120,18 @@ fn sums(c: &mut Criterion) {
         });
     }
     let (rows, mut out) = (floats(3 * 32, 512), floats(2, 512));
-    let terms: Vec<_> = (0..32).map(|j| (&rows[j], [&rows[32 + j], &rows[64 + j]])).collect();
+    let plains: Vec<_> = (0..32).map(|j| bytemuck::cast_slice(&rows[j])).collect();
+    let factors = Factors { rows: &plains, are_words: false, start: 0 };
     measure(c, "plain sum/2x32x512", Some(2 * 2 * 32 * 512), |_| {
         let [even, odd] = &mut out.rows_mut()[..] else { unreachable!() };
-        pointwise::dot_pair(path(), prime, &terms, 0, [even, odd]);
+        let values = (0..32).map(|j| [&rows[32 + j], &rows[64 + j]]);
+        dot_pair(
+            path(),
+            prime,
+            factors,
+            values,
+            [even, odd].map(|row| bytemuck::cast_slice_mut(row)),
+        );
     });
 }
 

@@ -8,7 +8,6 @@
 use ciphermill_runtime::simd::Vector;
 
 use crate::Prime;
-use crate::butterfly::Butterflies;
 use crate::modular::Modulus;
 use crate::wide::WideModulus;
 
@@ -30,7 +29,6 @@ impl<V: Vector> Prepared<V> {
 /// A prime in every lane. A *lazy* value is a lazy product, or a sum of up to four reduced or
 /// imported values.
 pub(crate) trait Arithmetic<V>: Copy {
-    const IS_WIDE: bool;
     /// How many products of reduced values a sum takes, or half as many of imported ones.
     const TERMS: usize;
     type Sum: Copy;
@@ -60,7 +58,7 @@ pub(crate) trait Arithmetic<V>: Copy {
 
 /// Chooses the arithmetic, whatever the vector.
 pub(crate) trait Width {
-    type Modulus<V: Vector>: Butterflies<V>;
+    type Modulus<V: Vector>: Arithmetic<V>;
 }
 
 pub(crate) struct Narrow;

@@ -1,132 +1,179 @@
 //! One to three stages of a transform on values in registers, with the bounds that they keep.
 //!
 //! Twiddles come as a heap: `w[1]` serves the first stage, `w[2..4]` the second, `w[4..8]` the
-//! third. For a narrow prime, in units of 2^49, a product takes β < 8 to at most m(β) = 1/2 + β/16.
-//! For a wide one, it takes any word to below 4p.
+//! third. The forward stages for a narrow prime are in `fraction.rs`.
+//!
+//! The inverse stages take the forward twiddles of the mirrored block, since ψ^−k = −ψ^(n − k).
 
 use ciphermill_runtime::simd::Vector;
 
 use crate::arithmetic::{Arithmetic, Prepared};
-use crate::modular::Modulus;
+use crate::modular::{Modulus, rounder};
 use crate::wide::WideModulus;
+use crate::{Prime, fraction};
 
-/// The parts of a butterfly that depend on the prime's width.
-pub(crate) trait Butterflies<V>: Arithmetic<V> {
-    /// A twiddle in every lane, from the table of values and that of quotients.
-    fn twiddle(self, tables: [&[f64]; 2], index: usize) -> Prepared<V>;
-    /// a·w. A narrow twiddle has a quotient only if several butterflies share it.
-    fn twiddled<const SHARED: bool>(self, a: V, w: Prepared<V>) -> V;
-    /// x ± product, in a stage of this number within its pass.
-    fn spread(self, x: V, product: V, stage: usize) -> (V, V);
-    /// y ± x.
-    fn gather(self, x: V, y: V) -> (V, V);
+/// A direction and a kind of prime, whatever the vector.
+pub(crate) trait Method {
+    const FORWARD: bool;
+    const IS_WIDE: bool;
+    type On<V: Vector>: Butterflies<V>;
 }
 
-impl<V: Vector> Butterflies<V> for Modulus<V> {
+pub(crate) trait Butterflies<V>: Copy {
+    fn new(prime: Prime) -> Self;
+
+    /// A twiddle, from its entries in the two tables.
     #[inline(always)]
-    fn twiddle(self, [values, _]: [&[f64]; 2], index: usize) -> Prepared<V> {
-        self.prepare(V::splat(values[index]))
+    fn twiddle(self, first: V, second: V) -> Prepared<V> {
+        Prepared { value: first, over_p: second }
     }
 
+    /// A forward transform's input, which may be words, in the form that the stages take.
     #[inline(always)]
-    fn twiddled<const SHARED: bool>(self, a: V, w: Prepared<V>) -> V {
-        if SHARED { self.times_lazy(a, w) } else { self.mul_lazy(a, w.value) }
+    fn enter(self, x: V, _are_words: bool) -> V {
+        x
     }
 
-    #[inline(always)]
-    fn spread(self, x: V, product: V, _: usize) -> (V, V) {
-        (x + product, x - product)
-    }
+    /// log₂(R) stages on `x[..R]`. Some methods let values grow unless the transform `reduces`.
+    fn stages<const R: usize>(self, x: &mut [V; 8], w: &[Prepared<V>; 8], reduces: bool);
 
+    /// The last stage's result, as the transform gives it.
     #[inline(always)]
-    fn gather(self, x: V, y: V) -> (V, V) {
-        (x + y, y - x)
-    }
-}
-
-impl<V: Vector> Butterflies<V> for WideModulus<V> {
-    #[inline(always)]
-    fn twiddle(self, [values, quotients]: [&[f64]; 2], index: usize) -> Prepared<V> {
-        Prepared { value: V::splat(values[index]), over_p: V::splat(quotients[index]) }
-    }
-
-    #[inline(always)]
-    fn twiddled<const SHARED: bool>(self, a: V, w: Prepared<V>) -> V {
-        self.times_lazy(a, w)
-    }
-
-    /// Values stay below twice the half range H. Every other stage brings x below H, and two stages
-    /// add at most 8p ≤ H.
-    #[inline(always)]
-    fn spread(self, x: V, product: V, stage: usize) -> (V, V) {
-        let x = if stage == 1 { x } else { x.reduce_once(self.half_range) };
-        (x.wrapping_add(product), x.wrapping_add(self.p.four_times).wrapping_sub(product))
-    }
-
-    /// From below 4p, to a sum below 4p and a difference below 8p.
-    #[inline(always)]
-    fn gather(self, x: V, y: V) -> (V, V) {
-        let bound = self.p.four_times;
-        (x.wrapping_add(y).reduce_once(bound), y.wrapping_add(bound).wrapping_sub(x))
+    fn leave(self, x: V) -> V {
+        x
     }
 }
 
-/// Cooley–Tukey stages on `x[..R]`. For a narrow prime each takes a bound of β < 8 to β + m(β).
-///
-/// Only `x[0]` is never multiplied, so reducing it alone leaves two stages' results below 5/2.
-#[inline(always)]
-pub(crate) fn forward_lazy<V: Vector, const R: usize, const SHARED: bool>(
-    x: &mut [V; 8],
-    w: &[Prepared<V>; 8],
-    p: impl Butterflies<V>,
-) {
-    macro_rules! step {
-        ($(($i:literal, $j:literal, $k:literal)),*) => {{$(
-            let product = p.twiddled::<SHARED>(x[$j], w[$k]);
-            (x[$i], x[$j]) = p.spread(x[$i], product, const { usize::ilog2($k) as usize });
-        )*}};
-    }
-    match R {
-        2 => step!((0, 1, 1)),
-        4 => step!((1, 3, 1), (0, 2, 1), (0, 1, 2), (2, 3, 3)),
-        _ => {
-            step!((0, 4, 1), (1, 5, 1), (2, 6, 1), (3, 7, 1));
-            step!((0, 2, 2), (1, 3, 2), (4, 6, 3), (5, 7, 3));
-            step!((0, 1, 4), (2, 3, 5), (4, 5, 6), (6, 7, 7));
+/// Evaluates `$body` for each listed butterfly: its two values, and its twiddle.
+macro_rules! each_butterfly {
+    (|$i:ident, $j:ident, $k:ident| $body:expr; $($butterfly:expr),*) => {{$(
+        let ($i, $j, $k): (usize, usize, usize) = $butterfly;
+        $body;
+    )*}};
+}
+pub(crate) use each_butterfly;
+
+/// The forward butterflies of `$radix` values, in order.
+macro_rules! cooley_tukey {
+    ($radix:expr, |$i:ident, $j:ident, $k:ident| $body:expr) => {
+        match $radix {
+            2 => each_butterfly!(|$i, $j, $k| $body; (0, 1, 1)),
+            4 => each_butterfly!(|$i, $j, $k| $body; (1, 3, 1), (0, 2, 1), (0, 1, 2), (2, 3, 3)),
+            _ => each_butterfly!(|$i, $j, $k| $body;
+                (3, 7, 1), (2, 6, 1), (1, 5, 1), (0, 4, 1),
+                (1, 3, 2), (5, 7, 3), (0, 2, 2), (4, 6, 3),
+                (0, 1, 4), (4, 5, 6), (2, 3, 5), (6, 7, 7)),
         }
-    }
+    };
+}
+pub(crate) use cooley_tukey;
+
+/// The inverse ones.
+macro_rules! gentleman_sande {
+    ($radix:expr, |$i:ident, $j:ident, $k:ident| $body:expr) => {
+        match $radix {
+            2 => each_butterfly!(|$i, $j, $k| $body; (0, 1, 1)),
+            4 => each_butterfly!(|$i, $j, $k| $body; (0, 1, 3), (2, 3, 2), (0, 2, 1), (1, 3, 1)),
+            _ => each_butterfly!(|$i, $j, $k| $body;
+                (0, 1, 7), (2, 3, 6), (4, 5, 5), (6, 7, 4),
+                (0, 2, 3), (1, 3, 3), (4, 6, 2), (5, 7, 2),
+                (0, 4, 1), (1, 5, 1), (2, 6, 1), (3, 7, 1)),
+        }
+    };
 }
 
-/// Gentleman–Sande stages on `x[..R]`. For a narrow prime they go from below 8/R to at most 3/2.
-///
-/// ψ^−k = −ψ^(n − k), so these take the forward twiddles of the mirrored block. Multiplicands stay
-/// below 8. Of the sums, the first is reduced; with R = 4 the other is at most 2·m(4).
-#[inline(always)]
-pub(crate) fn inverse_lazy<V: Vector, const R: usize, const SHARED: bool, M: Butterflies<V>>(
-    x: &mut [V; 8],
-    w: &[Prepared<V>; 8],
-    p: M,
-) {
-    macro_rules! step {
-        ($(($i:literal, $j:literal, $k:literal)),*) => {{$(
-            let (sum, difference) = p.gather(x[$i], x[$j]);
-            (x[$i], x[$j]) = (sum, p.twiddled::<SHARED>(difference, w[$k]));
-        )*}};
+pub(crate) struct NarrowInverse;
+
+impl Method for NarrowInverse {
+    const FORWARD: bool = false;
+    const IS_WIDE: bool = false;
+    type On<V: Vector> = NarrowSums<V>;
+}
+
+/// A twiddle is within p/2 of zero, or in [0, p) if the prime is roomy. So in units of 2^49, or of
+/// 2^48 for a roomy prime, a product takes β < 8 to at most m(β) = 1/2 + β/16.
+#[derive(Clone, Copy)]
+pub(crate) struct NarrowSums<V> {
+    p: Modulus<V>,
+    /// The rounder for integers, plus what a fraction has beyond its twiddle.
+    excess: V,
+}
+
+impl<V: Vector> Butterflies<V> for NarrowSums<V> {
+    #[inline(always)]
+    fn new(prime: Prime) -> Self {
+        Self { p: Modulus::new(prime), excess: V::splat(rounder(0) + fraction::excess(prime)) }
     }
-    match R {
-        2 => step!((0, 1, 1)),
-        4 => step!((0, 1, 3), (2, 3, 2), (0, 2, 1), (1, 3, 1)),
-        _ => {
-            step!((0, 1, 7), (2, 3, 6), (4, 5, 5), (6, 7, 4));
-            step!((0, 2, 3), (1, 3, 3), (4, 6, 2), (5, 7, 2));
-            step!((0, 4, 1), (1, 5, 1), (2, 6, 1), (3, 7, 1));
-        }
+
+    /// A fraction's high part times p is within 1/8 of the integer that it was made from.
+    #[inline(always)]
+    fn twiddle(self, high: V, _: V) -> Prepared<V> {
+        self.p.prepare(high.mul_add(self.p.p, V::splat(rounder(0))) - self.excess)
     }
-    if !M::IS_WIDE {
-        x[0] = p.reduce(x[0]);
+
+    /// From below 8/R to at most 3/2. Multiplicands stay below 8. Of the sums, the first is reduced;
+    /// with R = 4 the other is at most 2·m(4).
+    #[inline(always)]
+    fn stages<const R: usize>(self, x: &mut [V; 8], w: &[Prepared<V>; 8], _: bool) {
+        gentleman_sande!(R, |i, j, k| {
+            let difference = x[j] - x[i];
+            x[i] = x[i] + x[j];
+            // Three stages at once share too few twiddles to repay their ratios to p.
+            x[j] = match R {
+                8 => self.p.mul_lazy(difference, w[k].value),
+                _ => self.p.times_lazy(difference, w[k]),
+            };
+        });
+        x[0] = self.p.reduce(x[0]);
         if R == 8 {
             // This is a sum of four products. The next two are sums of two, each within m(4).
-            x[1] = p.reduce(x[1]);
+            x[1] = self.p.reduce(x[1]);
         }
+    }
+}
+
+pub(crate) struct ByWords<const FORWARD: bool>;
+
+impl<const FORWARD: bool> Method for ByWords<FORWARD> {
+    const FORWARD: bool = FORWARD;
+    const IS_WIDE: bool = true;
+    type On<V: Vector> = Words<V, FORWARD>;
+}
+
+/// For a wide prime. A product takes any word to below 4p.
+#[derive(Clone, Copy)]
+pub(crate) struct Words<V, const FORWARD: bool>(WideModulus<V>);
+
+impl<V: Vector, const FORWARD: bool> Butterflies<V> for Words<V, FORWARD> {
+    #[inline(always)]
+    fn new(prime: Prime) -> Self {
+        Self(WideModulus::new(prime))
+    }
+
+    #[inline(always)]
+    fn stages<const R: usize>(self, x: &mut [V; 8], w: &[Prepared<V>; 8], _: bool) {
+        let (p, four_p) = (self.0, self.0.p.four_times);
+        if FORWARD {
+            // Values stay below twice the half range H. Every other stage brings x below H, and two
+            // stages add at most 8p ≤ H.
+            cooley_tukey!(R, |i, j, k| {
+                let product = p.times_lazy(x[j], w[k]);
+                let low = if k / 2 == 1 { x[i] } else { x[i].reduce_once(p.half_range) };
+                x[i] = low.wrapping_add(product);
+                x[j] = low.wrapping_add(four_p).wrapping_sub(product);
+            });
+        } else {
+            // From below 4p, to a sum below 4p and a difference below 8p.
+            gentleman_sande!(R, |i, j, k| {
+                let difference = x[j].wrapping_add(four_p).wrapping_sub(x[i]);
+                x[i] = x[i].wrapping_add(x[j]).reduce_once(four_p);
+                x[j] = p.times_lazy(difference, w[k]);
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn leave(self, x: V) -> V {
+        if FORWARD { self.0.reduce(x) } else { x }
     }
 }

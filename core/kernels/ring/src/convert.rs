@@ -8,7 +8,7 @@
 //! ```
 //!
 //! That is a small matrix product and two sums in floating point, as in Halevi, Polyakov and
-//! Shoup (2019). For up to 256 yᵢ:
+//! Shoup (2019). For up to 256 primes:
 //!
 //! - v's sum is off by less than 2^−7, so an x within M/128 of ±M/2 may take either sign.
 //! - The last sum is off by less than 2^−5 a term, and vanishes when M divides S.
@@ -19,17 +19,19 @@ use ciphermill_runtime::simd::{Vector, vectors_mut};
 use num_bigint::BigUint;
 
 use crate::arithmetic::Arithmetic;
-use crate::matrix::{Group, Matrix};
-use crate::modular::{LIMB_BITS, Modulus, SplitSum, from_words, limbs, rounded_product};
+use crate::matrix::{Matrix, START_UNIT, with_group};
+use crate::modular::{Modulus, SplitSum, from_words, rounded_product};
 use crate::path::kernel;
 use crate::{Path, Prime, Result, Rows, Workers};
 
-/// The most yᵢ that the error bounds allow.
-const MAX_INPUTS: usize = 256;
+/// The most primes that the error bounds allow.
+const MAX_SOURCES: usize = 256;
+/// A wide prime's residue is cut into three limbs of this length.
+const LIMB_BITS: u32 = Prime::MAX_BITS / 3;
 /// Columns in one thread's task.
 const TILE: usize = 1024;
 
-/// A narrow prime q gives y = x·(M/q)^−1 mod q, with θ = 1/q. A wide one gives the two limbs of
+/// A narrow prime q gives y = x·(M/q)^−1 mod q, with θ = 1/q. A wide one gives the three limbs of
 /// its residue as they are, and that inverse goes into their θ.
 struct Source {
     prime: Prime,
@@ -55,8 +57,8 @@ pub struct Conversion {
 impl Conversion {
     /// The rows to convert hold `divisor`·x, as the output of an inverse transform does.
     pub fn new(path: Path, from: &[Prime], divisor: u64, scale: &BigUint, to: &[Prime]) -> Self {
-        let mut sources = Vec::new();
-        let mut exact_thetas = Vec::new();
+        assert!(from.len() <= MAX_SOURCES);
+        let (mut sources, mut exact_thetas, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
         for &q in from {
             let others = from.iter().filter(|&&other| other != q);
             let inverse = q.inverse(others.fold(divisor, |all, other| q.mul(all, other.value())));
@@ -64,11 +66,13 @@ impl Conversion {
             sources.push(Source { prime: q, modulus: Modulus::scalar(q), multiplier });
             if q.is_narrow() {
                 exact_thetas.push((1, q));
+                // That of a lazy product with a value within 2^50.
+                bounds.push((5 * q.value()).div_ceil(8));
             } else {
-                exact_thetas.extend([(inverse, q), (q.mul(inverse, 1 << LIMB_BITS), q)]);
+                exact_thetas.extend((0..3).map(|k| (q.mul(inverse, 1 << (k * LIMB_BITS)), q)));
+                bounds.extend([1 << LIMB_BITS; 3]);
             }
         }
-        assert!(exact_thetas.len() <= MAX_INPUTS);
 
         let (mut thetas, mut wholes, mut fractions) = (Vec::new(), Vec::new(), Vec::new());
         for (i, &(numerator, q)) in exact_thetas.iter().enumerate() {
@@ -83,18 +87,18 @@ impl Conversion {
         if to.iter().all(|p| p.residue(scale) == 0) {
             thetas.clear();
         }
-        let width = |q: &Prime| if q.is_narrow() { q.width() } else { q.width() - LIMB_BITS };
-        let bits = from.iter().map(width).fold(LIMB_BITS, u32::max);
+        let turns: f64 = bounds.iter().zip(&thetas).map(|(&y, theta)| y as f64 * theta).sum();
+        bounds.push(turns as u64 + 2);
         let weights = |p: &Prime| {
             let weights = wholes.iter().map(|whole| p.residue(whole));
             weights.chain([p.sub(0, p.residue(scale))]).collect()
         };
-        let matrix = Matrix::new(to, bits, &to.iter().map(weights).collect::<Vec<_>>());
+        let matrix = Matrix::new(to, &bounds, &to.iter().map(weights).collect::<Vec<_>>());
         let (inputs, block) = (wholes.len(), matrix.block(path.lanes()));
         Self { path, sources, thetas, fractions, matrix, inputs, block }
     }
 
-    /// From fully reduced words to reduced doubles, for narrow targets. The rest of longer
+    /// From fully reduced words to doubles within p, for narrow targets. The rest of longer
     /// target rows becomes zero.
     pub fn to_floats(
         &self,
@@ -151,18 +155,29 @@ kernel! {
         to: &mut [&mut [u64]],
         scratch: &mut [f64],
     ) {
-        let width = to[0].len();
-        let (block, to_floats) = (plan.block.min(width), matches!(from, Input::Words(_)));
-        // For each group of columns: the yᵢ, v, and the two parts of the rounded sum.
-        let stride = plan.matrix.stride();
-        let groups = vectors_mut::<Group<V>>(&mut scratch[..stride * block]);
-        for first in (0..width).step_by(block) {
-            gather(plan, from, start + first, groups, stride);
-            for group in groups.chunks_exact_mut(stride) {
-                float_sums(plan, group);
-            }
-            plan.matrix.apply(groups, to_floats, to, first);
+        with_group!(V, in_groups(plan, from, start, to, scratch));
+    }
+}
+
+#[inline(always)]
+fn in_groups<G: Vector>(
+    plan: &Conversion,
+    from: Input,
+    start: usize,
+    to: &mut [&mut [u64]],
+    scratch: &mut [f64],
+) {
+    let width = to[0].len();
+    let (block, to_floats) = (plan.block.min(width), matches!(from, Input::Words(_)));
+    // For each group of columns: the yᵢ, v, and the two parts of the rounded sum.
+    let stride = plan.matrix.stride();
+    let groups = vectors_mut::<G>(&mut scratch[..stride * block]);
+    for first in (0..width).step_by(block) {
+        gather(plan, from, start + first, groups, stride);
+        for group in groups.chunks_exact_mut(stride) {
+            float_sums(plan, group);
         }
+        plan.matrix.apply(groups, to_floats, to, first);
     }
 }
 
@@ -191,10 +206,13 @@ fn gather<V: Vector>(
                 group[i] =
                     q.times_lazy(if are_words { from_words(bits) } else { bits }, multiplier);
             } else {
-                [group[i], group[i + 1]] = limbs(bits);
+                let mask = V::splat_bits((1 << LIMB_BITS) - 1);
+                group[i] = from_words(bits.and(mask));
+                group[i + 1] = from_words(bits.shift_right(LIMB_BITS).and(mask));
+                group[i + 2] = from_words(bits.shift_right(2 * LIMB_BITS));
             }
         }
-        i += if source.prime.is_narrow() { 1 } else { 2 };
+        i += if source.prime.is_narrow() { 1 } else { 3 };
     }
 }
 
@@ -206,8 +224,8 @@ fn float_sums<V: Vector>(plan: &Conversion, group: &mut [V]) {
     for (&y, &theta) in group.iter().zip(&plan.thetas) {
         turns = y.mul_add(V::splat(theta), turns);
     }
-    // The sum is below 256·2^48, and the low part keeps 30 bits after the point.
-    let mut sum = SplitSum::new(8, V::zeroed());
+    // The sum is below 256·2^48, and the low part is below 2^39, so it keeps 14 bits after the point.
+    let mut sum = SplitSum::new(START_UNIT, V::zeroed());
     for &(i, fraction) in &plan.fractions {
         sum.add_product(group[i], V::splat(fraction));
     }

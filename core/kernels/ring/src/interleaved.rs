@@ -7,7 +7,6 @@ use ciphermill_runtime::simd::{Pack, Vector, vectors, vectors_mut};
 
 use crate::arithmetic::Arithmetic;
 use crate::path::kernel;
-use crate::pointwise::fetch;
 use crate::{Path, Prime, Result, Rows, Workers};
 
 /// The columns that stay together.
@@ -114,4 +113,11 @@ kernel! {
             vectors_mut(out[1])[at] = totals[1];
         }
     }
+}
+
+/// Reads a vector, and asks the cache for what lies `distance` values further on.
+#[inline(always)]
+fn fetch<V: Vector>(value: &V, distance: usize) -> V {
+    V::prefetch(std::ptr::from_ref(value).cast::<f64>().wrapping_add(distance));
+    *value
 }

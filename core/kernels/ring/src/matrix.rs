@@ -1,38 +1,68 @@
 //! A small, fixed matrix times columns of integers, with each row modulo its own prime.
 //!
-//! Rows go two at a time over two vectors, which fills the registers and halves the loads. A wide
-//! prime's row makes such a pair by itself, from the two limbs of its weights.
+//! Inputs are cut into *limbs*, each with a weight of its own, and weights into two *halves*. These
+//! are so short that doubles hold their sums of products exactly, so a limb costs a row two
+//! multiply-adds. The bounds are worked out from the weights themselves.
+//!
+//! Rows go two at a time over a group of vectors, which fills the registers and halves the loads.
 
-use ciphermill_runtime::simd::{Pack, Vector};
+use ciphermill_runtime::simd::Vector;
 
 use crate::Prime;
-use crate::modular::{
-    LIMB_BITS, Modulus, Scale, SplitSum, rounded_product, to_signed_words, two_to,
-};
+use crate::modular::{Modulus, rounded_product, rounder, to_signed_words, two_to};
 
-/// Columns whose sums are formed together.
-pub(crate) type Group<V> = Pack<V, 2>;
+/// Calls `$body` with the vector of columns whose sums are formed together.
+macro_rules! with_group {
+    ($V:ty, $body:ident($($arg:expr),*)) => {
+        if const { <$V>::LANES == 8 } {
+            $body::<ciphermill_runtime::simd::Pack<$V, 4>>($($arg),*)
+        } else {
+            $body::<ciphermill_runtime::simd::Pack<$V, 2>>($($arg),*)
+        }
+    };
+}
+pub(crate) use with_group;
 
-/// Products with a wide prime's limbs are below 2^79, so 257 of them and the quotient's fit sums
-/// of this unit.
-const WIDE_UNIT: u32 = 40;
-
-/// What a group of columns holds after its inputs: an integer to start every sum from, in a part
-/// within 2^56 of zero and a part within 2^16.
+/// What a group of columns holds after its inputs: an integer to start every sum from, in a
+/// multiple of 2^`START_UNIT` within 2^56 of zero and a part within 2^39.
 const START_PARTS: usize = 2;
+pub(crate) const START_UNIT: u32 = 30;
 
-/// For up to 257 inputs within 2^49 of zero.
+/// What the terms may add to a half between reductions, in its own unit. A narrow row's half then
+/// stays below 2^53, with its start and a multiple of p. A wide row's stays below 2^51, which is
+/// as much as converts to a word.
+const NARROW_BUDGET: f64 = two_to(53) - two_to(51);
+const WIDE_BUDGET: f64 = two_to(51) - two_to(41);
+
+/// For up to 257 inputs within 2^49 of zero, or three times as many within 2^20.
 pub(crate) struct Matrix {
     inputs: usize,
-    narrow: Vec<Pair>,
-    wide: Vec<Pair>,
+    /// Each takes a limb off an input. The limbs follow the start, and keep their place values.
+    cuts: Vec<Cut>,
+    pairs: Vec<Pair>,
 }
 
+#[derive(Clone, Copy)]
+struct Cut {
+    input: usize,
+    /// The limb is the input rounded to a multiple of 2^unit.
+    unit: u32,
+}
+
+/// A place in the group, which holds a multiple of 2^`unit` within `bound` such units of zero.
+struct Limb {
+    place: usize,
+    input: usize,
+    unit: u32,
+    bound: f64,
+}
+
+/// Rows of one width.
 struct Pair {
-    /// The same row twice, if it is wide or has no partner. One with no partner is summed once.
+    /// The same row twice, if it has no partner. It is then summed once.
     rows: [Row; 2],
-    scale: Scale,
-    terms: Vec<Term>,
+    /// The terms between one reduction and the next. Wide rows have one such run.
+    runs: Vec<Vec<Term>>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,175 +70,235 @@ struct Row {
     index: usize,
     prime: Prime,
     modulus: Modulus<f64>,
+    /// The high half of a weight is a multiple of 2^unit, and the low half within half of that.
+    unit: u32,
+    prime_halves: [f64; 2],
 }
 
 struct Term {
-    /// Below `Matrix::inputs`.
-    input: usize,
-    weights: [f64; 2],
+    /// Below `Matrix::stride`.
+    place: usize,
+    /// For each row, the low and high halves, over the limb's place value.
+    weights: [[f64; 2]; 2],
 }
 
-/// The limbs of a signed value.
-#[inline(always)]
-fn split(value: i64) -> [f64; 2] {
-    [(value & ((1 << LIMB_BITS) - 1)) as f64, (value >> LIMB_BITS) as f64]
+fn halves(value: i64, unit: u32) -> [f64; 2] {
+    let high = (value + (1 << (unit - 1))) >> unit << unit;
+    [(value - high) as f64, high as f64]
+}
+
+impl Row {
+    fn new((index, &prime): (usize, &Prime)) -> Self {
+        let unit = prime.width().div_ceil(2).max(16);
+        let prime_halves = halves(prime.value() as i64, unit);
+        Self { index, prime, modulus: Modulus::scalar(prime), unit, prime_halves }
+    }
+
+    /// The share of the budget that a limb within `bound` takes, with a weight of these halves.
+    fn share(self, bound: f64, [low, high]: [f64; 2]) -> f64 {
+        let half = low.abs().max(high.abs() / two_to(self.unit));
+        match self.prime.is_narrow() {
+            true => bound * half / NARROW_BUDGET,
+            // The limb adds up to half its size to the quotient, which multiplies p's low half.
+            false => bound * (half + self.prime_halves[0].abs() / 2.0) / WIDE_BUDGET,
+        }
+    }
+}
+
+impl Pair {
+    fn new(rows: [Row; 2], limbs: &[Limb], weights: &[Vec<u64>]) -> Self {
+        let (mut runs, mut used) = (vec![Vec::new()], 0.0);
+        for &Limb { place, input, unit, bound } in limbs {
+            let weights = rows.map(|Row { index, prime, unit: half, .. }| {
+                halves(prime.centre(prime.mul(weights[index][input], 1 << unit)), half)
+            });
+            let share = rows[0].share(bound, weights[0]).max(rows[1].share(bound, weights[1]));
+            if used + share > 1.0 {
+                runs.push(Vec::new());
+                used = 0.0;
+            }
+            if let (true, Some(run)) = (share > 0.0, runs.last_mut()) {
+                let weights = weights.map(|halves| halves.map(|half| half / two_to(unit)));
+                run.push(Term { place, weights });
+                used += share;
+            }
+        }
+        Self { rows, runs }
+    }
+}
+
+/// Cuts each input into as few limbs as leaves them at most `most_bits` long, with their signs.
+fn limbs(bounds: &[u64], most_bits: u32) -> (Vec<Cut>, Vec<Limb>) {
+    let (mut cuts, mut limbs) = (Vec::new(), Vec::new());
+    for (input, &bound) in bounds.iter().enumerate() {
+        let bits = bound.next_power_of_two().ilog2() + 1;
+        let (count, mut rest) = (bits.div_ceil(most_bits), bound as f64);
+        for unit in (1..count).rev().map(|k| k * bits.div_ceil(count)) {
+            let place = bounds.len() + START_PARTS + cuts.len();
+            limbs.push(Limb { place, input, unit, bound: (rest / two_to(unit)).ceil() });
+            cuts.push(Cut { input, unit });
+            rest = two_to(unit - 1);
+        }
+        limbs.push(Limb { place: input, input, unit: 0, bound: rest });
+    }
+    (cuts, limbs)
 }
 
 impl Matrix {
-    /// Each prime has a weight in [0, p) for each input, and zeros cost nothing. Inputs are within
-    /// 2^`bits` of zero, but for one that may reach 2^38.
-    pub fn new(primes: &[Prime], bits: u32, weights: &[Vec<u64>]) -> Self {
-        let inputs = weights[0].len();
-        let row = |(index, &prime)| Row { index, prime, modulus: Modulus::scalar(prime) };
-        let pair = |rows: [Row; 2]| {
-            let term = |input| {
-                let centred = rows.map(|row| row.prime.centre(weights[row.index][input]));
-                let is_narrow = rows[0].prime.is_narrow();
-                let weights = if is_narrow { centred.map(|w| w as f64) } else { split(centred[0]) };
-                Term { input, weights }
-            };
-            let terms = (0..inputs).map(term).filter(|term| term.weights != [0.0; 2]).collect();
-            let [a, b] = rows.map(|row| Scale::new(bits, row.prime));
-            Pair { rows, scale: if a == b { a } else { Scale::LONG }, terms }
-        };
+    /// Each prime has a weight in [0, p) for each input, and zeros cost nothing. Each input is
+    /// within its bound of zero.
+    pub fn new(primes: &[Prime], bounds: &[u64], weights: &[Vec<u64>]) -> Self {
         let (narrow, wide): (Vec<_>, Vec<_>) =
-            primes.iter().enumerate().map(row).partition(|row| row.prime.is_narrow());
-        Self {
-            inputs,
-            narrow: narrow.chunks(2).map(|rows| pair([rows[0], rows[rows.len() - 1]])).collect(),
-            wide: wide.into_iter().map(|row| pair([row; 2])).collect(),
-        }
+            primes.iter().enumerate().map(Row::new).partition(|row| row.prime.is_narrow());
+        let with_limbs = |most_bits| {
+            let (cuts, limbs) = limbs(bounds, most_bits);
+            let pair = |rows: &[Row]| Pair::new([rows[0], rows[rows.len() - 1]], &limbs, weights);
+            let pairs = narrow.chunks(2).chain(wide.chunks(2)).map(pair).collect();
+            Self { inputs: bounds.len(), cuts, pairs }
+        };
+        let is_exact = |matrix: &Self| matrix.wide_pairs().all(|pair| pair.runs.len() == 1);
+        // A limb of 25 bits takes under a twentieth of a narrow row's budget.
+        let lengths = if wide.is_empty() { &[25][..] } else { &[21, 17, 13, 10] };
+        let mut matrices = lengths.iter().copied().map(with_limbs);
+        matrices.find(is_exact).expect("2,400 limbs of 10 bits fit a wide row's budget")
+    }
+
+    fn wide_pairs(&self) -> impl Iterator<Item = &Pair> {
+        self.pairs.iter().filter(|pair| !pair.rows[0].prime.is_narrow())
     }
 
     pub fn is_narrow(&self) -> bool {
-        self.wide.is_empty()
+        self.wide_pairs().next().is_none()
     }
 
-    /// Vectors in a group of columns: the inputs, and then the start.
+    /// Vectors in a group of columns: the inputs, the start, and room for the limbs.
     #[inline(always)]
     pub fn stride(&self) -> usize {
-        self.inputs + START_PARTS
+        self.inputs + START_PARTS + self.cuts.len()
     }
 
-    /// Columns whose inputs fill half the first-level cache.
+    /// Columns whose limbs fill half the first-level cache.
     pub fn block(&self, lanes: usize) -> usize {
-        (1 << (2048 / self.stride()).ilog2()).max(4 * lanes)
+        (1 << (2048 / self.stride()).max(1).ilog2()).max(4 * lanes)
     }
 
-    /// Writes the sums for `groups` to the columns of `to` from `first` on: as the bits of reduced
-    /// doubles if `to_floats` and the prime is narrow, and otherwise as words in [0, p).
+    /// Writes the sums for `groups` to the columns of `to` from `first` on: as the bits of doubles
+    /// within p of zero if `to_floats` and the prime is narrow, and otherwise as words in [0, p).
     #[inline(always)]
     pub fn apply<V: Vector>(
         &self,
-        groups: &[Group<V>],
+        groups: &mut [V],
         to_floats: bool,
         to: &mut [&mut [u64]],
         first: usize,
     ) {
-        let (lanes, stride) = (Group::<V>::LANES, self.stride());
-        let width = groups.len() / stride * lanes;
-        macro_rules! store {
-            ($value:expr, $row:expr, $column:expr) => {
-                let out = &mut to[$row.index][$column..];
-                Group::<V>::prefetch(out.as_ptr().wrapping_add(width));
-                $value.store_bits(out);
-            };
+        for group in groups.chunks_exact_mut(self.stride()) {
+            let (inputs, limbs) = group.split_at_mut(self.inputs + START_PARTS);
+            for (&Cut { input, unit }, limb) in self.cuts.iter().zip(limbs) {
+                let rounder = V::splat(rounder(unit));
+                *limb = inputs[input] + rounder - rounder;
+                inputs[input] = inputs[input] - *limb;
+            }
         }
-        macro_rules! narrow {
-            ($pair:expr, $rows:literal) => {
-                let mut column = first;
-                for group in groups.chunks_exact(stride) {
-                    let sums = self.narrow_sums::<_, $rows>($pair, group);
-                    for i in 0..$rows {
-                        let p = Modulus::splat($pair.rows[i].modulus);
-                        let value = if to_floats { sums[i] } else { p.to_words(sums[i]) };
-                        store!(value, $pair.rows[i], column);
-                    }
-                    column += lanes;
-                }
-            };
-        }
-        for pair in &self.narrow {
+        for pair in &self.pairs {
             if pair.rows[0].index == pair.rows[1].index {
-                narrow!(pair, 1);
+                self.apply_rows::<V, 1>(pair, groups, to_floats, to, first);
             } else {
-                narrow!(pair, 2);
-            }
-        }
-        for pair in &self.wide {
-            let mut column = first;
-            for group in groups.chunks_exact(stride) {
-                store!(self.wide_sum(pair, group), pair.rows[0], column);
-                column += lanes;
+                self.apply_rows::<V, 2>(pair, groups, to_floats, to, first);
             }
         }
     }
 
     #[inline(always)]
-    fn start<V: Vector>(&self, unit: u32, group: &[V]) -> SplitSum<V> {
-        SplitSum::from_parts(unit, group[self.inputs], group[self.inputs + 1])
-    }
-
-    #[inline(always)]
-    fn accumulate<V: Vector, const ROWS: usize>(
+    fn apply_rows<V: Vector, const ROWS: usize>(
         &self,
-        sums: &mut [SplitSum<V>; ROWS],
-        terms: &[Term],
-        group: &[V],
+        pair: &Pair,
+        groups: &[V],
+        to_floats: bool,
+        to: &mut [&mut [u64]],
+        first: usize,
     ) {
-        assert!(group.len() >= self.inputs);
-        for term in terms {
-            // SAFETY: every term's input is below `self.inputs`, which was just checked.
-            let input = unsafe { *group.get_unchecked(term.input) };
-            for i in 0..ROWS {
-                sums[i].add_product(input, V::splat(term.weights[i]));
+        let (mut column, width) = (first, groups.len() / self.stride() * V::LANES);
+        for group in groups.chunks_exact(self.stride()) {
+            let mut sums = [[group[self.inputs + 1], group[self.inputs]]; ROWS];
+            for (index, run) in pair.runs.iter().enumerate() {
+                if index > 0 {
+                    for i in 0..ROWS {
+                        sums[i] = [pair.rows[i].narrow_total(sums[i]), V::zeroed()];
+                    }
+                }
+                for term in run {
+                    // SAFETY: every term's place is below the stride, which is the group's length.
+                    let limb = unsafe { *group.get_unchecked(term.place) };
+                    for i in 0..ROWS {
+                        for half in 0..2 {
+                            let weight = V::splat(term.weights[i][half]);
+                            sums[i][half] = limb.mul_add(weight, sums[i][half]);
+                        }
+                    }
+                }
             }
+            macro_rules! store {
+                (|$row:ident, $sum:ident| $value:expr) => {
+                    for i in 0..ROWS {
+                        let ($row, $sum) = (&pair.rows[i], sums[i]);
+                        let out = &mut to[$row.index][column..];
+                        V::prefetch(out.as_ptr().wrapping_add(width));
+                        $value.store_bits(out);
+                    }
+                };
+            }
+            match (pair.rows[0].prime.is_narrow(), to_floats) {
+                (true, true) => store!(|row, sum| row.narrow_total(sum)),
+                (true, false) => {
+                    store!(|row, sum| Modulus::splat(row.modulus).to_words(row.narrow_total(sum)))
+                }
+                (false, _) => store!(|row, sum| row.wide_total(sum)),
+            }
+            column += V::LANES;
         }
     }
 
-    /// The reduced sums of the pair's first `ROWS` rows.
-    #[inline(always)]
-    fn narrow_sums<V: Vector, const ROWS: usize>(&self, pair: &Pair, group: &[V]) -> [V; ROWS] {
-        let scale = pair.scale;
-        let mut sums = [self.start(scale.unit, group); ROWS];
-        let (mut reduced, mut rest) = ([V::zeroed(); ROWS], &pair.terms[..]);
-        loop {
-            let chunk;
-            (chunk, rest) = rest.split_at(rest.len().min(scale.terms));
-            self.accumulate(&mut sums, chunk, group);
-            for i in 0..ROWS {
-                reduced[i] = sums[i].reduce(scale, Modulus::splat(pair.rows[i].modulus));
-                sums[i] = SplitSum::new(scale.unit, reduced[i]);
-            }
-            if rest.is_empty() {
-                return reduced;
-            }
+    /// Inputs within the bounds whose limbs all push one half of the first row's sum the same way.
+    #[cfg(test)]
+    pub fn worst_inputs(&self, bounds: &[u64], half: usize) -> Vec<i64> {
+        let mut inputs = vec![0; self.inputs];
+        let mut limits: Vec<_> = bounds.iter().map(|&bound| bound as i64).collect();
+        for term in self.pairs[0].runs.iter().flatten() {
+            let cut = term.place.checked_sub(self.inputs + START_PARTS).map(|i| self.cuts[i]);
+            let Cut { input, unit } = cut.unwrap_or(Cut { input: term.place, unit: 0 });
+            let size = ((limits[input] >> unit) - 1).max(0) << unit;
+            inputs[input] += size * term.weights[0][half].signum() as i64;
+            limits[input] = (1 << unit) / 2;
         }
+        inputs
+    }
+}
+
+impl Row {
+    /// The nearest multiple of p is found to within three roundings of the sum. That is 24 for the
+    /// start, and far less than p for the terms.
+    #[inline(always)]
+    fn quotient<V: Vector>(&self, [low, high]: [V; 2]) -> V {
+        rounded_product(high + low, V::splat(self.modulus.inverse), 0)
     }
 
+    /// The sum, within p of zero.
     #[inline(always)]
-    fn wide_sum<V: Vector>(&self, pair: &Pair, group: &[V]) -> V {
-        let mut sums = [self.start(WIDE_UNIT, group), SplitSum::new(WIDE_UNIT, V::zeroed())];
-        self.accumulate(&mut sums, &pair.terms, group);
-        let [mut low, mut high] = sums;
+    fn narrow_total<V: Vector>(&self, sum: [V; 2]) -> V {
+        self.quotient(sum).neg_mul_add_exact(V::splat(self.modulus.p), sum[1]) + sum[0]
+    }
 
-        // The quotient has up to 57 bits, so it is taken off in two steps. The first leaves less
-        // than 2^8·p, and the second estimate is off by less than 2^37/p, so it leaves less than p.
-        let (p, inverse) = (pair.rows[0].prime.value(), V::splat(pair.rows[0].modulus.inverse));
-        let ([minus_low, minus_high], radix) = (split(-(p as i64)), V::splat(two_to(LIMB_BITS)));
-        let total = (high.high() + high.low).mul_add(radix, low.high());
-        let quotient = rounded_product(total, inverse, 8);
-        low.add_product(quotient, V::splat(minus_low));
-        high.add_product(quotient, V::splat(minus_high));
-        let total = (high.high() + high.low).mul_add(radix, low.high() + low.low);
-        let quotient = rounded_product(total, inverse, 0);
-        low.low = quotient.mul_add(V::splat(minus_low), low.low);
-        high.low = quotient.mul_add(V::splat(minus_high), high.low);
-
-        // So its low 64 bits are all of it. The top one of the four parts has none of those.
-        to_signed_words(low.low)
-            .wrapping_add(low.offset_high.shift_left(WIDE_UNIT))
-            .wrapping_add(to_signed_words(high.low).shift_left(LIMB_BITS))
-            .add_where_negative(V::splat_bits(p))
+    /// The sum, as words in [0, p).
+    #[inline(always)]
+    fn wide_total<V: Vector>(&self, sum: [V; 2]) -> V {
+        let quotient = self.quotient(sum);
+        let low = quotient.neg_mul_add_exact(V::splat(self.prime_halves[0]), sum[0]);
+        let high = quotient.neg_mul_add_exact(V::splat(self.prime_halves[1]), sum[1]);
+        // The shift drops the rounder's own bits.
+        let high = (high + V::splat(rounder(self.unit))).shift_left(self.unit);
+        to_signed_words(low)
+            .wrapping_add(high)
+            .add_where_negative(V::splat_bits(self.prime.value()))
     }
 }

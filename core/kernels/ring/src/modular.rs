@@ -50,7 +50,7 @@ pub(crate) fn limbs<V: Vector>(words: V) -> [V; 2] {
 /// A narrow prime in every lane.
 #[derive(Clone, Copy)]
 pub(crate) struct Modulus<V> {
-    p: V,
+    pub p: V,
     pub inverse: V,
     word: V,
 }
@@ -112,8 +112,9 @@ impl<V: Vector> Modulus<V> {
 }
 
 impl<V: Vector> Arithmetic<V> for Modulus<V> {
-    const IS_WIDE: bool = false;
-    const TERMS: usize = Scale::LONG.terms;
+    /// For factors within 2^49 of zero and reduced values, twelve terms come to 12·2^97 < 2^101,
+    /// and the low part to less than 14·2^49.
+    const TERMS: usize = 12;
     type Sum = SplitSum<V>;
 
     #[inline(always)]
@@ -159,7 +160,7 @@ impl<V: Vector> Arithmetic<V> for Modulus<V> {
 
     #[inline(always)]
     fn start_sum(self, start: V) -> SplitSum<V> {
-        SplitSum::new(Scale::LONG.unit, start)
+        SplitSum::new(50, start)
     }
 
     #[inline(always)]
@@ -167,9 +168,12 @@ impl<V: Vector> Arithmetic<V> for Modulus<V> {
         sum.add_product(a, b);
     }
 
+    /// high/p is below 2^52, so an even quotient can be found. It leaves at most 2p, and in all less
+    /// than 2^53.
     #[inline(always)]
     fn total(self, sum: SplitSum<V>) -> V {
-        sum.reduce(Scale::LONG, self)
+        let quotient = rounded_product(sum.high(), self.inverse, 1);
+        self.reduce(quotient.neg_mul_add_exact(self.p, sum.high()) + sum.low)
     }
 }
 
@@ -181,7 +185,7 @@ impl<V: Vector> Arithmetic<V> for Modulus<V> {
 pub(crate) struct SplitSum<V> {
     rounder: V,
     /// The high part plus `rounder`.
-    pub offset_high: V,
+    offset_high: V,
     pub low: V,
 }
 
@@ -190,15 +194,6 @@ impl<V: Vector> SplitSum<V> {
     pub fn new(unit: u32, low: V) -> Self {
         let rounder = V::splat(rounder(unit));
         Self { rounder, offset_high: rounder, low }
-    }
-
-    /// The sum `high + low`, for a `high` that may be too large for the low part.
-    #[inline(always)]
-    pub fn from_parts(unit: u32, high: V, low: V) -> Self {
-        let mut sum = Self::new(unit, low);
-        sum.offset_high = sum.offset_high + high;
-        sum.low = low + (high - sum.high());
-        sum
     }
 
     #[inline(always)]
@@ -211,43 +206,5 @@ impl<V: Vector> SplitSum<V> {
     #[inline(always)]
     pub fn high(self) -> V {
         self.offset_high - self.rounder
-    }
-
-    /// The sum, reduced, if it was formed as `scale` says.
-    #[inline(always)]
-    pub fn reduce(self, scale: Scale, modulus: Modulus<V>) -> V {
-        let high = self.high();
-        let quotient = rounded_product(high, modulus.inverse, scale.quotient_unit);
-        modulus.reduce(quotient.neg_mul_add_exact(modulus.p, high) + self.low)
-    }
-}
-
-/// How a [`SplitSum`] holds products with reduced values modulo a narrow prime.
-///
-/// It may start from a reduced value, or from parts within 2^56 and 2^16 of zero.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Scale {
-    pub unit: u32,
-    /// How many products it takes between reductions.
-    pub terms: usize,
-    quotient_unit: u32,
-}
-
-impl Scale {
-    /// For factors within 2^49 of zero.
-    ///
-    /// Twelve terms come to 12·2^97 < 2^101, and the low part to less than 14·2^49. high/p is below
-    /// 2^52, so an even quotient can be found. It leaves at most 2p, and in all less than 2^53.
-    pub const LONG: Self = Self { unit: 50, terms: 12, quotient_unit: 1 };
-
-    /// For factors within 2^`bits` of zero, where `bits` ≤ 49. One of them may reach 2^38.
-    pub fn new(bits: u32, prime: Prime) -> Self {
-        if bits + prime.width() > 86 {
-            return Self::LONG;
-        }
-        // 257 terms come to less than 2^94, and the low part to less than 2^51. high/p is below
-        // 2^(bits + 8). Under 2^43, taking off a multiple of 256p leaves less than 2^51; above,
-        // bits is at most 42 and an even quotient can be found.
-        Self { unit: 43, terms: 257, quotient_unit: if prime.width() <= 43 { 8 } else { 1 } }
     }
 }

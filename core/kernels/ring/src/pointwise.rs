@@ -3,17 +3,12 @@
 //! The prime is narrow unless a kernel says otherwise. Rows of doubles are aligned to a cache
 //! line. Rows of words need not be.
 
-use ciphermill_runtime::simd::{Pack, Vector, vectors, vectors_mut};
+use ciphermill_runtime::simd::{Vector, vectors, vectors_mut};
 
 use crate::Prime;
 use crate::arithmetic::Arithmetic;
 use crate::modular::{LIMB_BITS, Modulus, from_words, limbs};
 use crate::path::kernel;
-
-/// How many values ahead of its use a row in main memory is asked for.
-const PREFETCH_DISTANCE: usize = 64;
-/// Terms summed in one sweep. More streams than this defeat the processor's prefetcher.
-const STREAMS: usize = 8;
 
 #[inline(always)]
 fn constant<V: Vector>(prime: Prime, value: u64) -> V {
@@ -40,6 +35,19 @@ kernel! {
             for (x, words) in pairs {
                 let [low, high] = limbs(V::load_bits(words));
                 *x = low + p.mul_lazy(high, radix);
+            }
+        }
+    }
+}
+
+kernel! {
+    /// Sets `row` to the reduced values of as many `words` in [0, p). The prime may be wide.
+    pub fn from_residues<V, W>(prime: Prime, words: &[u64], row: &mut [f64]) {
+        let p = W::Modulus::<V>::new(prime);
+        for (x, words) in vectors_mut::<V>(row).iter_mut().zip(words.chunks_exact(V::LANES)) {
+            *x = p.import(V::load_bits(words));
+            if prime.is_narrow() {
+                *x = p.reduce(*x);
             }
         }
     }
@@ -161,44 +169,4 @@ kernel! {
             (*a0, *a1, *b0) = (p.mul_lazy(*a0, *b0), cross, p.mul_lazy(*a1, b1));
         }
     }
-}
-
-/// A row, and the two rows that it multiplies.
-pub type DotTerm<'a, T = f64> = (&'a [T], [&'a [T]; 2]);
-
-kernel! {
-    /// out = Σ a·b over the columns from `start` on, all reduced. There is at least one term, and
-    /// its first factor is expected to be in main memory. The prime may be wide.
-    pub fn dot_pair<V, W>(prime: Prime, terms: &[DotTerm], start: usize, out: [&mut [f64]; 2]) {
-        const { assert!(STREAMS <= W::Modulus::<V>::TERMS) };
-        let p = W::Modulus::<Pack<V, 2>>::new(prime);
-        let out = out.map(vectors_mut::<Pack<V, 2>>);
-        let columns = start..start + out[0].len() * 2 * V::LANES;
-        for (index, chunk) in terms.chunks(STREAMS).enumerate() {
-            let mut cut: [DotTerm<Pack<V, 2>>; STREAMS] = [(&[], [&[]; 2]); STREAMS];
-            for (cut, (a, b)) in cut.iter_mut().zip(chunk) {
-                *cut = (vectors(&a[columns.clone()]), b.map(|b| vectors(&b[columns.clone()])));
-            }
-            for column in 0..out[0].len() {
-                let mut sums = [p.start_sum(Pack::splat(0.0)); 2];
-                if index > 0 {
-                    sums = [p.start_sum(out[0][column]), p.start_sum(out[1][column])];
-                }
-                for (a, b) in &cut[..chunk.len()] {
-                    let a = fetch(&a[column], PREFETCH_DISTANCE);
-                    p.add_product(&mut sums[0], a, b[0][column]);
-                    p.add_product(&mut sums[1], a, b[1][column]);
-                }
-                out[0][column] = p.total(sums[0]);
-                out[1][column] = p.total(sums[1]);
-            }
-        }
-    }
-}
-
-/// Reads a vector, and asks the cache for what lies `distance` values further on.
-#[inline(always)]
-pub(crate) fn fetch<V: Vector>(value: &V, distance: usize) -> V {
-    V::prefetch(std::ptr::from_ref(value).cast::<f64>().wrapping_add(distance));
-    *value
 }

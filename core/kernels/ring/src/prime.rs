@@ -10,6 +10,8 @@ pub struct Prime(u64);
 impl Prime {
     /// Residues modulo a *narrow* prime, one below 2^49, are multiplied as doubles.
     pub const NARROW_BITS: u32 = 49;
+    /// Those modulo a *roomy* one, below 2^48, have a quicker forward transform.
+    pub const ROOMY_BITS: u32 = 48;
     pub const MAX_BITS: u32 = 60;
 
     /// `value`, if it is a prime in range with a negacyclic transform of `len` points.
@@ -44,6 +46,10 @@ impl Prime {
 
     pub fn is_narrow(self) -> bool {
         self.0 >> Self::NARROW_BITS == 0
+    }
+
+    pub fn is_roomy(self) -> bool {
+        self.0 >> Self::ROOMY_BITS == 0
     }
 
     /// Brings `a` from [0, 2p) to [0, p).

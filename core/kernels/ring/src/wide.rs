@@ -73,7 +73,6 @@ fn prepared<V: Vector>(prime: Prime, value: u64) -> Prepared<V> {
 }
 
 impl<V: Vector> Arithmetic<V> for WideModulus<V> {
-    const IS_WIDE: bool = true;
     /// The middle of a sum is then at most 16·(2^30 − 1)², which leaves room for 2^34 of carry.
     const TERMS: usize = 8;
     type Sum = LimbSum<V>;

@@ -14,34 +14,9 @@ const TERMS: usize = 4;
 const PREFETCH_DISTANCE: usize = 128;
 
 kernel! {
-    /// out = Σ a·b over the columns from `start` on, all in [0, p). There is at least one term.
-    pub fn sum_of_products<V, W>(
-        prime: Prime,
-        terms: &[[&[u64]; 2]],
-        start: usize,
-        out: &mut [u64],
-    ) {
-        const { assert!(2 * TERMS <= W::Modulus::<V>::TERMS) };
-        let (p, lanes) = (W::Modulus::<Pack<V, 2>>::new(prime), 2 * V::LANES);
-        for (index, chunk) in terms.chunks(TERMS).enumerate() {
-            for (at, out) in (start..).step_by(lanes).zip(out.chunks_exact_mut(lanes)) {
-                let mut sum = p.start_sum(Pack::splat(0.0));
-                if index > 0 {
-                    sum = p.start_sum(p.import(Pack::load_bits(out)));
-                }
-                for [a, b] in chunk {
-                    let (a, b) = (Pack::load_bits(&a[at..]), Pack::load_bits(&b[at..]));
-                    p.add_product(&mut sum, p.import(a), p.import(b));
-                }
-                p.export(p.total(sum)).store_bits(out);
-            }
-        }
-    }
-}
-
-kernel! {
     /// out = Σ (a₀b₀, a₀b₁ + a₁b₀, a₁b₁) over at least one term (a₀, a₁, b₀, b₁), all in [0, p).
     pub fn sum_of_tensors<V, W>(prime: Prime, terms: &[[&[u64]; 4]], out: &mut [&mut [u64]; 3]) {
+        const { assert!(2 * TERMS <= W::Modulus::<V>::TERMS) };
         let p = W::Modulus::<V>::new(prime);
         for (index, chunk) in terms.chunks(TERMS / 2).enumerate() {
             for at in (0..out[0].len()).step_by(V::LANES) {
@@ -67,6 +42,31 @@ kernel! {
                     p.export(p.total(sums[part])).store_bits(&mut out[part][at..]);
                 }
             }
+        }
+    }
+}
+
+kernel! {
+    /// Adds `row` − r′/P to `to`, both in [0, p). `remainders` has P, 1/P modulo p, and words in
+    /// [0, P), whose residues in (−P/2, P/2) are the r′.
+    pub fn add_divided<V: Words>(
+        prime: Prime,
+        row: &[u64],
+        remainders: (Prime, u64, &[u64]),
+        to: &mut [u64],
+    ) {
+        let ((divisor, inverse, remainders), p) = (remainders, prime.value());
+        let (m, lanes) = (WordModulus::<Pack<V, 2>>::new(p), 2 * V::LANES);
+        let (weight, half) = (prime.sub(0, inverse), Pack::splat_bits(divisor.value() / 2));
+        let over_p = Pack::splat_bits(shoup_quotient(weight, p));
+        let weight = Prepared { value: Pack::splat_bits(weight), over_p };
+        let inputs = row.chunks_exact(lanes).zip(remainders.chunks_exact(lanes));
+        for (to, (x, r)) in to.chunks_exact_mut(lanes).zip(inputs) {
+            // A word r past P/2 stands for r − P, and (r − P)/P = r/P − 1. The sum is below 6p.
+            let (r, sum) = (Pack::load_bits(r), Pack::load_bits(to).wrapping_add(Pack::load_bits(x)));
+            let is_past = half.wrapping_sub(r).shift_right(63);
+            let sum = m.times_lazy(r, weight).wrapping_add(sum).wrapping_add(is_past);
+            m.settle(sum.reduce_once(m.four_times)).store_bits(to);
         }
     }
 }

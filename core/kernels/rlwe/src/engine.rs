@@ -13,7 +13,7 @@ use crate::checks::{batch, batch_in_runs};
 use crate::multiply::Multiplier;
 use crate::plain::{SUMS_AT_ONCE, Spectra};
 use crate::ring::Ring;
-use crate::switch::{Operand, Switcher};
+use crate::switch::{Operand, Prepare, Switcher};
 use crate::{Ciphertext, Key, Loaded, Params, Plain, linear};
 
 pub struct Engine {
@@ -103,7 +103,8 @@ impl Engine {
                     scale(2, last)?;
                 }
             }
-            key.map_or(Ok(()), |key| self.add_switched(workers, key, &lasts.rows(), outputs))
+            let Some(key) = key else { return Ok(()) };
+            self.add_switched(workers, key, &lasts.rows(), outputs, &|_, _| Ok(()))
         })
     }
 
@@ -130,7 +131,7 @@ impl Engine {
                 out.copy_from_slice(&input.words[..out.len()]);
             }
             let lasts: Vec<_> = inputs.iter().map(|input| input.part(2)).collect();
-            self.add_switched(workers, key, &lasts, outputs)
+            self.add_switched(workers, key, &lasts, outputs, &|_, _| Ok(()))
         })
     }
 
@@ -146,13 +147,16 @@ impl Engine {
         ring.check_element(element)?;
         ring.check_batch(ciphertexts, 2, &outputs)?;
         let substitution = Substitution::new(ring.path, ring.n, element);
-        batch_in_runs(workers, ciphertexts, key.batch_size(), outputs, |inputs, mut outputs| {
-            let mut images = Rows::scratch(inputs.len(), inputs[0].level * ring.n)?;
-            for ((&input, out), image) in inputs.iter().zip(&mut outputs).zip(images.iter_mut()) {
-                self.substitute(workers, &substitution, input, 0, out)?;
-                self.substitute(workers, &substitution, input, 1, image)?;
+        batch_in_runs(workers, ciphertexts, key.batch_size(), outputs, |inputs, outputs| {
+            let primes = ring.primes(inputs[0].level);
+            let mut images = Rows::scratch(inputs.len(), primes.len() * ring.n)?;
+            for (input, image) in inputs.iter().zip(images.iter_mut()) {
+                workers.for_each(image.chunks_mut(ring.n).enumerate(), |(i, out)| {
+                    substitution.apply(primes[i], input.row(1, i), out)
+                })?;
             }
-            self.add_switched(workers, key, &images.rows(), outputs)
+            let prepare = self.first_parts(&substitution, inputs);
+            self.add_switched(workers, key, &images.rows(), outputs, &prepare)
         })
     }
 
@@ -169,30 +173,29 @@ impl Engine {
         let shared = switcher.decompose(workers, ring, &switcher.cut(workers, ring, &residues)?)?;
         batch(workers, &keys, outputs, |&(element, key), out| {
             let automorphism = Automorphism::new(ring.path, ring.n, element);
-            let sums = switcher.sums(workers, ring, key, Operand::Image(&shared, &automorphism))?;
             let substitution = Substitution::new(ring.path, ring.n, element);
-            self.substitute(workers, &substitution, ciphertext, 0, out)?;
-            switcher.add_switched(workers, ring, &sums[0], out.chunks_mut(ring.n).collect())
+            let (image, inputs) = (Operand::Image(&shared, &automorphism), [ciphertext]);
+            let (rows, prepare) =
+                (out.chunks_mut(ring.n), self.first_parts(&substitution, &inputs));
+            switcher.add_switched(workers, ring, key, image, rows.collect(), &prepare)
         })
     }
 
-    /// Sets `out` to the image of one part, and then zeros.
-    fn substitute(
+    /// Fills the row of this index, in outputs that start as the inputs' first parts' images.
+    fn first_parts(
         &self,
-        workers: Workers,
         substitution: &Substitution,
-        ciphertext: Ciphertext,
-        part: usize,
-        out: &mut [u64],
-    ) -> Result<()> {
-        let primes = self.ring.primes(ciphertext.level);
-        workers.for_each(out.chunks_mut(self.ring.n).enumerate(), |(i, out)| match primes.get(i) {
-            Some(&prime) => substitution.apply(prime, ciphertext.row(part, i), out),
-            None => {
-                out.fill(0);
-                Ok(())
+        inputs: &[Ciphertext],
+    ) -> impl Fn(usize, &mut [u64]) -> Result<()> {
+        move |index, out| {
+            let primes = self.ring.primes(inputs[0].level);
+            let (input, i) = (inputs[index / (2 * primes.len())], index % (2 * primes.len()));
+            if i < primes.len() {
+                return substitution.apply(primes[i], input.row(0, i), out);
             }
-        })
+            out.fill(0);
+            Ok(())
+        }
     }
 
     /// Adds the switch of each polynomial to its two-part output. They are all at one level.
@@ -202,17 +205,15 @@ impl Engine {
         key: &Key,
         polynomials: &[&[u64]],
         outputs: Vec<&mut [u64]>,
+        prepare: Prepare,
     ) -> Result<()> {
         let (ring, switcher) = (&self.ring, &self.switcher);
         let residues: Vec<Vec<_>> =
             polynomials.iter().map(|x| x.chunks(ring.n).collect()).collect();
         let digits = residues.iter().map(|residues| switcher.cut(workers, ring, residues));
         let digits = digits.collect::<Result<Vec<_>>>()?;
-        let sums = switcher.sums(workers, ring, key, Operand::Batch(&digits))?;
-        sums.iter().zip(outputs).try_for_each(|(sums, out)| {
-            ring.add_reduced(workers, ring.primes(residues[0].len()), out, |rows| {
-                switcher.add_switched(workers, ring, sums, rows)
-            })
+        ring.add_reduced(workers, ring.primes(residues[0].len()), outputs, |rows| {
+            switcher.add_switched(workers, ring, key, Operand::Batch(&digits), rows, prepare)
         })
     }
 

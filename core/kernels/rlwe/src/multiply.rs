@@ -40,8 +40,8 @@ impl Multiplier {
         // ciphertext. Other rings get 2^8 more, for wider secrets.
         let spare = if ring.is_negacyclic() { 0.0 } else { 8.0 };
         let bits = Prime::bits(q) + (ring.n as f64 / 18.0).log2() / 2.0 - 2.0 + spare;
-        let beside_q = auxiliary.count_for(bits - t_bits);
-        let alone = auxiliary.count_for(2.0 * (bits + 1.0) - t_bits);
+        let (bits_beside_q, bits_alone) = (bits - t_bits, 2.0 * (bits + 1.0) - t_bits);
+        let [beside_q, alone] = [bits_beside_q, bits_alone].map(|bits| auxiliary.count_for(bits));
 
         // Seven transforms a prime; then four conversions in and three out.
         let (k, stretch) = (level, ring.len / ring.n);
@@ -50,7 +50,8 @@ impl Multiplier {
         let cost_alone = alone * (seven + k * (4 + 3 * stretch));
         let a_is_q = q.iter().all(|prime| prime.is_narrow()) && cost_with_q <= cost_alone;
 
-        let mut transforms = auxiliary.take(ring, if a_is_q { beside_q } else { alone })?;
+        let mut transforms =
+            auxiliary.take(ring, if a_is_q { bits_beside_q } else { bits_alone })?;
         let scaled = Prime::product(&primes_of(&transforms)) * t;
         let factors = if a_is_q {
             transforms.splice(..0, ring.transforms[ring.specials..][..level].iter().cloned());
@@ -77,7 +78,7 @@ impl Multiplier {
             let (mut rows, earlier) = (term.rows_mut(), total.take());
             workers.for_each(rows.as_chunks_mut::<4>().0.iter_mut().enumerate(), |(i, rows)| {
                 let (transform, prime) = (&self.transforms[i], self.transforms[i].prime());
-                rows.iter_mut().for_each(|row| transform.forward(row));
+                transform.forward_each(&mut rows[..]);
                 pointwise::tensor_lazy(ring.path, prime, rows);
                 for (part, row) in rows[..3].iter_mut().enumerate() {
                     if let Some(earlier) = &earlier {

@@ -1,8 +1,8 @@
 //! Sums of ciphertexts times plaintexts, each prime on its own.
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 use ciphermill_ring::words::{self, MAX_MODULUS, Weighted};
-use ciphermill_ring::{Result, Rows, Workers, ensure, pointwise};
+use ciphermill_ring::{Factors, Result, Rows, Workers, dot_pair, ensure, pointwise};
 
 use crate::Ciphertext;
 use crate::ring::Ring;
@@ -137,21 +137,18 @@ impl Spectra {
         lists: &[Vec<&Plain>],
         sums: &mut Rows<f64>,
     ) -> Result<()> {
-        let (prime, mut terms) = (ring.primes(self.level)[i], Vec::new());
-        for list in lists {
-            for first in (0..self.parts).step_by(2) {
-                let parts = [first, (first + 1).min(self.parts - 1)];
-                terms.extend(
-                    list.iter()
-                        .enumerate()
-                        .map(|(j, plain)| (&plain.spectra[i], parts.map(|p| self.row(i, j, p)))),
-                );
-            }
-        }
+        let prime = ring.primes(self.level)[i];
+        let rows: Vec<_> = lists.iter().flatten().map(|x| cast_slice(&x.spectra[i])).collect();
         workers.for_each_tile(&mut sums.rows_mut(), TILE, |start, tile| {
-            for (terms, pair) in terms.chunks(self.count).zip(tile.as_chunks_mut::<2>().0) {
-                let out = pair.each_mut().map(|row| &mut **row);
-                pointwise::dot_pair(ring.path, prime, terms, start, out);
+            for (list, sums) in tile.chunks_mut(self.parts.next_multiple_of(2)).enumerate() {
+                let factors = Factors { rows: &rows[list * self.count..], are_words: false, start };
+                for (first, pair) in (0..).step_by(2).zip(sums.as_chunks_mut::<2>().0) {
+                    let parts = [first, (first + 1).min(self.parts - 1)];
+                    let values =
+                        (0..self.count).map(|j| parts.map(|p| &self.row(i, j, p)[start..]));
+                    let out = pair.each_mut().map(|row| cast_slice_mut(row));
+                    dot_pair(ring.path, prime, factors, values, out);
+                }
             }
             Ok(())
         })

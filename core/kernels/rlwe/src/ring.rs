@@ -12,7 +12,7 @@ use ciphermill_runtime::Isa;
 use crate::Params;
 
 const MAX_DEGREE: usize = 1 << 17;
-/// Keeps every base conversion within the 256 inputs that its error bounds allow.
+/// Keeps every base conversion within the 256 primes that its error bounds allow.
 pub(crate) const MAX_PRIMES: usize = 96;
 
 pub(crate) struct Ring {
@@ -122,25 +122,26 @@ impl Ring {
         workers.for_each(rows, |((out, row), &prime)| self.reduce(prime, row, out))
     }
 
-    /// The same, where the rows start as those of `out` and `add` adds to them.
+    /// The same for several outputs, where the rows start as theirs and `add` adds to them.
     pub fn add_reduced(
         &self,
         workers: Workers,
         primes: &[Prime],
-        out: &mut [u64],
+        outputs: Vec<&mut [u64]>,
         add: impl FnOnce(Vec<&mut [u64]>) -> Result<()>,
     ) -> Result<()> {
+        let out: Vec<_> = outputs.into_iter().flat_map(|out| out.chunks_mut(self.n)).collect();
         if self.is_negacyclic() {
-            return add(out.chunks_exact_mut(self.n).collect());
+            return add(out);
         }
-        let mut long = Rows::scratch(out.len() / self.n, self.len)?;
-        workers.for_each(long.iter_mut().zip(out.chunks_exact(self.n)), |(row, words)| {
+        let mut long = Rows::scratch(out.len(), self.len)?;
+        workers.for_each(long.iter_mut().zip(&out), |(row, words)| {
             row[..self.n].copy_from_slice(words);
             row[self.n..].fill(0);
             Ok(())
         })?;
         add(long.rows_mut())?;
-        let rows = out.chunks_exact_mut(self.n).zip(long.rows()).zip(primes.iter().cycle());
+        let rows = out.into_iter().zip(long.rows()).zip(primes.iter().cycle());
         workers.for_each(rows, |((out, row), &prime)| self.reduce(prime, row, out))
     }
 }

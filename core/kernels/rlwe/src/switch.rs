@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use ciphermill_ring::{
     Automorphism, Conversion, Interleaved, LEAF, Prime, Result, Rows, Transform, Workers, ensure,
-    pointwise,
+    pointwise, words,
 };
 
 use crate::basis::{Auxiliary, primes_of, transform_cost};
@@ -72,6 +72,8 @@ impl Operand<'_> {
     }
 }
 
+pub(crate) type Prepare<'a> = &'a (dyn Fn(usize, &mut [u64]) -> Result<()> + Sync);
+
 pub(crate) struct Switcher {
     digit_primes: usize,
     /// Whether the sums modulo the ciphertext's primes stay transformed. The key for all others is
@@ -95,10 +97,10 @@ impl Switcher {
     /// For polynomials in coefficient form, on the cheaper route.
     pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Result<Self> {
         let (all, direct) = (&ring.key_primes, Self::direct(ring, digit_primes, false));
-        let Some((group_primes, width)) = grouping(ring, auxiliary, digit_primes) else {
+        let Some((group_primes, bits)) = grouping(ring, auxiliary, digit_primes) else {
             return Ok(direct);
         };
-        let transforms = auxiliary.take(ring, width)?;
+        let transforms = auxiliary.take(ring, bits)?;
         let own = &primes_of(&transforms);
         let group = |primes| Group {
             to_auxiliary: Conversion::new(ring.path, primes, 1, &Prime::product(primes), own),
@@ -248,44 +250,51 @@ impl Switcher {
         Ok(Decomposition { spectra, level })
     }
 
-    /// `len` times the sums in coefficient form, for each polynomial, by transform, group and part.
-    pub fn sums(
+    /// Adds the two polynomials that each switch gives to `to`, which has a row of `len` words for
+    /// each operand, part and prime. `prepare` first gets each row with its index, just in time
+    /// for it to stay in the cache.
+    pub fn add_switched(
         &self,
         workers: Workers,
         ring: &Ring,
         key: &Key,
         operand: Operand,
-    ) -> Result<Vec<Rows<f64>>> {
-        let (transforms, groups) = self.active(ring, operand.level());
-        let scratch = |_| Rows::scratch(transforms.len() * groups * 2, ring.len);
-        let mut sums = (0..operand.count()).map(scratch).collect::<Result<Vec<_>>>()?;
-        let mut by_transform: Vec<Vec<_>> = transforms.iter().map(|_| Vec::new()).collect();
-        for (index, row) in sums.iter_mut().flat_map(|rows| rows.iter_mut().enumerate()) {
-            by_transform[index / (groups * 2)].push(row);
+        mut to: Vec<&mut [u64]>,
+        prepare: Prepare,
+    ) -> Result<()> {
+        if self.groups.is_empty() {
+            return self.add_direct(workers, ring, key, operand, to, prepare);
         }
-        workers.for_each(by_transform.into_iter().enumerate(), |(i, mut sums)| {
-            self.spectra_of_sums(workers, ring, i, key, operand, &mut sums)?;
-            workers.for_each(sums, |sum| {
-                transforms[i].inverse_lazy(sum);
-                Ok(())
-            })
+        let (level, (transforms, groups)) = (operand.level(), self.active(ring, operand.level()));
+        let scratch = |_| Rows::scratch(operand.count() * groups * 2, ring.len);
+        let mut sums = transforms.iter().map(scratch).collect::<Result<Vec<_>>>()?;
+        workers.for_each(sums.iter_mut().enumerate(), |(i, sums)| {
+            self.sums(workers, ring, i, key, operand, sums)
         })?;
-        Ok(sums)
+        workers.for_each(to.iter_mut().enumerate(), |(index, row)| prepare(index, row))?;
+        for (first, to) in (0..).step_by(2 * groups).zip(to.chunks_mut(2 * level)) {
+            let of_stream = |stream| sums.iter().map(|rows| &rows[stream]).collect();
+            let streams: Vec<_> = (first..first + 2 * groups).map(of_stream).collect();
+            self.finish_grouped(workers, ring, &streams, to)?;
+        }
+        Ok(())
     }
 
-    /// Adds the two polynomials that one polynomial's `sums` stand for to `to`, which has a row of
-    /// `len` words for each part and prime.
-    pub fn add_switched(
+    /// `len` times the sums for the `i`-th transform in coefficient form, by operand, group and part.
+    fn sums(
         &self,
         workers: Workers,
         ring: &Ring,
-        sums: &Rows<f64>,
-        to: Vec<&mut [u64]>,
+        i: usize,
+        key: &Key,
+        operand: Operand,
+        sums: &mut Rows<f64>,
     ) -> Result<()> {
-        if self.groups.is_empty() {
-            return self.finish_direct(workers, ring, sums, to);
-        }
-        self.finish_grouped(workers, ring, sums, self.active(ring, to.len() / 2).1, to)
+        self.spectra_of_sums(workers, ring, i, key, operand, &mut sums.rows_mut())?;
+        workers.for_each(sums.iter_mut(), |sum| {
+            self.transforms[i].inverse_lazy(sum);
+            Ok(())
+        })
     }
 
     /// The sums' reduced spectra for the `i`-th transform, by polynomial, group and part.
@@ -344,38 +353,55 @@ impl Switcher {
         })
     }
 
-    fn finish_direct(
+    fn add_direct(
         &self,
         workers: Workers,
         ring: &Ring,
-        sums: &Rows<f64>,
+        key: &Key,
+        operand: Operand,
         to: Vec<&mut [u64]>,
+        prepare: Prepare,
     ) -> Result<()> {
-        let level = to.len() / 2;
-        workers.for_each(to.into_iter().enumerate(), |(index, words)| {
-            let (part, i) = (index / level, ring.specials + index % level);
-            let special =
-                (ring.specials == 1).then(|| (ring.key_primes[0], self.inverses[i], &sums[part]));
-            let prime = ring.key_primes[i];
-            pointwise::add_to_words(ring.path, prime, &sums[2 * i + part], special, words);
-            Ok(())
-        })
+        let sums_of = |i| {
+            let mut sums = Rows::scratch(2 * operand.count(), ring.len)?;
+            self.sums(workers, ring, i, key, operand, &mut sums).map(|()| sums)
+        };
+        let remainders = (ring.specials == 1).then(|| sums_of(0)).transpose()?;
+        let (level, mut rows) = (operand.level(), Vec::from_iter(to.into_iter().enumerate()));
+        rows.sort_unstable_by_key(|&(index, _)| (index % level, index));
+        workers.for_each(
+            (ring.specials..).zip(rows.chunks_mut(2 * operand.count())),
+            |(i, rows)| {
+                let sums = sums_of(i)?;
+                for (sum, (index, words)) in rows.iter_mut().enumerate() {
+                    prepare(*index, words)?;
+                    let special = remainders
+                        .as_ref()
+                        .map(|r| (ring.key_primes[0], self.inverses[i], &r[sum]));
+                    pointwise::add_to_words(
+                        ring.path,
+                        ring.key_primes[i],
+                        &sums[sum],
+                        special,
+                        words,
+                    );
+                }
+                Ok(())
+            },
+        )
     }
 
+    /// `streams` has the sums of one operand, by group, part and transform.
     fn finish_grouped(
         &self,
         workers: Workers,
         ring: &Ring,
-        sums: &Rows<f64>,
-        groups: usize,
-        mut to: Vec<&mut [u64]>,
+        streams: &[Vec<&[f64]>],
+        to: &mut [&mut [u64]],
     ) -> Result<()> {
-        let (level, count) = (to.len() / 2, ring.key_primes.len().min(groups * self.group_primes));
-        let sums = sums.rows();
-        let of_stream =
-            |stream: usize| sums[stream..].iter().step_by(2 * groups).copied().collect();
-        let streams: Vec<Vec<_>> = (0..2 * groups).map(of_stream).collect();
-        workers.for_each_tile(&mut to, TILE, |start, tile| {
+        let level = to.len() / 2;
+        let count = ring.key_primes.len().min(streams.len() / 2 * self.group_primes);
+        workers.for_each_tile(to, TILE, |start, tile| {
             let mut residues = Rows::scratch(count, tile[0].len())?;
             let mut rest = residues.iter_mut();
             let mut rows: [_; MAX_PRIMES + 1] = array::from_fn(|_| rest.next().unwrap_or_default());
@@ -401,16 +427,13 @@ impl Switcher {
         if ring.specials == 0 {
             return to.iter_mut().zip(row).for_each(|(to, &x)| *to = prime.add(*to, x));
         }
-        let (half, inverse) = (ring.key_primes[0].value() / 2, prime.factor(self.inverses[i]));
-        // A residue r past P/2 stands for r − P, and (r − P)/P = r/P − 1.
-        for ((to, &x), &r) in to.iter_mut().zip(row).zip(remainders) {
-            *to = prime.sub(prime.add(*to, x + u64::from(r > half)), inverse.times(r));
-        }
+        let remainders = (ring.key_primes[0], self.inverses[i], remainders);
+        words::add_divided(ring.path, prime, row, remainders, to);
     }
 }
 
-/// The cheapest (key primes to a group, auxiliary primes), or `None` for the direct route.
-fn grouping(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Option<(usize, usize)> {
+/// The cheapest (key primes to a group, bits of the auxiliary modulus), or `None` for the direct route.
+fn grouping(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Option<(usize, f64)> {
     let all = &ring.key_primes;
     let widest = |primes: &[Prime], size| primes.chunks(size).map(Prime::bits).fold(0.0, f64::max);
     let digits = ring.top_level().div_ceil(digit_primes);
@@ -425,9 +448,10 @@ fn grouping(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Opti
     let grouped = (1..=all.len()).filter_map(|size| {
         let width = auxiliary.count_for(sum_bits + widest(all, size));
         let conversion = 2 * limbs * (width + 6);
-        (width <= 256)
-            .then(|| (cost(all.len().div_ceil(size), width) + conversion, Some((size, width))))
+        (width <= 256).then(|| (cost(all.len().div_ceil(size), width) + conversion, Some(size)))
     });
     let direct = (limbs == all.len()).then(|| (cost(1, all.len()), None));
-    direct.into_iter().chain(grouped).min().expect("one prime to a group always fits").1
+    let (_, size) =
+        direct.into_iter().chain(grouped).min().expect("one prime to a group always fits");
+    size.map(|size| (size, sum_bits + widest(all, size)))
 }

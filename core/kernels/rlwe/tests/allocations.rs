@@ -44,6 +44,8 @@ fn allocations(n: usize, bits: u32) -> usize {
         let before = ALLOCATIONS.get();
         engine.multiply_scaled(workers, &[vec![[x, x]]], 65537, Some(&key), vec![out]).unwrap();
         engine.apply_galois(workers, &[x], 3, &key, vec![out]).unwrap();
+        engine.apply_galois_many(workers, x, &[(3, &key)], vec![out]).unwrap();
+        ntt.apply_galois_many(workers, x, &[(3, &ntt_key)], vec![out]).unwrap();
         engine.dot_plain(workers, &[x], &[vec![&plain]], vec![out]).unwrap();
         engine.combine(workers, [x, x], false, out).unwrap();
         engine.switch_down(workers, x, 1, &mut out[..2 * n]).unwrap();

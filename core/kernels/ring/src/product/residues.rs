@@ -2,10 +2,10 @@
 
 use std::iter;
 
-use ciphermill_runtime::simd::{Vector, vectors};
+use ciphermill_runtime::simd::{Pack, vectors_mut};
 
 use super::TILE;
-use crate::matrix::{Group, Matrix};
+use crate::matrix::Matrix;
 use crate::path::kernel;
 use crate::{Path, Prime, Result, Rows, Workers};
 
@@ -28,11 +28,11 @@ impl Splitter {
             iter::successors(Some(1), |&w| Some(p.mul(w, 1 << LIMB_BITS))).take(limbs).collect()
         };
         let weights: Vec<_> = primes.iter().map(weights).collect();
-        let matrix = Matrix::new(primes, LIMB_BITS as u32, &weights);
+        let matrix = Matrix::new(primes, &vec![1 << LIMB_BITS; limbs], &weights);
         Self { path, words: bits.div_ceil(64), limbs, spread, primes: primes.len(), matrix }
     }
 
-    /// A reduced row of `len` doubles for each prime, padded with zeros.
+    /// A row of `len` doubles within p for each prime, padded with zeros.
     pub fn residues(&self, workers: Workers, polynomial: &[u64], len: usize) -> Result<Rows<f64>> {
         let mut rows = Rows::scratch(self.primes, len)?;
         let mut bits: Vec<_> = rows.iter_mut().map(bytemuck::cast_slice_mut).collect();
@@ -53,7 +53,7 @@ impl Splitter {
 
 kernel! {
     fn split<V>(plan: &Splitter, polynomial: &[u64], to: &mut [&mut [u64]], scratch: &mut [f64]) {
-        let (lanes, stride) = (Group::<V>::LANES, plan.matrix.stride());
+        let (lanes, stride) = (2 * V::LANES, plan.matrix.stride());
         let mut coefficients = polynomial.chunks_exact(plan.words);
         for first in (0..to[0].len()).step_by(scratch.len() / stride) {
             scratch.fill(0.0);
@@ -67,7 +67,7 @@ kernel! {
                     limbs[i * lanes] = (window as i64 & ((1 << LIMB_BITS) - 1)) as f64;
                 }
             }
-            plan.matrix.apply(vectors::<Group<V>>(scratch), true, to, first);
+            plan.matrix.apply(vectors_mut::<Pack<V, 2>>(scratch), true, to, first);
         }
     }
 }

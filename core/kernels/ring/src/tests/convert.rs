@@ -31,7 +31,7 @@ fn convert(
             (residues.iter().map(|row| &row[..]), Rows::new(to.len(), LEN).unwrap());
         conversion.to_floats(workers, &from.collect::<Vec<_>>(), &mut out.rows_mut()).unwrap();
         let row =
-            |(i, &p): (usize, &Prime)| out[i].iter().map(|&x| checked(x, reduced(p), p)).collect();
+            |(i, &p): (usize, &Prime)| out[i].iter().map(|&x| checked(x, p.value(), p)).collect();
         return to.iter().enumerate().map(row).collect();
     }
     let far = |(row, q): (&Vec<u64>, &Prime)| -> Vec<_> {

@@ -1,6 +1,7 @@
 //! Each kernel against plain integers, at the edges of its bounds, on every path that runs here.
 
 mod convert;
+mod fraction;
 mod modular;
 mod product;
 mod sums;
@@ -33,15 +34,22 @@ fn largest(bits: u32, len: usize) -> Prime {
     Prime::below(bits, len).next().unwrap()
 }
 
+fn smallest_above(bits: u32, len: usize) -> Prime {
+    let mut above = ((1 << bits) + 1..).step_by(2 * len);
+    above.find_map(|value| Prime::for_transform(value, len)).unwrap()
+}
+
+fn both(prime: Prime) -> [(Prime, bool); 2] {
+    [(prime, false), (prime, true)]
+}
+
 fn narrow_primes(len: usize) -> [Prime; 8] {
     NARROW_WIDTHS.map(|bits| largest(bits, len))
 }
 
 /// The smallest wide prime, and the largest of 50, 59 and 60 bits.
 fn wide_primes(len: usize) -> [Prime; 4] {
-    let mut above = ((1 << Prime::NARROW_BITS) + 1..).step_by(2 * len);
-    let smallest = above.find_map(|value| Prime::for_transform(value, len)).unwrap();
-    [smallest, largest(50, len), largest(59, len), largest(60, len)]
+    [smallest_above(Prime::NARROW_BITS, len), largest(50, len), largest(59, len), largest(60, len)]
 }
 
 fn residue(value: impl Into<i128>, prime: Prime) -> u64 {

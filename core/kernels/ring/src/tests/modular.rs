@@ -32,10 +32,6 @@ fn lazy_products_keep_their_bound() {
     });
 }
 
-fn both(prime: Prime) -> [(Prime, bool); 2] {
-    [(prime, false), (prime, true)]
-}
-
 #[test]
 fn doubles_reduce_from_their_whole_range() {
     on_each_path(LEN, |path, _, rng| {

@@ -1,9 +1,9 @@
-use ciphermill_runtime::simd::vectors;
+use ciphermill_runtime::simd::{Vector, vectors_mut};
 
 use super::*;
-use crate::matrix::{Group, Matrix};
+use crate::matrix::{Matrix, START_UNIT, with_group};
 use crate::path::kernel;
-use crate::{Interleaved, pointwise};
+use crate::{Factors, Interleaved, dot_pair, pointwise};
 
 /// Numbers of terms on both sides of each point where a sum is reduced on the way.
 const COUNTS: [usize; 9] = [1, 8, 9, 12, 13, 25, 63, 64, 257];
@@ -16,6 +16,10 @@ fn rows(rng: &mut fastrand::Rng, count: usize, bound: u64) -> Vec<Vec<i64>> {
 fn dot(a: &[Vec<i64>], b: &[Vec<i64>], column: usize, prime: Prime) -> u64 {
     let term = |(a, b): (&Vec<i64>, &Vec<i64>)| i128::from(a[column]) * i128::from(b[column]);
     residue(a.iter().zip(b).map(term).map(|x| x % i128::from(prime.value())).sum::<i128>(), prime)
+}
+
+fn pair(rows: &mut Rows<f64>) -> [&mut [u64]; 2] {
+    Vec::from_iter(rows.iter_mut().map(bytemuck::cast_slice_mut)).try_into().unwrap()
 }
 
 #[test]
@@ -31,8 +35,9 @@ fn dot_products_of_the_largest_values() {
                 }
             };
             let mut out = Rows::new(2, LEN).unwrap();
-            let terms: Vec<_> = (0..count).map(|j| (&a[j], [&b[j], &c[j]])).collect();
-            pointwise::dot_pair(path, prime, &terms, 0, out.rows_mut().try_into().unwrap());
+            let rows: Vec<_> = a.rows().into_iter().map(as_words).collect();
+            let factors = Factors { rows: &rows, are_words: false, start: 0 };
+            dot_pair(path, prime, factors, (0..count).map(|j| [&b[j], &c[j]]), pair(&mut out));
             check(&out, count);
 
             let mut key = Interleaved::new(path, 2, count, LEN).unwrap();
@@ -61,9 +66,15 @@ fn wide_dot_products_of_the_largest_values() {
                     assert_eq!(out[part][i].to_bits(), prime.mul(product, count as u64));
                 }
             };
-            let (terms, mut out) =
-                (vec![(&rows[0], [&rows[1], &rows[2]]); count], bits(&[[0; LEN]; 2]));
-            pointwise::dot_pair(path, prime, &terms, 0, out.rows_mut().try_into().unwrap());
+            let (same, mut out) = (vec![&values[0][..]; count], bits(&[[0; LEN]; 2]));
+            let factors = Factors { rows: &same, are_words: false, start: 0 };
+            dot_pair(
+                path,
+                prime,
+                factors,
+                (0..count).map(|_| [&rows[1], &rows[2]]),
+                pair(&mut out),
+            );
             check(&out);
 
             let (mut key, mut out) =
@@ -81,13 +92,24 @@ fn sums_of_products_of_the_largest_words() {
     on_each_path(LEN, |path, _, rng| {
         for prime in [&narrow_primes(LEN)[..], &wide_primes(LEN)].concat() {
             for (count, start) in [(1, 0), (4, 0), (5, 0), (8, 0), (9, LEN), (65, 0)] {
-                let rows: Vec<_> = (0..2 * count).map(|_| words(rng, prime, 2 * LEN)).collect();
-                let terms: Vec<_> = rows.chunks(2).map(|ab| [&ab[0][..], &ab[1]]).collect();
-                let mut out = [u64::MAX; LEN];
-                crate::words::sum_of_products(path, prime, &terms, start, &mut out);
-                for (i, found) in (start..).zip(out) {
-                    let products = terms.iter().map(|[a, b]| prime.mul(a[i], b[i]));
-                    assert_eq!(found, products.fold(0, |sum, x| prime.add(sum, x)));
+                let mut rows: Vec<_> = (0..3 * count).map(|_| words(rng, prime, 2 * LEN)).collect();
+                // The first column has the largest factor, and the largest reduced values.
+                rows[count..].iter_mut().for_each(|row| row[0] = prime.value() / 2);
+                let mut values = Rows::new(2 * count, LEN).unwrap();
+                for (words, row) in rows[count..].iter().zip(values.iter_mut()) {
+                    pointwise::from_residues(path, prime, &words[start..], row);
+                }
+                let (rows, mut out) =
+                    (Vec::from_iter(rows.iter().map(Vec::as_slice)), bits(&[[7; LEN]; 2]));
+                let values = (0..count).map(|j| [&values[j], &values[count + j]]);
+                let factors = Factors { rows: &rows, are_words: true, start };
+                dot_pair(path, prime, factors, values, pair(&mut out));
+                for (k, i) in (0..2).flat_map(|k| (0..LEN).map(move |i| (k, i))) {
+                    let term = |j: usize| {
+                        prime.mul(rows[j][start + i], rows[(1 + k) * count + j][start + i])
+                    };
+                    let sum = (0..count).map(term).fold(0, |sum, x| prime.add(sum, x));
+                    assert_eq!(out[k][i].to_bits(), sum);
                 }
             }
         }
@@ -122,37 +144,49 @@ fn sums_of_tensors_of_the_largest_words() {
 }
 
 kernel! {
-    fn apply<V>(matrix: &Matrix, groups: &[f64], to: &mut [&mut [u64]]) {
-        matrix.apply(vectors::<Group<V>>(groups), false, to, 0);
+    fn apply<V>(matrix: &Matrix, inputs: &[Vec<i64>], to: &mut [&mut [u64]]) {
+        with_group!(V, apply_to_groups(matrix, inputs, to));
     }
 }
 
-#[test]
-fn matrices_of_the_largest_weights_and_inputs() {
-    on_each_path(LEN, |path, _, rng| {
-        let each_twice = narrow_primes(LEN).map(|prime| [prime; 2]).concat();
-        let primes = [&each_twice[..], &wide_primes(LEN), &narrow_primes(LEN)[1..]].concat();
-        for (bits, count) in
-            [30, 37, 38, 42, 43, 49].into_iter().flat_map(|b| COUNTS.map(|c| (b, c)))
-        {
-            // The last input may be wider than the rest. The two parts of the start follow it.
-            let mut inputs = rows(rng, count - 1, 1 << bits);
-            inputs.extend([bits.max(38), 48, 16].map(|bits| signed(rng, 1 << bits, LEN)));
-            inputs[count].iter_mut().for_each(|high| *high <<= 8);
-            let piece = 2 * path.lanes();
-            let pieces =
-                (0..LEN).step_by(piece).flat_map(|i| inputs.iter().map(move |row| (row, i)));
-            let groups: Vec<_> = pieces.flat_map(|(row, i)| row[i..i + piece].to_vec()).collect();
+#[inline(always)]
+fn apply_to_groups<G: Vector>(matrix: &Matrix, inputs: &[Vec<i64>], to: &mut [&mut [u64]]) {
+    let groups = &mut Rows::new(1, matrix.stride() * LEN).unwrap()[0];
+    for (place, row) in inputs.iter().enumerate() {
+        for (i, &x) in row.iter().enumerate() {
+            groups[(i / G::LANES * matrix.stride() + place) * G::LANES + i % G::LANES] = x as f64;
+        }
+    }
+    matrix.apply(vectors_mut::<G>(groups), false, to, 0);
+}
 
-            for is_largest in [true, false] {
-                let row = |&p: &Prime| match is_largest {
-                    true => vec![p.value() / 2; count],
-                    false => words(rng, p, count),
-                };
-                let weights: Vec<_> = primes.iter().map(row).collect();
+#[test]
+fn matrices_of_the_largest_inputs() {
+    on_each_path(LEN, |path, _, rng| {
+        let all = [&narrow_primes(LEN)[..], &wide_primes(LEN), &[largest(7, 16)]].concat();
+        // A prime whose low half is as large as its high one.
+        let mut uneven = ((3 << 58) + (1 << 29) + 1..).step_by(2 * LEN);
+        let uneven = uneven.find_map(|value| Prime::for_transform(value, LEN));
+        let bases = all.iter().chain(&uneven).map(|&p| vec![p]);
+        let shapes = [(20, 257), (24, 64), (30, 9), (49, 1), (49, 13), (49, 40), (49, 257)];
+        for primes in bases.chain([narrow_primes(LEN).to_vec(), all.clone()]) {
+            for (bits, count) in shapes {
+                let weights: Vec<_> = primes.iter().map(|&p| words(rng, p, count)).collect();
+                let bounds = vec![1 << bits; count];
+                let matrix = Matrix::new(&primes, &bounds, &weights);
+
+                // The last columns take each half to its bound. The two parts of the start follow.
+                let mut inputs = rows(rng, count, 1 << bits);
+                for half in 0..2 {
+                    for (row, worst) in inputs.iter_mut().zip(matrix.worst_inputs(&bounds, half)) {
+                        (row[LEN - 1 - half], row[LEN - 3 - half]) = (worst, -worst);
+                    }
+                }
+                inputs.extend([56 - START_UNIT, 39].map(|bits| signed(rng, 1 << bits, LEN)));
+                inputs[count].iter_mut().for_each(|high| *high <<= START_UNIT);
+
                 let mut out = Rows::new(primes.len(), LEN).unwrap();
-                let matrix = Matrix::new(&primes, bits, &weights);
-                apply(path, &matrix, &floats(&[&groups])[0], &mut out.rows_mut());
+                apply(path, &matrix, &inputs, &mut out.rows_mut());
                 for (r, &prime) in primes.iter().enumerate() {
                     for i in 0..LEN {
                         let terms = weights[r].iter().chain(&[1, 1]).zip(&inputs);

@@ -129,6 +129,29 @@ fn automorphisms_multiply_the_exponents() {
 }
 
 #[test]
+fn spectra_move_as_their_words_do() {
+    for len in [16usize, 64, 512] {
+        on_each_path(len, |path, _, rng| {
+            let prime = largest(60, len);
+            let transform = Transform::new(path, prime, len, prime.root(2 * len)).unwrap();
+            let (x, mut moved) = (words(rng, prime, len), vec![0; len]);
+            let [mut prepared, mut expected, mut found] = [(); 3].map(|()| bits(&[&x]));
+            transform.import(&x, 1, &mut prepared[0]);
+            Automorphism::prepare(path, &mut prepared[0]);
+            for element in (1..2 * len).step_by(2) {
+                let automorphism = Automorphism::new(path, len, element);
+                automorphism.apply(&x, &mut moved);
+                transform.import(&moved, 1, &mut expected[0]);
+                for (start, tile) in (0..).step_by(64).zip(found[0].chunks_mut(64)) {
+                    automorphism.spectrum(&prepared[0], start, tile);
+                }
+                assert_eq!(as_words(&found[0]), as_words(&expected[0]));
+            }
+        });
+    }
+}
+
+#[test]
 fn substitutions_multiply_the_powers() {
     for len in [16usize, 64, 256] {
         on_each_path(len, |path, _, rng| {
@@ -150,7 +173,7 @@ fn substitutions_multiply_the_powers() {
 fn narrow_transforms_take_their_largest_inputs() {
     for len in (4..=17).map(|bits| 1 << bits) {
         on_each_path(len, |path, _, rng| {
-            let widths: &[u32] = if len <= 4096 { &[20, 30, 44, 49] } else { &[49] };
+            let widths: &[u32] = if len <= 4096 { &[20, 30, 45, 46, 48, 49] } else { &[48, 49] };
             for prime in widths.iter().map(|&bits| largest(bits, len)) {
                 let root = prime.root(2 * len);
                 let transform = Transform::new(path, prime, len, root).unwrap();

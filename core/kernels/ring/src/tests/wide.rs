@@ -3,7 +3,7 @@ use crate::arithmetic::Arithmetic;
 use crate::path::kernel;
 use crate::pointwise;
 use crate::wide::WideModulus;
-use crate::words::{MAX_MODULUS, Weighted, weighted_sum};
+use crate::words::{MAX_MODULUS, Weighted, add_divided, weighted_sum};
 use ciphermill_runtime::simd::vectors_mut;
 
 /// Any words: first the edges, then those around the largest multiple of m, and then random ones.
@@ -56,6 +56,25 @@ fn weighted_sums_take_any_modulus() {
                 for i in 0..LEN {
                     let products = terms.iter().map(|term| u128::from(term.words[i]) * weight % m);
                     assert_eq!(u128::from(out[i]), (products.sum::<u128>() + m - 1) % m);
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn words_divide_to_nearest_on_both_sides_of_a_half() {
+    on_each_path(LEN, |path, _, rng| {
+        let all = [&narrow_primes(LEN)[..], &wide_primes(LEN)].concat();
+        let pairs = all.iter().flat_map(|&p| all.iter().map(move |&d| (p, d)));
+        for (prime, divisor) in pairs.filter(|(p, d)| p != d) {
+            let (remainders, inverse) = (words(rng, divisor, LEN), prime.inverse(divisor.value()));
+            for x in words(rng, prime, 6) {
+                let mut to = [prime.value() - 1; LEN];
+                add_divided(path, prime, &[x; LEN], (divisor, inverse, &remainders), &mut to);
+                for (found, &r) in to.into_iter().zip(&remainders) {
+                    let quotient = i128::from(divisor.centre(r)) * i128::from(inverse);
+                    assert_eq!(found, residue(i128::from(x) - 1 - quotient, prime));
                 }
             }
         }

@@ -5,7 +5,9 @@ mod divide;
 use std::sync::Arc;
 
 use ciphermill_ring::words::{self, MAX_MODULUS, Weighted};
-use ciphermill_ring::{Automorphism, MixedSum, Result, Rows, Workers, ensure};
+use ciphermill_ring::{
+    Automorphism, Factors, MixedSum, Result, Rows, Workers, dot_pair, ensure, pointwise,
+};
 
 use self::divide::Divider;
 use crate::checks::batch;
@@ -271,25 +273,46 @@ impl NttEngine {
             list.iter().try_for_each(|&factor| ring.check(factor, 1, factor.level.max(level)))?;
         }
         for (lists, outputs) in lists.chunks(SUMS_AT_ONCE).zip(outputs.chunks_mut(SUMS_AT_ONCE)) {
-            for (i, &prime) in ring.primes(level).iter().enumerate() {
-                let mut terms = Vec::new();
-                for (list, part) in
-                    lists.iter().flat_map(|l| (0..values[0].parts).map(move |p| (l, p)))
-                {
-                    terms.extend(
-                        values.iter().zip(list).map(|(x, f)| [x.row(part, i), f.row(0, i)]),
-                    );
-                }
+            for i in 0..level {
+                let factors: Vec<_> = lists.iter().flatten().map(|x| x.row(0, i)).collect();
                 let rows = outputs.iter_mut().flat_map(|out| out.chunks_mut(ring.n));
                 let mut rows: Vec<_> = rows.skip(i).step_by(level).collect();
                 workers.for_each_tile(&mut rows, TILE, |start, tile| {
-                    for (terms, out) in terms.chunks(values.len()).zip(tile) {
-                        words::sum_of_products(ring.path, prime, terms, start, out);
-                    }
-                    Ok(())
+                    self.dot_tile(i, values, &factors, start, tile)
                 })?;
             }
             workers.control.advance(lists.len() as u32);
+        }
+        Ok(())
+    }
+
+    /// The sums modulo the `i`-th prime, from column `start`. `tile` goes by list and then part.
+    fn dot_tile(
+        &self,
+        i: usize,
+        values: &[Ciphertext],
+        factors: &[&[u64]],
+        start: usize,
+        tile: &mut [&mut [u64]],
+    ) -> Result<()> {
+        let (path, Ciphertext { parts, level, .. }) = (self.ring.path, values[0]);
+        let (prime, width) = (self.ring.primes(level)[i], tile[0].len());
+        let mut reduced = Rows::scratch(values.len() * parts, width)?;
+        for (index, row) in reduced.iter_mut().enumerate() {
+            let words = &values[index / parts].row(index % parts, i)[start..];
+            pointwise::from_residues(path, prime, words, row);
+        }
+        // Parts go two at a time, and an odd last part comes twice.
+        let spare = &mut Rows::scratch(1, width)?[0];
+        for (list, sums) in tile.chunks_mut(parts).enumerate() {
+            let factors = Factors { rows: &factors[list * values.len()..], are_words: true, start };
+            for (first, sums) in (0..).step_by(2).zip(sums.chunks_mut(2)) {
+                let pair = [first, first + sums.len() - 1];
+                let values = (0..values.len()).map(|j| pair.map(|part| &reduced[j * parts + part]));
+                let (even, odd) = sums.split_at_mut(1);
+                let odd = odd.first_mut().map_or(&mut *spare, |row| row);
+                dot_pair(path, prime, factors, values, [even[0], odd]);
+            }
         }
         Ok(())
     }
