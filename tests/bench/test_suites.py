@@ -24,7 +24,7 @@ CASES = {one.blank().title: one.case for one in runner.choose(Options(all=True))
 QUICK = (
     "dot product",
     "4096, through Local",
-    "ckks-8192, rotation",
+    "8192, rotation",
     "ckks-8192, product through Local",
     "bgv.evaluate, seal-8192, product",
     "64 pairs by HTTP",

@@ -78,12 +78,16 @@ def _local(size: str, bench: Bench) -> list[Contender]:
     return caller.through_local(bench, inputs.params, _our_product(inputs, bench.backend("native")))
 
 
-_KERNEL, _LOCAL = [faster("SEAL", 4)], [faster("SEAL", 3, ours="Local")]
+_PRODUCT, _ROTATION = [faster("SEAL", 5)], [faster("SEAL", 4)]
+_LOCAL = [faster("SEAL", 3, ours="Local")]
 
 CASES = [
-    *(Case("ckks.evaluate", size, partial(_product, size), "product", _KERNEL) for size in _CKKS),
-    *(Case("ckks.evaluate", size, partial(_rotation, size), "rotation", _KERNEL) for size in _CKKS),
-    *(Case("bgv.evaluate", size, partial(_product, size), "product", _KERNEL) for size in _BGV),
+    *(Case("ckks.evaluate", size, partial(_product, size), "product", _PRODUCT) for size in _CKKS),
+    *(
+        Case("ckks.evaluate", size, partial(_rotation, size), "rotation", _ROTATION)
+        for size in _CKKS
+    ),
+    *(Case("bgv.evaluate", size, partial(_product, size), "product", _PRODUCT) for size in _BGV),
     *(
         Case("ckks.evaluate", size, partial(_local, size), "product through Local", _LOCAL)
         for size in _CKKS
