@@ -11,19 +11,21 @@ A slot that holds no source is multiplied by zero, so it may hold anything.
 """
 
 import math
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from ciphermill_core.errors import TooLargeError
 from ciphermill_core.rlwe import rotations
 from ciphermill_core.rlwe.arrays import Array
 from ciphermill_core.rlwe.linear import trees
-from ciphermill_core.rlwe.linear.maps import Indices, LinearMap
+from ciphermill_core.rlwe.linear.maps import Indices, LinearMap, Scatter
 
 MAX_DIAGONALS = 1 << 15
 _BABY_STEPS = (1, 2, 4, 8, 16, 32, 64, 128)
@@ -31,6 +33,8 @@ _BABY_STEPS = (1, 2, 4, 8, 16, 32, 64, 128)
 _PRODUCT_COST = 0.08
 # So many of the layouts that would be best with any keys are tried with the keys at hand.
 _TRIED = 6
+# Routes are remembered up to so many diagonals and indices in all, which is about 20 MB.
+_REMEMBERED_TERMS, _ENTRY_TERMS = 1 << 17, 256
 
 
 class Part(NamedTuple):
@@ -148,9 +152,14 @@ class _Candidate(NamedTuple):
         return Layout(giants, self.period, self.folds, self.folds_rows, self.has_copies)
 
 
-@lru_cache(maxsize=64)
 def route(part: Part, keys: frozenset[int]) -> Route | None:
     """The quickest way with these Galois keys, if they allow one."""
+    return _sized_route(part, keys)[0]
+
+
+@cached(LRUCache(_REMEMBERED_TERMS, getsizeof=itemgetter(1)), lock=threading.Lock())
+def _sized_route(part: Part, keys: frozenset[int]) -> tuple[Route | None, int]:
+    """A service plans each call anew. The size counts what the cache then holds on to."""
     n, best, least = part.n, None, math.inf
     for candidate in _candidates(part):
         if candidate.cost >= least:
@@ -169,7 +178,9 @@ def route(part: Part, keys: frozenset[int]) -> Route | None:
         cost += sum(len(each or ()) for each in factors)
         if cost < least:
             best, least = Route(layout, babies, giants), cost
-    return best
+    diagonals = sum(map(len, best.layout.giants.values())) if best else 0
+    listed = len(part.map.sources) if isinstance(part.map, Scatter) else 0
+    return best, _ENTRY_TERMS + diagonals + listed + len(keys)
 
 
 def best_rotations(part: Part) -> set[int]:
@@ -189,7 +200,6 @@ def _fold_rotations(layout: Layout) -> list[int]:
     return [*layout.fold_steps(), *[0] * layout.folds_rows]
 
 
-@lru_cache(maxsize=64)
 def _candidates(part: Part) -> list[_Candidate]:
     """The best few, if every rotation had a key of its own."""
     found = [c for c in _all_candidates(part) if len(c.lanes) <= MAX_DIAGONALS]
@@ -202,26 +212,33 @@ def _candidates(part: Part) -> list[_Candidate]:
     return sorted(found, key=lambda each: each.cost)[:_TRIED]
 
 
+def _survey(part: Part) -> tuple[Indices, Indices, int, int, bool]:
+    """Its terms' lanes and distances, first and last column, and whether one is in a second row."""
+    row, found, ends, in_second_row = part.n // 2, [], [], False
+    for sources, targets in part.map.outline(part.start, part.start + part.length, row):
+        targets = targets - part.start
+        columns, rows = sources & (row - 1), (sources & (part.slots - 1)) // row
+        # A result within one row takes the other row's terms by one swap at the end.
+        lanes = sources // part.slots * 2 + (rows ^ targets // row if part.length > row else 0)
+        found.append(_distinct(lanes, (targets & (row - 1)) - columns, row))
+        ends += [int(columns.min()), int(columns.max())]
+        in_second_row |= bool(rows.any())
+    lanes, distances = map(np.concatenate, zip(*found, strict=True))
+    return *_distinct(lanes, distances, row), min(ends), max(ends), in_second_row
+
+
 def _all_candidates(part: Part) -> Iterator[_Candidate]:
     row, length = part.n // 2, part.length
-    sources, targets = part.map.outline(part.start, part.start + length, row)
-    targets = targets - part.start
-    columns, source_rows = sources & (row - 1), sources % part.slots // row
-    # A result within one row takes the other row's terms by one swap at the end.
+    lanes, apart, first, last, in_second_row = _survey(part)
     is_short = length <= row
-    folds_rows = is_short and part.slots > row and bool(part.copies or source_rows.any())
-    lanes = sources // part.slots * 2 + (0 if is_short else source_rows ^ targets // row)
-    lanes, apart = _distinct(lanes, (targets & (row - 1)) - columns, row)
-    # A map's outline may leave out sources, but none before the first that it has.
-    first, last = int(columns.min()), int(columns.max())
-
+    folds_rows = is_short and part.slots > row and (part.copies or in_second_row)
     # With a period of twice the row, distances keep their signs, and nothing wraps round.
     powers = [1 << bit for bit in range((length - 1).bit_length(), row.bit_length())]
     for period in dict.fromkeys([2 * row, row, *powers, *[length] * is_short]):
         its_lanes, distances, shift, folds = lanes, apart, 0, 1
         has_copies = part.copies and period == length
         if period <= row:
-            its_lanes, distances = _distinct(lanes, apart % period, row)
+            its_lanes, distances = _distinct(lanes, apart - apart // period * period, row)
         if period < row:
             low = (first + int(distances.min())) // period
             blocks = (last + int(distances.max())) // period - low + 1
@@ -253,5 +270,11 @@ def _all_candidates(part: Part) -> Iterator[_Candidate]:
 
 def _distinct(lanes: Indices, distances: Indices, row: int) -> tuple[Indices, Indices]:
     """The different pairs, in order. Distances are within a row of zero."""
-    pairs = np.unique(lanes.astype(np.int64) * (2 * row) + (distances + row))
-    return (pairs // (2 * row)).astype(np.intp), (pairs % (2 * row) - row).astype(np.intp)
+    pairs = lanes.astype(np.int64) * (2 * row) + (distances + row)
+    if (size := int(pairs.max()) + 1) > 16 * len(pairs):
+        pairs = np.unique(pairs)
+    else:
+        seen = np.zeros(size, bool)
+        seen[pairs] = True
+        pairs = np.flatnonzero(seen)
+    return (pairs // (2 * row)).astype(np.intp), (pairs & (2 * row - 1)).astype(np.intp) - row

@@ -8,7 +8,7 @@ Encrypted arrays lie row by row in the slots, and go on from one ciphertext into
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias, TypeVar
@@ -25,7 +25,9 @@ MapT = TypeVar("MapT", bound="LinearMap")
 
 # One ciphertext of a result may be a sum of so many terms in all. They are listed to plan it.
 MAX_TERMS = 1 << 22
+MAX_VECTOR = 1 << 20
 _MAX_VALUES = 1 << 31
+_TERMS_AT_ONCE = 1 << 16
 
 
 class LinearMap(ABC):
@@ -52,9 +54,15 @@ class LinearMap(ABC):
     def largest_norm(self, array: Array | None) -> float:
         """The most that the squares of one target's weights add up to, and the root of that."""
 
-    def outline(self, start: int, stop: int, row: int) -> tuple[Indices, Indices]:
-        """Enough of `terms` to show each distance between two rows of so many slots."""
-        return self.terms(start, stop)
+    def outline(self, start: int, stop: int, row: int) -> Iterator[tuple[Indices, Indices]]:
+        """Enough of `terms` to show each distance between two rows of so many slots, in pieces."""
+        yield self.terms(start, stop)
+
+    def _in_pieces(self, start: int, stop: int, each: int) -> Iterator[tuple[Indices, Indices]]:
+        """All the terms, where a target has up to `each`."""
+        _check_terms((stop - start) * each)
+        step = max(_TERMS_AT_ONCE // each, 1)
+        return (self.terms(first, min(first + step, stop)) for first in range(start, stop, step))
 
 
 @dataclass(frozen=True)
@@ -93,19 +101,23 @@ class AxisProduct(LinearMap):
         return self.before == self.after == 1
 
     def terms(self, start: int, stop: int) -> tuple[Indices, Indices]:
-        _check_terms((stop - start) * self.inner)
         targets = np.arange(start, stop)[:, None]
         before, _, after = _unravel(targets, self.result_shape)
         return _flat((before * self.inner + np.arange(self.inner)) * self.after + after, targets)
 
-    def outline(self, start: int, stop: int, row: int) -> tuple[Indices, Indices]:
+    def outline(self, start: int, stop: int, row: int) -> Iterator[tuple[Indices, Indices]]:
         """Every diagonal of a full block starts in its first row or its first column."""
         if not self.takes_a_vector:
-            return self.terms(start, stop)
-        sources, targets = np.arange(self.inner), np.arange(start, stop)
-        _check_terms(2 * self.inner + len(targets) * len(sources[::row]))
-        pairs = [_flat(sources[:, None], targets[::row]), _flat(sources[::row, None], targets)]
-        return np.concatenate([s for s, _ in pairs]), np.concatenate([t for _, t in pairs])
+            yield from self._in_pieces(start, stop, self.inner)
+            return
+        if self.inner > MAX_VECTOR:
+            detail = f"a vector that meets a matrix has at most {MAX_VECTOR:,} values"
+            raise TooLargeError("circuit-too-large", detail)
+        targets = np.arange(start, stop)
+        for first in range(0, self.inner, row):
+            sources = np.arange(first, min(first + row, self.inner))
+            yield _flat(sources[:, None], targets[::row])
+            yield _flat(sources[:1], targets)
 
     def weights(self, array: Array | None, sources: Indices, targets: Indices) -> Array:
         assert array is not None
@@ -150,10 +162,10 @@ class RepeatedProduct(LinearMap):
         targets = np.arange(start, stop)[:, None]
         return _flat(self._source(targets, np.arange(self.period)), targets)
 
-    def outline(self, start: int, stop: int, row: int) -> tuple[Indices, Indices]:
+    def outline(self, start: int, stop: int, row: int) -> Iterator[tuple[Indices, Indices]]:
         targets = np.arange(start, stop, row)
         targets = np.concatenate([targets, np.minimum(targets + row, stop) - 1])[:, None]
-        return _flat(self._source(targets, np.arange(self.period)), targets)
+        yield _flat(self._source(targets, np.arange(self.period)), targets)
 
     def weights(self, array: Array | None, sources: Indices, targets: Indices) -> Array:
         inner, distances = sources % self.period, (targets - sources) % self.period
@@ -214,7 +226,6 @@ class Convolution(LinearMap):
 
     def terms(self, start: int, stop: int) -> tuple[Indices, Indices]:
         (_, channels, height, width), taps = self.image, math.prod(self.kernel[1:])
-        _check_terms((stop - start) * taps)
         targets = np.arange(start, stop)[:, None]
         batch, _, top, left = self._corners(targets)
         channel, down, across = _unravel(np.arange(taps), self.kernel[1:])
@@ -222,6 +233,9 @@ class Convolution(LinearMap):
         inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
         sources = ((batch * channels + channel) * height + y) * width + x
         return sources[inside], np.broadcast_to(targets, inside.shape)[inside]
+
+    def outline(self, start: int, stop: int, row: int) -> Iterator[tuple[Indices, Indices]]:
+        return self._in_pieces(start, stop, math.prod(self.kernel[1:]))
 
     def weights(self, array: Array | None, sources: Indices, targets: Indices) -> Array:
         assert array is not None
