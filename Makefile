@@ -9,9 +9,10 @@ SHELL := bash
 MAKEFLAGS += --no-print-directory
 
 KERNELS := $(shell find core/kernels -name target -prune -o \( -name '*.rs' -o -name 'Cargo.*' \) -print)
-PYTEST := pytest -n 2 --dist loadfile
+# Folder by folder, so that the service that a folder's tests share is started once and then stopped.
+PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: help demo test test-long setup lint pins simon depths clean
+.PHONY: help demo test run-pytest test-long setup lint lint-except-rust pins simon depths clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -21,9 +22,15 @@ demo: .venv/.demo ## Run real jobs in process and on a service, on every backend
 	@scripts/with-service python examples/demo.py
 
 test: setup ## Lint, type-check and run every test that CI runs
-	@$(MAKE) lint
-	@$(MAKE) rust-test rust-cross
-	$(PYTEST)
+	@$(MAKE) -j3 --keep-going run-pytest idle-lint-except-rust idle-rust-checks
+
+run-pytest:
+	MAKEFLAGS= $(PYTEST)
+
+# Makes a target in the processor time that the tests leave idle, and then shows its output.
+idle-%:
+	@output=$$(MAKEFLAGS= nice -n 19 $(MAKE) $* 2>&1) || status=$$?; \
+		printf '\n%s\n' "$$output"; exit $${status:-0}
 
 test-long: setup ## The tests that are too slow for CI
 	$(PYTEST) -m long --timeout 0
@@ -32,11 +39,14 @@ setup: ## Install all that the tests need
 	@$(MAKE) -j4 .venv/.dev .tools/.conda .tools/.system .tools/.node
 
 lint: setup ## Every linter and type checker
+	@$(MAKE) lint-except-rust rust-lint
+
+lint-except-rust:
 	ruff format --check
 	ruff check
 	mypy
 	lint-imports
-	@$(MAKE) rust-lint lint-hdl lint-typescript lint-dashboard lint-competitors
+	@$(MAKE) lint-hdl lint-typescript lint-dashboard lint-competitors
 
 # atheris is left free: its newest release has wheels for only some of the Pythons that it names.
 pins: | .venv/bin/uv ## Move the Python packages that the tests use to their newest versions
@@ -69,7 +79,9 @@ clean: ## Remove all that the other targets installed or built
 	python -c 'from ciphermill_core.backends.native import NativeBackend; NativeBackend()'
 	@touch $@ .venv/.demo
 
-INSTALL := uv pip install --quiet --python .venv/bin/python --reinstall-package ciphermill
+# With the interpreter's path fixed, the tests' own builds reuse the compiled kernels.
+INSTALL := PYO3_PYTHON='$(CURDIR)/.venv/bin/python' \
+	uv pip install --quiet --python .venv/bin/python --reinstall-package ciphermill
 
 .tools/.conda:
 	scripts/conda-tools hdl verilator yosys

@@ -2,7 +2,9 @@
 CARGO := cd core/kernels && PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo
 RUST_BOARDS := aarch64-unknown-linux-gnu armv7-unknown-linux-gnueabihf
 
-.PHONY: rust-lint rust-test rust-test-arm rust-cross rust-bench
+.PHONY: rust-checks rust-lint rust-test rust-test-arm rust-cross rust-bench
+
+rust-checks: rust-lint rust-test rust-cross
 
 rust-lint: ## Check the kernels' format, and run clippy
 	$(CARGO) fmt --check

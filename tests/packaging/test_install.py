@@ -12,8 +12,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv"]
-# Shared, so that only the first build compiles the libraries that the kernels use.
-CARGO = {"CARGO_TARGET_DIR": str(ROOT / "core/kernels/target")}
+# As in `make setup`, so that cargo finds the kernels compiled already.
+CARGO = {"CARGO_TARGET_DIR": str(ROOT / "core/kernels/target"), "PYO3_PYTHON": sys.executable}
 
 
 def run(*command, cwd=ROOT, **variables):
