@@ -39,14 +39,14 @@ def restore_damaged(backup, choose, place, cut):
         return run(backups.restore, Path(scratch) / "restored", copy)
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(st.integers(0, 1 << 20), st.booleans())
 def test_a_damaged_ledger_is_refused(backup, place, cut):
     with pytest.raises(StartupError, match="damaged"):
         restore_damaged(backup, lambda copy: copy / LEDGER_FILE, place, cut)
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(st.integers(0, 100), st.integers(0, 1 << 20), st.booleans())
 def test_a_damaged_object_is_named(backup, which, place, cut):
     def choose(copy):

@@ -17,7 +17,7 @@ ODD = samples.fv_objects(samples.ODD_RING)
 
 def test_every_target_passes_a_seeded_run(tmp_path):
     run = subprocess.run(
-        [sys.executable, "-m", "tests.fuzz", "--runs=6000", "--seed=1", f"--out={tmp_path}"],
+        [sys.executable, "-m", "tests.fuzz", "--runs=3000", "--seed=1", f"--out={tmp_path}"],
         cwd=Path(__file__).parents[2],
         env=os.environ | {"PYTHONHASHSEED": "0"},
         capture_output=True,

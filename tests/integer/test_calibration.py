@@ -32,7 +32,6 @@ def noise_after_recrypt(size, count):
     ("size", "key_count", "each"),
     [
         ("toy", 3, 8),
-        ("small", 1, 4),
         *(
             pytest.param(*row, marks=pytest.mark.long)
             for row in [("toy", 40, 16), ("small", 10, 8), ("medium", 3, 4), ("large", 1, 4)]

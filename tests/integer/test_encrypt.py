@@ -149,7 +149,7 @@ def test_a_fixed_row_of_multipliers_is_noticed(scheme, options, calls, drawn, mo
         ("cnt", "small", "native", 5),
         ("cmnt", "toy", "gmpy2", 5),
         ("cmnt", "toy", "native", 20),
-        ("cmnt", "small", "native", 5),
+        pytest.param("cmnt", "small", "native", 5, marks=pytest.mark.long),
     ],
 )
 def test_bits_come_back_with_noise_near_its_bound(scheme, size, name, count):

@@ -103,7 +103,10 @@ def test_exact_operations(name, kind):
     check_exact(SETS[name], kind, SETS[name].top_level)
 
 
-@pytest.mark.parametrize("name", SETS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.long] * (name == "the most primes")) for name in SETS],
+)
 def test_exact_operations_at_a_lower_level(name):
     check_exact(SETS[name], "random", SETS[name].top_level // 2)
 

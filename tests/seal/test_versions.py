@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import ciphermill
-from ciphermill_core.backends.gmp import GmpBackend
 from ciphermill_core.control import Control
 from ciphermill_core.errors import BadInputError
 from ciphermill_core.rlwe import formats, slots
 from ciphermill_core.rlwe.named import named_params
 from ciphermill_core.seal.container import COMPRESSIONS, Flavour
 from ciphermill_core.uploads import summarize
+from tests.support.backends import backend
 
 
 class NodeSeal:
@@ -54,7 +54,7 @@ def test_the_same_version_decrypts_the_product(node, compression, keys):
 
     params = formats.load_params(saved["params"])
     assert params == named_params("seal-4096")
-    engine = GmpBackend().fv(params)
+    engine = backend("native").fv(params)
     key = engine.load_key(formats.load_relin_key(saved[keys], params))
     a = formats.load_ciphertext(saved["ciphertext"], params)
     b = formats.load_ciphertext(base64.b64decode(saved["seeded_ciphertext"]), params)
