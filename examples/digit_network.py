@@ -16,11 +16,11 @@ import ciphermill
 
 
 def encrypted_scores(where, images: np.ndarray, model: list[np.ndarray]) -> np.ndarray:
-    keys = ciphermill.CkksKeys.generate("ckks-8192", prime_bits=[31, *[26] * 6, 31])
+    # Each of the five layers takes a prime of 28 bits.
+    keys = ciphermill.CkksKeys.generate("ckks-8192", prime_bits=[38, *[28] * 5, 40])
     ckks, scores = where.ckks(keys), []
     # The weights are encoded once, and kept for every image.
-    kernels, hidden, output = stored = ckks.store_plain(model[::2])
-    bias1, bias2, bias3 = model[1::2]
+    kernels, bias1, hidden, bias2, output, bias3 = stored = ckks.store_plain(model)
     try:
         for image in images:
             x = ckks.input(keys.encrypt(image.ravel())).reshape(28, 28)

@@ -7,6 +7,7 @@ work `cold` is timed by the processor's clock, and `size` gives our last reply's
 
 import sys
 import time
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -36,6 +37,8 @@ def serve(workload: Workload, program: Program) -> None:
 
 
 def main(name: str, maker: str, where: str = "") -> None:
+    # The network's small scale earns this warning in every call, and answers are checked anyway.
+    warnings.filterwarnings("ignore", ".* is imprecise", ciphermill.CiphermillWarning)
     module = import_module(f"{__package__}.{name}")
     make = getattr(module, maker)
     if where == "Local":

@@ -91,8 +91,7 @@ class _Ours:
 
 def ours(where: Where) -> Program:
     our = _Ours(where)
-    kernels, hidden, output = our.ckks.store_plain([_MODEL.kernels, _MODEL.hidden, _MODEL.output])
-    return our.program(_MODEL._replace(kernels=kernels, hidden=hidden, output=output))
+    return our.program(Model(*our.ckks.store_plain(_MODEL)))
 
 
 def ours_from_arrays(where: Where) -> Program:
