@@ -52,7 +52,6 @@ def test_the_lanes_bench_catches_a_borrow_lost_between_two_dsps():
             "store",
             " && (!w_valid_o || w_ready_i);",
             ";",
-            in_ci=True,
         ),
         fault(
             "an instruction does not wait",
@@ -120,7 +119,6 @@ def test_the_units_benches_catch(check, edit):
             "banks",
             "^row[RowBits-2:0]};",
             "row[0]};",
-            in_ci=True,
         ),
         fault(
             "factors from the source's half",

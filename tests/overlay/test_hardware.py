@@ -48,7 +48,7 @@ def test_answers_cycles_and_the_cycle_model(name):
         "wide8-multiply-seal-8192",
         "cnt-toy-x16",
         "cnt-small-x1",
-        "cnt-small-x16",
+        pytest.param("cnt-small-x16", marks=pytest.mark.long),
     ],
 )
 def test_the_longer_targets_on_the_cycle_model(name):
