@@ -55,6 +55,8 @@ mod x86 {
     pub struct RoundKeys {
         keys: [[u32; 4]; 11],
         has_vaes: bool,
+        /// Without VAES: what each last byte of a counter adds to the state after two rounds.
+        last_bytes: Vec<[u64; 2]>,
     }
 
     /// A method that encrypts counters, so many blocks to a register.
@@ -97,12 +99,25 @@ mod x86 {
         pub fn new(isa: Isa, key: [u8; 16]) -> Option<Self> {
             let has_vaes = isa != Isa::Avx512 && has!("vaes");
             let is_usable = isa != Isa::Portable && has!("aes") && has!("avx2");
-            // SAFETY: the features were just detected.
-            is_usable.then(|| Self { keys: unsafe { Self::expand(key) }, has_vaes })
+            is_usable.then(|| {
+                // SAFETY: the features were just detected.
+                let keys = unsafe { Self::expand(key) };
+                let mut new = Self { keys, has_vaes, last_bytes: Vec::new() };
+                if !has_vaes {
+                    // SAFETY: as above.
+                    new.last_bytes = unsafe { new.last_bytes() };
+                }
+                new
+            })
         }
 
         pub fn fill(&self, stream: u64, position: u64, blocks: &mut [[u64; 2]]) {
-            let fill = if self.has_vaes { Self::fill_in_pairs } else { Self::fill_singly };
+            let is_early = stream < 1 << 16 && position + blocks.len() as u64 <= 1 << 40;
+            let fill = match (self.has_vaes, is_early) {
+                (true, _) => Self::fill_in_pairs,
+                (false, true) => Self::fill_from_the_third_round,
+                (false, false) => Self::fill_singly,
+            };
             // SAFETY: `self` proves that `new` detected the features.
             unsafe { fill(self, stream, position, blocks) }
         }
@@ -116,6 +131,62 @@ mod x86 {
             fill_in_pairs, "avx2,vaes", 2,
             _mm256_xor_si256, _mm256_shuffle_epi8, _mm256_add_epi64,
             _mm256_aesenc_epi128, _mm256_aesenclast_epi128
+        }
+
+        /// Eight rounds a block, where one AES unit sets the pace.
+        ///
+        /// The first round mixes a counter's last byte only with its bytes 0, 5 and 10, and the
+        /// second is linear after its bytewise step. So while those three are zero, the last byte
+        /// adds the same to the state whatever the other twelve are.
+        #[target_feature(enable = "avx2,aes")]
+        fn fill_from_the_third_round(
+            &self,
+            stream: u64,
+            mut position: u64,
+            mut blocks: &mut [[u64; 2]],
+        ) {
+            while !blocks.is_empty() {
+                let last_bytes = &self.last_bytes[position as usize % 256..];
+                let run;
+                (run, blocks) =
+                    blocks.split_at_mut(blocks.len().min(256 - position as usize % 256));
+                let shared = self.two_rounds(stream, position & !255);
+                position += run.len() as u64;
+                for (out, last_bytes) in
+                    run.chunks_mut(BATCH).zip(last_bytes.as_chunks::<BATCH>().0)
+                {
+                    let mut batch: [__m128i; BATCH] = cast(*last_bytes);
+                    for state in &mut batch {
+                        *state = _mm_xor_si128(*state, shared);
+                    }
+                    for round in 3..10 {
+                        for state in &mut batch {
+                            *state = _mm_aesenc_si128(*state, cast(self.keys[round]));
+                        }
+                    }
+                    for state in &mut batch {
+                        *state = _mm_aesenclast_si128(*state, cast(self.keys[10]));
+                    }
+                    let batch: [[u64; 2]; BATCH] = cast(batch);
+                    match out.first_chunk_mut() {
+                        Some(whole) => *whole = batch,
+                        None => out.iter_mut().zip(batch).for_each(|(out, block)| *out = block),
+                    }
+                }
+            }
+        }
+
+        /// With some to spare, so that a whole batch can be read from any of the 256.
+        #[target_feature(enable = "aes")]
+        fn last_bytes(&self) -> Vec<[u64; 2]> {
+            let added = |byte| _mm_xor_si128(self.two_rounds(0, byte), self.two_rounds(0, 0));
+            (0..256 + BATCH as u64).map(|byte| cast(added(byte))).collect()
+        }
+
+        #[target_feature(enable = "aes")]
+        fn two_rounds(&self, stream: u64, position: u64) -> __m128i {
+            let state = _mm_xor_si128(cast([stream.to_be(), position.to_be()]), cast(self.keys[0]));
+            _mm_aesenc_si128(_mm_aesenc_si128(state, cast(self.keys[1])), cast(self.keys[2]))
         }
 
         #[target_feature(enable = "aes")]
@@ -144,10 +215,14 @@ mod tests {
     fn all_paths_agree_where_a_counter_carries() {
         for isa in Isa::supported() {
             let cipher = Cipher::new(isa, *b"sixteen byte key");
-            for (position, len) in [(0, 0), (1, 1), (250, 16), (u64::from(u32::MAX) - 8, 45)] {
+            let runs = [(0, 0), (1, 1), (250, 16), (255, 600), (u64::from(u32::MAX) - 8, 45)];
+            // On both sides of where two rounds can no longer be shared.
+            let runs = runs.into_iter().chain([((1 << 40) - 9, 9), ((1 << 40) - 9, 10)]);
+            let streams = [3, (1 << 16) - 1, 1 << 16, 1 << 40 | 3, 1 << 56];
+            for ((position, len), stream) in runs.flat_map(|run| streams.map(|s| (run, s))) {
                 let (mut fast, mut portable) = (vec![[1; 2]; len], vec![[2; 2]; len]);
-                cipher.fill(1 << 40 | 3, position, &mut fast);
-                cipher.fill_portable(1 << 40 | 3, position, &mut portable);
+                cipher.fill(stream, position, &mut fast);
+                cipher.fill_portable(stream, position, &mut portable);
                 assert_eq!(fast, portable);
             }
         }

@@ -4,7 +4,7 @@
 //! transformed once for all rows. Products are summed in the frequency domain over a *chunk* of
 //! terms, as many as the rounding bound allows, and each row is transformed back once a chunk.
 //! A task is one chunk over one *tile* of groups. Narrow and sparse multipliers need no transform,
-//! and nor do large batches, which go to [`crate::table`].
+//! and on some processors large batches go to [`crate::table`].
 
 mod cipher;
 mod digits;
@@ -105,7 +105,7 @@ impl Kernels {
         (control, units): (&Control, usize),
     ) -> Result<(), Error> {
         let words = outs[0].len();
-        match batch::layout(multipliers, words, V::LANES) {
+        match batch::layout(self, multipliers, words, V::LANES) {
             Some(layout) => {
                 batch::sums::<V>(self, (terms, layout), multipliers, outs, (control, units))
             }

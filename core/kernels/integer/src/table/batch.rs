@@ -1,9 +1,9 @@
 //! Sums for many rows, from terms that are not kept. Each piece of their table is made and dropped.
 //!
-//! That takes about as many multiply-adds as transforms do, but a tenth of the memory traffic.
+//! That takes about as many multiply-adds as transforms do, but far less memory traffic.
 
-use ciphermill_runtime::simd::Register;
-use ciphermill_runtime::{Buffer, Control};
+use ciphermill_runtime::simd::{MAX_LANES, Register};
+use ciphermill_runtime::{Buffer, Control, Isa};
 
 use super::matrix::strip_len;
 use super::{CHUNK, Layout, Table};
@@ -33,10 +33,17 @@ impl Terms for Window<'_> {
 }
 
 /// The layout of a piece, if this is the quicker way to sums of so many words.
-pub fn layout(multipliers: Multipliers, words: usize, lanes: usize) -> Option<Layout> {
+pub fn layout(
+    kernels: &Kernels,
+    multipliers: Multipliers,
+    words: usize,
+    lanes: usize,
+) -> Option<Layout> {
     let Multipliers { count, width, .. } = multipliers;
-    // Two lanes make so small a matrix product that transforms are quicker.
-    if multipliers.rows() < MIN_BATCH_ROWS || count < MIN_BATCH_TERMS || lanes < 4 {
+    // It wins where multiply-adds are quick beside memory, as on the Xeons that lack IFMA. With
+    // fewer lanes it loses, and on newer processors it has not been timed.
+    let suits = lanes == MAX_LANES && kernels.isa != Isa::Avx512Ifma;
+    if !suits || multipliers.rows() < MIN_BATCH_ROWS || count < MIN_BATCH_TERMS {
         return None;
     }
     let terms = count.div_ceil(count.div_ceil(PIECE_TERMS));

@@ -9,8 +9,6 @@ use super::matrix::{Band, Strip, WIDE, add_product};
 use super::{CHUNK, Table};
 use crate::Error;
 
-/// Up to this many rows unpack each residue as they use it. More rows share the unpacking.
-const FEW_ROWS: usize = 2;
 /// How far ahead few rows fetch the table, which they use as fast as memory gives it.
 const AHEAD_BYTES: usize = 4096;
 
@@ -30,12 +28,14 @@ impl Table {
         let (rows, vectors) = (out.len() / layout.tiles, CHUNK / V::LANES);
         let (table, factors): (&[Strip<V>], &[V]) =
             (cast_slice(&self.residues), cast_slice(factors));
-        let padded = if rows <= FEW_ROWS { rows } else { rows.next_multiple_of(V::LANES) };
+        // Few rows unpack each residue as they use it. More share that, in whole bands.
+        let are_few = rows <= V::LANES / 2;
+        let padded = if are_few { rows } else { rows.next_multiple_of(V::LANES) };
         // Indexed by tile and row.
         let mut sums = Buffer::<Slots<Strip<V>>>::scratch(layout.tiles * padded)?;
         sums.fill(Zeroable::zeroed());
         // A chunk's factors: of each row by term, or of each band by term and row.
-        let mut left = Buffer::<Slots<[V; CHUNK]>>::scratch(rows.max(FEW_ROWS))?;
+        let mut left = Buffer::<Slots<[V; CHUNK]>>::scratch(rows)?;
         let mut right = Buffer::<Strip<V>>::scratch(CHUNK)?;
         let (left, right) = (&mut *left, &mut *right);
         for chunk in 0..layout.chunks() {
@@ -46,7 +46,7 @@ impl Table {
             let tiles = sums.chunks_exact_mut(padded).enumerate().map(|(tile, sums)| {
                 (&table[layout.start(triple, chunk, tile)..][..layout.terms_in(chunk)], sums)
             });
-            if rows <= FEW_ROWS {
+            if are_few {
                 vectorized!(V, (0..rows).for_each(|row| unpack_row(of_row(row), &mut left[row])));
                 for (terms, sums) in tiles {
                     for (left, sums) in left.iter().zip(sums) {
