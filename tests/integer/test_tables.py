@@ -174,11 +174,12 @@ def test_a_wrong_table_is_blamed_on_the_backend_and_a_wrong_residue_on_the_key(s
 
 
 @each_scheme
-def test_a_cancelled_table_is_not_kept(scheme):
+def test_a_cancelled_table_is_not_tried_again_at_once(scheme):
     key, control = with_room(scheme), Control()
     control.cancel()
     with pytest.raises(CancelledError):
         encrypt(scheme, key, 64, control=control)
-    assert key.tables.nbytes == 0
     encrypt(scheme, key, 1)
+    assert key.tables.nbytes == 0
+    make_table(scheme, key)
     assert key.tables.nbytes

@@ -50,6 +50,8 @@ class Tables:
             self._uses[key] += uses
             fits = self.nbytes + size <= min(self.room, MAX_BYTES)
             if key not in self._kept and fits and self._uses[key] >= worth:
+                # A build that is stopped, say for the time it takes, waits for as many uses again.
+                self._uses[key] = 0
                 self._kept[key] = table = build()
                 self.nbytes += table.nbytes if table else 0
             return cast(SizedT | None, self._kept.get(key))

@@ -136,9 +136,9 @@ fn one_or_two_rows_at_each_size_of_their_transform() {
     let mut rng = Rng::with_seed(7);
     for kernels in every_path() {
         for (rows, width, points) in
-            [(1, 320, 512), (2, 2100, 2048), (1, MAX_MULTIPLIER_BYTES, 8192)]
+            [(1, 320, 512), (2, 1400, 2048), (1, MAX_MULTIPLIER_BYTES, 8192)]
         {
-            assert_eq!(Layout::choose(width, 1000, rows, 8).points, points);
+            assert_eq!(Layout::choose(width, 1 << 18, rows, 8).points, points);
             let terms: Vec<_> = (0..4).map(|_| random_bytes(&mut rng, 8000 - width / 2)).collect();
             check_sums(&kernels, &terms, &random_bytes(&mut rng, rows * 4 * width), width);
         }
@@ -233,8 +233,10 @@ fn residues_at_the_widest_moduli() {
 #[test]
 fn every_multiplier_length_has_a_layout() {
     for width in (1..=MAX_MULTIPLIER_BYTES).rev().step_by(37) {
-        let layout = Layout::choose(width, 1 << 18, 64, 4);
-        assert!(8 * layout.overlap + 1 >= width && layout.stride() > 0 && layout.chunk > 0);
+        for rows in [1, 64] {
+            let layout = Layout::choose(width, 1 << 18, rows, 4);
+            assert!(8 * layout.overlap + 1 >= width && layout.stride() > 0 && layout.chunk > 0);
+        }
     }
 }
 

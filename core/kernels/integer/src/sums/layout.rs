@@ -36,9 +36,14 @@ impl Layout {
             };
             Some(Self { points, overlap, chunk: (1..=MAX_CHUNK).take_while(exact).last()? })
         };
+        if rows <= STREAMED_ROWS {
+            // Only the smallest has branches that fit the first-level cache, which is worth a third.
+            let mut layouts = stream::SIZES.into_iter().filter_map(with_points);
+            let roomy = layouts.find(|layout| layout.block_words() >= 3 * overlap);
+            return roomy.expect("the longest multiplier has a layout");
+        }
         fft::sizes(6, 14)
             .filter(|points| points.is_multiple_of(DIGITS_PER_WORD * MAX_LANES))
-            .filter(|points| rows > STREAMED_ROWS || stream::SIZES.contains(points))
             .filter_map(with_points)
             .filter(|layout| layout.block_words() > overlap)
             .min_by_key(|layout| layout.cost(words, rows, lanes) as u64)
