@@ -110,7 +110,7 @@ def test_a_second_report_has_its_own_tables_and_outdates_the_first():
 
 
 def test_the_manual_shows_the_stored_reports():
-    names = ("performance.json", "performance-caller.json", "performance-schemes.json")
+    names = [f"performance{part}.json" for part in ("", "-caller", "-schemes", "-workloads")]
     reports = [Report.model_validate_json((DOCS / name).read_bytes()) for name in names]
     text = (DOCS / "performance.md").read_text(encoding="utf-8")
     assert page.rewrite(text, *reports) == text, "run `make bench-page`"
