@@ -35,7 +35,13 @@ pub(crate) trait Butterflies<V>: Copy {
     }
 
     /// log₂(R) stages on `x[..R]`. Some methods let values grow unless the transform `reduces`.
-    fn stages<const R: usize>(self, x: &mut [V; 8], w: &[Prepared<V>; 8], reduces: bool);
+    /// Twiddles are `SHARED` if other columns use them too, which repays preparing them.
+    fn stages<const R: usize, const SHARED: bool>(
+        self,
+        x: &mut [V; 8],
+        w: &[Prepared<V>; 8],
+        reduces: bool,
+    );
 
     /// The last stage's result, as the transform gives it.
     #[inline(always)]
@@ -114,14 +120,18 @@ impl<V: Vector> Butterflies<V> for NarrowSums<V> {
     /// From below 8/R to at most 3/2. Multiplicands stay below 8. Of the sums, the first is reduced;
     /// with R = 4 the other is at most 2·m(4).
     #[inline(always)]
-    fn stages<const R: usize>(self, x: &mut [V; 8], w: &[Prepared<V>; 8], _: bool) {
+    fn stages<const R: usize, const SHARED: bool>(
+        self,
+        x: &mut [V; 8],
+        w: &[Prepared<V>; 8],
+        _: bool,
+    ) {
         gentleman_sande!(R, |i, j, k| {
             let difference = x[j] - x[i];
             x[i] = x[i] + x[j];
-            // Three stages at once share too few twiddles to repay their ratios to p.
-            x[j] = match R {
-                8 => self.p.mul_lazy(difference, w[k].value),
-                _ => self.p.times_lazy(difference, w[k]),
+            x[j] = match SHARED {
+                true => self.p.times_lazy(difference, w[k]),
+                false => self.p.mul_lazy(difference, w[k].value),
             };
         });
         x[0] = self.p.reduce(x[0]);
@@ -151,7 +161,12 @@ impl<V: Vector, const FORWARD: bool> Butterflies<V> for Words<V, FORWARD> {
     }
 
     #[inline(always)]
-    fn stages<const R: usize>(self, x: &mut [V; 8], w: &[Prepared<V>; 8], _: bool) {
+    fn stages<const R: usize, const SHARED: bool>(
+        self,
+        x: &mut [V; 8],
+        w: &[Prepared<V>; 8],
+        _: bool,
+    ) {
         let (p, four_p) = (self.0, self.0.p.four_times);
         if FORWARD {
             // Values stay below twice the half range H. Every other stage brings x below H, and two

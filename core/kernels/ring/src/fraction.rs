@@ -108,7 +108,12 @@ impl<V: Vector, const ROOMY: bool> Butterflies<V> for Fractions<V, ROOMY> {
     /// of the centre. No value then passes p/2 + 2 + 3g, or 2^50 + g in the first pass. That is at
     /// most 6.5·2^48 or 3.5·2^49, and within the room.
     #[inline(always)]
-    fn stages<const R: usize>(self, x: &mut [V; 8], w: &[Prepared<V>; 8], reduces: bool) {
+    fn stages<const R: usize, const SHARED: bool>(
+        self,
+        x: &mut [V; 8],
+        w: &[Prepared<V>; 8],
+        reduces: bool,
+    ) {
         if reduces {
             // These are the values that pass two stages or more without being multiplied.
             x[0] = self.recentre(x[0]);

@@ -227,15 +227,14 @@ impl Matrix {
                         sums[i] = [pair.rows[i].narrow_total(sums[i]), V::zeroed()];
                     }
                 }
-                for term in run {
-                    // SAFETY: every term's place is below the stride, which is the group's length.
-                    let limb = unsafe { *group.get_unchecked(term.place) };
-                    for i in 0..ROWS {
-                        for half in 0..2 {
-                            let weight = V::splat(term.weights[i][half]);
-                            sums[i][half] = limb.mul_add(weight, sums[i][half]);
-                        }
-                    }
+                // Two terms a turn leave less of the loop's own work beside the multiply-adds.
+                let (twos, rest) = run.as_chunks::<2>();
+                for [a, b] in twos {
+                    self.add_term(a, group, &mut sums);
+                    self.add_term(b, group, &mut sums);
+                }
+                if let [last] = rest {
+                    self.add_term(last, group, &mut sums);
                 }
             }
             macro_rules! store {
@@ -256,6 +255,23 @@ impl Matrix {
                 (false, _) => store!(|row, sum| row.wide_total(sum)),
             }
             column += V::LANES;
+        }
+    }
+
+    #[inline(always)]
+    fn add_term<V: Vector, const ROWS: usize>(
+        &self,
+        term: &Term,
+        group: &[V],
+        sums: &mut [[V; 2]; ROWS],
+    ) {
+        assert!(group.len() == self.stride());
+        // SAFETY: every term's place is below the stride.
+        let limb = unsafe { *group.get_unchecked(term.place) };
+        for i in 0..ROWS {
+            for half in 0..2 {
+                sums[i][half] = limb.mul_add(V::splat(term.weights[i][half]), sums[i][half]);
+            }
         }
     }
 

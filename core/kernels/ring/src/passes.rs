@@ -207,7 +207,7 @@ fn on_block<V: Vector, const R: usize>(
             };
         }
         fetch::<V>(&mut ahead, 5 * V::LANES);
-        p.stages::<R>(&mut x, &w, plan.reduces);
+        p.stages::<R, true>(&mut x, &w, plan.reduces);
         for (i, x) in x[..R].iter().enumerate() {
             // SAFETY: as above.
             unsafe { *block.get_unchecked_mut(column + i * stride) = *x };
@@ -242,7 +242,7 @@ fn on_pairs_of_blocks<V: Vector, M: Method>(
             (x[i], w[i]) = (Pack([pair[i], pair[4 + i]]), p.twiddle(entries[0][i], entries[1][i]));
         }
         fetch::<V>(&mut ahead, 10 * V::LANES);
-        p.stages::<4>(&mut x, &w, plan.reduces);
+        p.stages::<4, false>(&mut x, &w, plan.reduces);
         for i in 0..4 {
             [pair[i], pair[4 + i]] = x[i].0;
         }
@@ -313,8 +313,8 @@ fn on_squares<V: Register, M: Method, const N: usize>(
         }
         fetch::<V>(&mut ahead, 3 * N * lanes * lanes);
         match lanes {
-            4 => p.stages::<4>(&mut x, &w, plan.reduces),
-            _ => p.stages::<8>(&mut x, &w, plan.reduces),
+            4 => p.stages::<4, false>(&mut x, &w, plan.reduces),
+            _ => p.stages::<8, false>(&mut x, &w, plan.reduces),
         }
         for x in &mut x[..lanes] {
             *x = p.leave(*x);

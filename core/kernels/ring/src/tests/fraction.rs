@@ -16,7 +16,7 @@ fn one_stage<V: Vector>(p: impl Butterflies<V>, reduces: bool, rows: &mut Rows<f
     for i in 0..x.len() {
         let (mut values, w) = ([a[i]; 8], [Prepared { value: high[i], over_p: low[i] }; 8]);
         values[0] = x[i];
-        p.stages::<2>(&mut values, &w, reduces);
+        p.stages::<2, true>(&mut values, &w, reduces);
         (x[i], a[i]) = (values[0], values[1]);
     }
 }
