@@ -26,6 +26,8 @@ from ciphermill_core.seal.container import Flavour
 # The operands of one chunk of a batch, if the threads need no more than that.
 _CHUNK_BYTES = 8 << 20
 _MAX_CHUNK_PAIRS = 64
+# So many pairs go together however large they are, to share each pass over a large key.
+_LARGE_KEY_BYTES, _SHARING_PAIRS = 64 << 20, 4
 
 _Pairs: TypeAlias = Sequence[tuple[str, str]]
 
@@ -66,11 +68,12 @@ class FvMultiply(Operation[FvMultiplyRequest]):
             own_s += count * rlwe_common.multiply_seconds(params, product.level)
             units.append(_unit(params, product.level, kind[1] is None, count))
         noise = _noise_class(request.pairs, shapes, inputs)
+        ciphertexts = 24 + 8 * min(len(request.pairs), _pairs_sharing_key(params))
         return Estimate(
             outputs=len(request.pairs),
             output_bytes=output_bytes,
             memory_bytes=3 * rlwe_common.key_bytes(params)
-            + 32 * rlwe_common.ciphertext_bytes(params, params.top_level),
+            + ciphertexts * rlwe_common.ciphertext_bytes(params, params.top_level),
             own_s=own_s,
             units=units,
             batch_key=f"{request.params} {request.relin_keys} {request.format} {noise}",
@@ -155,7 +158,12 @@ def _unit(params: RlweParams, level: int, square: bool, count: int) -> Unit:
     return Unit(args=args, count=count)
 
 
+def _pairs_sharing_key(params: RlweParams) -> int:
+    return _SHARING_PAIRS if rlwe_common.key_bytes(params) > _LARGE_KEY_BYTES else 1
+
+
 def _chunk_pairs(params: RlweParams, threads: int) -> int:
     """Pairs to hold at once: a multiple of the threads, unless one pair alone is large."""
     fitting = _CHUNK_BYTES // (2 * rlwe_common.ciphertext_bytes(params, params.top_level))
-    return threads * max(1, min(fitting, _MAX_CHUNK_PAIRS) // threads) if fitting else 1
+    alone = _pairs_sharing_key(params)
+    return threads * max(1, min(fitting, _MAX_CHUNK_PAIRS) // threads) if fitting else alone
