@@ -75,7 +75,7 @@ def _main(arguments, environment, stdout_path, stderr_path):
         os.dup2(os.open(path, os.O_RDWR | os.O_APPEND), descriptor)
     os.environ.clear()
     os.environ.update(environment)
-    sys.argv[1:] = arguments
+    sys.argv[:] = ["ciphermill", *arguments]
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     sys.modules.pop("sitecustomize", None)  # the system may have one of its own
     site.execsitecustomize()
