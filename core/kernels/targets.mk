@@ -4,6 +4,8 @@ RUST_BOARDS := aarch64-unknown-linux-gnu armv7-unknown-linux-gnueabihf
 
 .PHONY: rust-checks rust-lint rust-test rust-test-arm rust-cross rust-bench
 
+# Generating the boards' code takes minutes, so CI only type-checks it.
+rust-checks: CROSS_COMMAND := check
 rust-checks: rust-lint rust-test rust-cross
 
 rust-lint: ## Check the kernels' format, and run clippy
@@ -22,11 +24,12 @@ rust-test-arm: ## The same for aarch64, under QEMU
 	$(MAKE) rust-test
 
 # As Rust libraries, which need no cross linker, and unoptimised, which is quick.
+CROSS_COMMAND = build
 RUST_CROSS = --locked --quiet --config profile.dev.opt-level=0 --target $$board
 rust-cross: ## Build the kernels for the boards' processors, aarch64 and armv7
 	rustup --quiet target add $(RUST_BOARDS)
 	for board in $(RUST_BOARDS); do \
-		($(CARGO) build $(RUST_CROSS) -p ciphermill-rlwe -p ciphermill-integer); \
+		($(CARGO) $(CROSS_COMMAND) $(RUST_CROSS) -p ciphermill-rlwe -p ciphermill-integer); \
 	done
 
 rust-bench: ## Benchmark the kernels; ONLY=forward picks some

@@ -27,7 +27,6 @@ QUICK = (
     "8192, rotation",
     "ckks-8192, product through Local",
     "bgv.evaluate, seal-8192, product",
-    "64 pairs by HTTP",
     "4096x32, dense f",
     "16384x128, x^n + 1",
 )
@@ -49,6 +48,7 @@ def test_each_target_has_its_figures(title):
     assert all(target.judge(figures).met is not None for target in CASES[title].targets)
 
 
+@pytest.mark.long
 def test_a_stack_on_redis_ignores_the_operators_settings_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("CIPHERMILL_LEDGER_URL", f"sqlite:///{tmp_path}/theirs.sqlite3")
     bench = Bench()

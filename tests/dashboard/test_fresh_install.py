@@ -18,6 +18,7 @@ def service(tmp_path_factory):
         yield service
 
 
+@pytest.mark.long
 def test_from_the_first_page_to_a_job_and_a_stored_run(tab, service, tmp_path):
     page = tab.page
     tab.open("jobs", "Jobs")

@@ -109,6 +109,7 @@ def test_postgresql_restarts_as_jobs_finish(fleet, work, flight):
     flight.finish()
 
 
+@pytest.mark.long
 def test_jobs_wait_while_the_store_is_down(fleet, work, flight):
     with down(fleet.s3), until_a_job_is_put_back(fleet):
         flight.release()

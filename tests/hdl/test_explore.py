@@ -29,6 +29,7 @@ def test_the_options_offer_every_workload_and_board():
     assert [board.value for board in overlay.Board] == list(BOARDS)
 
 
+@pytest.mark.long
 def test_it_simulates_and_draws_the_papers_points_beside_ours(explore, monkeypatch):
     # Whether or not the record is current, Yosys would take minutes.
     monkeypatch.setattr(synthesis, "synthesise", points.recorded_figures)

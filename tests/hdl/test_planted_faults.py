@@ -29,7 +29,6 @@ def fault(name, check, file, old, new, *, in_ci=False):
             "montgomery",
             " + $bits(sum_high_q)'(carry_q)",
             "",
-            in_ci=True,
         ),
     ],
 )

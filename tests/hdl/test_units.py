@@ -6,7 +6,7 @@ from ciphermill_overlay.profiles import DESIGNS, PROFILES
 from hdl.tb import runner
 from tests.hdl.small import NARROW, TRIMMED, WIDE
 
-LANES = [NARROW, TRIMMED, WIDE, *(profile for profile in DESIGNS.values() if profile.moduli)]
+PUBLISHED_LANES = [profile for profile in DESIGNS.values() if profile.moduli]
 
 
 def check(results):
@@ -22,7 +22,7 @@ def label(value):
     return getattr(value, "name", value)
 
 
-@pytest.mark.parametrize("profile", LANES, ids=label)
+@pytest.mark.parametrize("profile", [NARROW, TRIMMED, WIDE, *map(slow, PUBLISHED_LANES)], ids=label)
 def test_lane(profile):
     check(runner.run_lane(profile))
 

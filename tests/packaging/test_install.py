@@ -52,6 +52,7 @@ def test_a_wheel(tmp_path):
     assert found["numpy"].startswith("2.")
 
 
+@pytest.mark.long
 def test_a_git_url_without_rust(tmp_path):
     folders = os.environ["PATH"].split(os.pathsep)
     path = os.pathsep.join(folder for folder in folders if not shutil.which("rustc", path=folder))
