@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Collection
 from functools import lru_cache
 
+from ciphermill_core.errors import BadInputError
+
 
 def row_element(n: int, steps: int) -> int:
     """The element that rotates both rows left."""
@@ -18,6 +20,11 @@ def column_element(n: int) -> int:
 def key_element(n: int, rotation: int) -> int:
     """The element for an entry in SEAL's list of rotations, where 0 swaps the rows."""
     return row_element(n, rotation) if rotation else column_element(n)
+
+
+def check_element(n: int, element: int) -> None:
+    if element % 2 == 0 or not 0 < element < 2 * n:
+        raise BadInputError("invalid-step", f"element {element} is not an odd number below {2 * n}")
 
 
 def shortest(n: int, steps: int) -> int:

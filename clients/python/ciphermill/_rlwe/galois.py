@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ciphermill._errors import InvalidInputError, translated
+from ciphermill._errors import translated
 from ciphermill._rlwe.maps import options_of
 from ciphermill._rlwe.terms import Chunk, Leaf, Term, walk
 from ciphermill_core.rlwe import expansion, rotations, slots
@@ -14,7 +14,7 @@ from ciphermill_core.rlwe.params import RlweParams
 def as_steps(chunks: Sequence[Chunk], params: RlweParams) -> list[int]:
     """In SEAL's steps, where 0 swaps the rows. An element may take a rotation and that swap."""
     n, (needed, elements) = params.n, _needs(chunks, params)
-    steps_of = {rotations.row_element(n, step): step for step in range(n // 2) if elements}
+    steps_of = {rotations.row_element(n, step): step for step in range(n // 2)} if elements else {}
     for element in elements - {1}:
         if element not in steps_of:
             needed.add(0)
@@ -26,13 +26,6 @@ def as_steps(chunks: Sequence[Chunk], params: RlweParams) -> list[int]:
 def as_elements(chunks: Sequence[Chunk], params: RlweParams) -> list[int]:
     needed, elements = _needs(chunks, params)
     return sorted(elements.union(rotations.key_element(params.n, step) for step in needed) - {1})
-
-
-def checked_element(element: int, n: int) -> int:
-    if element % 2 == 0 or not 0 < element < 2 * n:
-        detail = f"element {element} is not an odd number below {2 * n}"
-        raise InvalidInputError("invalid-step", detail)
-    return element
 
 
 @translated()

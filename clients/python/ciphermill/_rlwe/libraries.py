@@ -185,7 +185,7 @@ def operand(value: Any, params: RlweParams) -> Operand:
     saved = wrappers.read_tenseal_vector(data) if isinstance(data, Buffer) else None
     if saved is None:
         return Operand([data], _single(bytes))
-    origin = Origin("tenseal", partial(_tenseal_bytes, saved.scale, params), None, saved.scale)
+    origin = _tenseal_origin(saved.scale, None, params)
     return _saved_operand(saved, origin, saved.is_tensor, params)
 
 
@@ -201,12 +201,11 @@ def origin_for(
     if library == "ciphermill":
         return Origin(library, partial(_own, key), key)
     if library == "tenseal":
-        write = partial(_tenseal_bytes, scale, params)
         if _library(context) != "tenseal":
-            return Origin(library, write, key, scale)
+            return _tenseal_origin(scale, key, params)
         name = f"{_seal_name(params).upper()}{'Tensor' if is_tensor else 'Vector'}"
-        kind = getattr(sys.modules["tenseal"], name)
-        return Origin(library, lambda *parts: kind.load(context, write(*parts)), key, scale)
+        load = partial(getattr(sys.modules["tenseal"], name).load, context)
+        return _tenseal_origin(scale, key, params, load)
     if _library(context) == "Pyfhel":
         return _single(partial(_pyfhel_result, sys.modules["Pyfhel"].PyCtxt, context, params))
     return seal_origin(params) if _library(context) == "seal" else _single(bytes)
@@ -235,6 +234,12 @@ def _pyfhel_result(kind: type, owner: Any, params: RlweParams, data: bytes) -> A
     return result
 
 
+def _tenseal_origin(
+    scale: float | None, key: int | None, params: RlweParams, load: Callable[[bytes], Any] = bytes
+) -> Origin:
+    return Origin("tenseal", lambda *parts: load(_tenseal_bytes(scale, params, *parts)), key, scale)
+
+
 def _tenseal_bytes(
     scale: float | None,
     params: RlweParams,
@@ -260,12 +265,8 @@ def _tenseal_operand(value: Any, params: RlweParams) -> Operand:
         ) from error
     saved, kind = wrappers.read_tenseal_vector(value.serialize()), type(value)
     assert saved is not None
-    write = partial(_tenseal_bytes, saved.scale, params)
-    origin = Origin(
-        "tenseal",
-        lambda *parts: kind.load(context, write(*parts)),
-        _tenseal_tag(context),
-        saved.scale,
+    origin = _tenseal_origin(
+        saved.scale, _tenseal_tag(context), params, partial(kind.load, context)
     )
     return _saved_operand(saved, origin, kind.__name__.endswith("Tensor"), params)
 

@@ -14,7 +14,7 @@ from ciphermill._rlwe import galois, ids, numpy_calls, polyval, values
 from ciphermill._rlwe.libraries import Origin
 from ciphermill._rlwe.numpy_calls import refuse
 from ciphermill._rlwe.terms import Leaf, Term, plain_leaf, split_length
-from ciphermill_core.rlwe import slots
+from ciphermill_core.rlwe import rotations, slots
 from ciphermill_core.rlwe.arrays import Array
 from ciphermill_core.rlwe.params import RlweParams
 
@@ -151,7 +151,9 @@ class Vector:
     def apply_galois(self, element: int) -> "Self":
         """Map x to x^element in each ciphertext's plaintext, as SEAL does."""
         element = values.whole_number(element, "`element`")
-        return self._each("apply_galois", element=galois.checked_element(element, self._params.n))
+        with translated():
+            rotations.check_element(self._params.n, element)
+        return self._each("apply_galois", element=element)
 
     def expand(self, count: int) -> list["Self"]:
         """Under FV and BGV, a query's first `count` coefficients, each in all slots of a handle.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, ClassVar, Literal
 
 from ciphermill_core.errors import BadInputError
@@ -38,6 +39,7 @@ _OPTIONS = {
     "scale": ("multiply", "multiply_plain", "dot_plain", *maps.MAPS),
     "index": ("expand",),
 }
+_options_of = attrgetter(*_OPTIONS)
 _NO_OPTIONS = (None,) * len(_OPTIONS)
 
 
@@ -70,14 +72,7 @@ class Lowering(KeySwitching):
 
     def _sorted_arguments(self, step: Step) -> tuple[list[str], list[Given]]:
         """The step's ciphertexts and its plaintexts, once its options and constants are checked."""
-        if (
-            step.steps,
-            step.element,
-            step.level,
-            step.length,
-            step.scale,
-            step.index,
-        ) != _NO_OPTIONS:
+        if _options_of(step) != _NO_OPTIONS:
             for option, ops in _OPTIONS.items():
                 if getattr(step, option) is not None and step.op not in ops:
                     raise invalid(f"only {' or '.join(ops)} takes `{option}`")

@@ -106,8 +106,7 @@ class KeySwitching:
                 return self._swap_rows(node)
             case "apply_galois":
                 element = required(step.element, "element")
-                if element % 2 == 0 or not 0 < element < 2 * n:
-                    raise invalid(f"element {element} is not an odd number below {2 * n}")
+                rotations.check_element(n, element)
                 return self._galois(node, element, f"element {element}")
             case "expand":
                 return self._expand(node, required(step.length, "length"), step.index)
