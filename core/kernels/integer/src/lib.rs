@@ -12,11 +12,9 @@ compile_error!("bytes are read as little-endian words");
 
 mod ahead;
 mod carry;
-mod complex;
 mod fft;
 pub mod linear;
 pub mod product;
-mod roots;
 pub mod rounding;
 mod shared;
 pub mod sums;
@@ -25,7 +23,7 @@ pub mod table;
 mod tests;
 
 pub use ciphermill_runtime::Error;
-use ciphermill_runtime::{Isa, Pool};
+use ciphermill_runtime::{Isa, Pool, complex, roots};
 
 /// An instruction set and threads, with the plans that calls reuse.
 pub struct Kernels {

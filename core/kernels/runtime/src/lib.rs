@@ -1,10 +1,13 @@
-//! What all kernels share: errors, cancellation and progress, threads, scratch memory, and vectors.
+//! What all kernels share: errors, cancellation and progress, threads, scratch memory, vectors, and
+//! complex numbers.
 
+pub mod complex;
 mod control;
 mod error;
 mod isa;
 mod memory;
 mod pool;
+pub mod roots;
 pub mod simd;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

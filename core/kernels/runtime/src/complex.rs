@@ -3,7 +3,8 @@
 use std::ops::{Add, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
-use ciphermill_runtime::simd::{Register, Vector};
+
+use crate::simd::{Register, Vector};
 
 #[derive(Clone, Copy)]
 #[repr(C)]

@@ -7,7 +7,7 @@ const ONE: i64 = 1 << POINT;
 /// π/2, times 2^62.
 const QUARTER_TURN: u128 = 0x6487_ED51_10B4_611A;
 
-/// The powers of exp(2πi/order), each within [`crate::rounding::ROOT`] of its true value.
+/// The powers of exp(2πi/order), each within 0.8·2^−53 of its true value.
 pub struct Roots {
     order: usize,
     fine: Vec<Complex<i64>>,
@@ -22,6 +22,7 @@ impl Roots {
         Self { order, fine, coarse }
     }
 
+    #[inline]
     pub fn power(&self, exponent: u64) -> Complex<f64> {
         let exponent = (exponent % self.order as u64) as usize;
         let a = self.coarse[exponent >> self.fine.len().trailing_zeros()];
