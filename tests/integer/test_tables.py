@@ -16,16 +16,17 @@ from ciphermill_core.errors import BackendFaultError, BadInputError, CancelledEr
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.inputs import InMemory, Inputs
 from ciphermill_core.evaluator.operations import integer_common
-from ciphermill_core.integer import cmnt, cnt, formats, tables
+from ciphermill_core.integer import cmnt, cnt, formats
 from ciphermill_core.integer.params import CMNT, CNT
 from ciphermill_core.summary import Summary
 from tests.support.integers import EVERY_PATH, chi, engine, keys, number
 
+ROOM = 1 << 30
 SCHEMES = {"cnt": cnt, "cmnt": cmnt}
 each_scheme = pytest.mark.parametrize("scheme", SCHEMES)
 
 
-def with_room(scheme, room=tables.MAX_BYTES, **changes):
+def with_room(scheme, room=ROOM, **changes):
     """A copy of the key, with no tables yet."""
     key = replace(keys(scheme)[1], **changes)
     key.tables.room = room
@@ -131,12 +132,46 @@ def test_a_table_is_made_once_it_pays_and_only_with_room(scheme):
     assert cramped.nbytes == before
 
 
-def test_only_toy_and_small_keys_have_tables_that_fit():
-    for size in CNT:
-        one, two = CNT[size], CMNT[size]
-        for count, params in (one.tau, one), (two.beta**2, two):
-            found = engine().table_bytes(count, params.gamma, -(-params.alpha // 8))
-            assert (found is not None and found <= tables.MAX_BYTES) == (size in ("toy", "small"))
+def test_the_sizes_of_tables_are_as_documented():
+    def megabytes(size):
+        return size and round(size, -6) // 10**6
+
+    def of_cnt(params):
+        return engine().table_bytes(params.tau, params.gamma, -(-params.alpha // 8))
+
+    def of_cmnt(params):
+        return engine().factors_bytes(params.beta, params.gamma, params.gamma + 80)
+
+    assert megabytes(of_cnt(CNT["small"])) < 100
+    assert ROOM < of_cnt(CNT["medium"]) < 2 * ROOM
+    assert of_cnt(CNT["large"]) is None
+    assert [megabytes(of_cmnt(CMNT[size])) for size in ("medium", "large")] == [138, 1292]
+
+
+@pytest.mark.parametrize("name", [*EVERY_PATH[1:], "native"])
+def test_sums_with_kept_factors(name):
+    rng = random.Random(0)
+    numbers = [(1 << 40_001) - 1, 0, rng.getrandbits(40_001), 5]
+    factors = engine(name).factors(list(map(mpz, numbers)), 40_001, 50_000, Control())
+    for values in [(1 << 50_000) - 1] * 4, [0, 1, rng.getrandbits(50_000), rng.getrandbits(99)]:
+        expected = sum(a * b for a, b in zip(values, numbers, strict=True))
+        assert factors.sum(list(map(mpz, values)), Control()) == expected
+    with pytest.raises(ValueError, match="other factors"):
+        factors.sum([mpz(1) << 50_000] * 4, Control())
+    with pytest.raises(ValueError, match="other factors"):
+        engine(name).factors([mpz(1) << 40_008], 40_001, 50_000, Control())
+
+
+def test_a_larger_cmnt_key_keeps_its_factors(monkeypatch):
+    monkeypatch.setattr(cmnt, "TABLE_SIZES", ())
+    monkeypatch.setattr(stream, "random_noise", lambda _: 1)
+    multipliers = stream.random_numbers((CMNT["toy"].beta,) * 2, CMNT["toy"].alpha)
+    monkeypatch.setattr(stream, "random_numbers", lambda *_: multipliers)
+    key = with_room("cmnt")
+    encrypt("cmnt", key, cmnt.FACTORS_AFTER_BITS - 1)
+    assert key.tables.nbytes == 0
+    assert encrypt("cmnt", key, 2) == encrypt("cmnt", key, 2, "gmpy2")
+    assert key.tables.nbytes > key.params.beta * key.params.gamma // 8
 
 
 def test_the_cache_counts_a_table_and_drops_keys_to_make_room():

@@ -17,7 +17,7 @@ from ciphermill_core.backends.interface import Backend
 from ciphermill_core.backends.names import BackendName
 from ciphermill_core.backends.native import NativeBackend
 from ciphermill_core.control import Control
-from ciphermill_core.integer import cmnt, cnt, noise, tables
+from ciphermill_core.integer import cmnt, cnt, noise
 from ciphermill_core.integer.baseline import Timer
 from ciphermill_core.integer.keygen import ParamsT, unsafe_keys_for_timing
 from ciphermill_core.integer.keys import Ciphertext, PublicKey, SecretKey
@@ -30,7 +30,10 @@ _BATCH = 64
 # The most bits of expanded key, times the bits encrypted, that gmpy2 and the rest are given whole.
 _WHOLE_ON_GMPY2 = 1 << 34
 _WHOLE = 1 << 40
-_WITH_TABLES = ("toy", "small")
+# What a key's tables may take by default, and with a cache of 4 GiB.
+_ROOM = 1 << 30
+_MORE_ROOM = 2 << 30
+_LARGE_CACHE = "with a cache of 4 GiB"
 _NO_TABLE = "with no table"
 _LOW_WEIGHT = "low weight"
 _EXPANDED = "gmpy2 with the key expanded"
@@ -42,10 +45,10 @@ def _keys(params: ParamsT) -> tuple[SecretKey, PublicKey[ParamsT]]:
     return unsafe_keys_for_timing(params, backend.integers())
 
 
-def _in_frequent_use(key: PublicKey[ParamsT]) -> PublicKey[ParamsT]:
+def _in_frequent_use(key: PublicKey[ParamsT], room: int) -> PublicKey[ParamsT]:
     """A copy with room for its tables, as a job's key has."""
     copy = replace(key)
-    copy.tables.room = tables.MAX_BYTES
+    copy.tables.room = room
     return copy
 
 
@@ -73,7 +76,7 @@ def _decrypts(secret: SecretKey, bits: Sequence[int], noise_bits: float, values:
 
 
 def _cnt(
-    size: str, count: int, low_weight: bool, backend: Backend, *, table: bool = True
+    size: str, count: int, low_weight: bool, backend: Backend, *, room: int = _ROOM
 ) -> Contender:
     params: CntParams = replace(CNT[size], secret_bits=BOXES)
     (secret, key), bits = _keys(params), [index.bit_count() % 2 for index in range(1, count + 1)]
@@ -83,9 +86,9 @@ def _cnt(
             backend, lambda t: t.cnt_encrypt(key, low_weight=low_weight, bits=count), count
         )
     terms, engine = min(params.tau, params.tau * _WHOLE // work), backend.integers()
-    if table and backend.name == "native" and size in _WITH_TABLES:
-        key = _in_frequent_use(key)
-        list(cnt.encrypt(engine, key, [0] * cnt.TABLE_AFTER_BITS, Control()))
+    if backend.name == "native":
+        key = _in_frequent_use(key, room)
+        cnt.table(engine, key, cnt.TABLE_AFTER_BITS, Control())
     contender = Contender(
         backend.name,
         lambda: cnt.encrypt_pass(engine, key, bits, terms, low_weight, Control()),
@@ -115,11 +118,12 @@ def _beside_expanded(count: int, bench: Bench) -> list[Contender]:
     return [*bench.on_backends(partial(_cnt, "small", count, False), ["native"]), loop]
 
 
-def _cmnt(size: str, backend: Backend, *, table: bool = True) -> Contender:
+def _cmnt(size: str, backend: Backend, *, room: int = _ROOM) -> Contender:
     (secret, key), engine = _keys(CMNT[size]), backend.integers()
-    if table and backend.name == "native" and size in _WITH_TABLES:
-        key = _in_frequent_use(key)
-        list(cmnt.encrypt(engine, key, [0] * cmnt.TABLE_AFTER_BITS, Control()))
+    if room and backend.name == "native":
+        key = _in_frequent_use(key, room)
+        bits = cmnt.TABLE_AFTER_BITS if size in cmnt.TABLE_SIZES else cmnt.FACTORS_AFTER_BITS
+        list(cmnt.encrypt(engine, key, [0] * bits, Control()))
     assert key.divisor
     return Contender(
         backend.name,
@@ -197,15 +201,27 @@ def _cases_at(size: str) -> list[Case]:
     ]
     if size == "small":
         cases += [
-            _case("cnt.encrypt", size, partial(one, table=False), 3, _NO_TABLE),
+            _case("cnt.encrypt", size, partial(one, room=0), 3, _NO_TABLE),
             _case(
                 "cnt.encrypt",
                 size,
-                partial(batch, table=False),
+                partial(batch, room=0),
                 20,
                 f"each of {_BATCH}, {_NO_TABLE}",
             ),
-            _case("cmnt.encrypt", size, partial(_cmnt, size, table=False), 3, _NO_TABLE),
+            _case("cmnt.encrypt", size, partial(_cmnt, size, room=0), 3, _NO_TABLE),
+        ]
+    if size == "medium":
+        cases += [
+            _case("cnt.encrypt", size, partial(one, room=_MORE_ROOM), 8, _LARGE_CACHE),
+            _case(
+                "cnt.encrypt",
+                size,
+                partial(batch, room=_MORE_ROOM),
+                50,
+                f"each of {_BATCH}, {_LARGE_CACHE}",
+            ),
+            _case("cmnt.encrypt", size, partial(_cmnt, size, room=0), 0, _NO_TABLE),
         ]
     if size == "large":
         return cases

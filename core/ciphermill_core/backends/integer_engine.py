@@ -46,6 +46,15 @@ class Table:
     nbytes: int
 
 
+@dataclass(frozen=True)
+class Factors:
+    """Long factors that an engine keeps in a form of its own, in which their products are quick."""
+
+    #: The sum of each times its own value. Advances the control by one a product.
+    sum: Callable[[Sequence[mpz], Control], mpz]
+    nbytes: int
+
+
 class IntegerEngine(ABC):
     """Exact arithmetic on non-negative integers. All backends agree bit for bit.
 
@@ -121,6 +130,18 @@ class IntegerEngine(ABC):
         self, terms: SeededIntegers, corrections: Bytes, width: int, control: Control
     ) -> Table | None:
         """A table of the χ_i − δ_i, or None if a χ_i is too short for its δ_i."""
+        raise NotImplementedError
+
+    def factors_bytes(self, count: int, bits: int, value_bits: int) -> int | None:
+        """The size of `count` `Factors` of `bits` bits, for values of up to `value_bits`.
+
+        None if this engine keeps none. It is then never asked to.
+        """
+        return None
+
+    def factors(
+        self, numbers: Sequence[mpz], bits: int, value_bits: int, control: Control
+    ) -> Factors:
         raise NotImplementedError
 
     def seeded_residues(self, terms: SeededIntegers, modulus: mpz, control: Control) -> list[mpz]:

@@ -9,17 +9,20 @@ import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
-from ciphermill_core.backends.integer_engine import IntegerEngine, Table
+from ciphermill_core.backends.integer_engine import Factors, IntegerEngine, Table
 from ciphermill_core.bigint import limbs, stream
 from ciphermill_core.control import Control
 from ciphermill_core.integer import checked, noise
-from ciphermill_core.integer.keys import Ciphertext, CmntKey
+from ciphermill_core.integer.keys import Ciphertext, CmntKey, Elements
 from ciphermill_core.integer.plain import add_masked, check_bits, masked
 
 # Long products in flight. At large, each holds 10 MB.
 _PRODUCTS_AT_ONCE = 23
 # A table of the key's products takes as long to make as about this many bits take without it.
 TABLE_AFTER_BITS = 48
+# Larger keys keep only their x_i0, transformed, which takes less time than one bit does.
+TABLE_SIZES = ("toy", "small")
+FACTORS_AFTER_BITS = 2
 _BITS_PER_PASS = 64
 
 
@@ -50,24 +53,30 @@ def encrypt(
             _encrypt_pass(engine, key, products, p, control) for p in passes
         )
     else:
+        factors = _factors(engine, key, len(bits), control)
         control.begin(len(bits) * (2 * beta + 2))
-        values = (encrypt_rows(engine, key, bit, beta, control) for bit in bits)
+        values = (encrypt_rows(engine, key, bit, beta, control, factors) for bit in bits)
     for value in values:
         yield Ciphertext(key.params, key.fingerprint, value, bound)
 
 
-def encrypt_rows(engine: IntegerEngine, key: CmntKey, bit: int, rows: int, control: Control) -> mpz:
-    """Encrypt with the first `rows` of the x_i0. Fewer than β serve only for timing."""
+def encrypt_rows(
+    engine: IntegerEngine,
+    key: CmntKey,
+    bit: int,
+    rows: int,
+    control: Control,
+    factors: Factors | None = None,
+) -> mpz:
+    """Encrypt with the first `rows` of the x_i0. Fewer than β serve only for timing.
+
+    `factors` holds the same x_i0, if the engine keeps them.
+    """
     beta, prime = key.params.beta, key.check_prime
     outer, inner = key.elements(0, rows), key.elements(beta, beta)
     multipliers = stream.random_numbers((rows, beta), key.params.alpha)
     sums = engine.corrected_sums(inner.terms, inner.corrections, multipliers, control)
-    total = mpz(0)
-    for start in range(0, rows, _PRODUCTS_AT_ONCE):
-        some = range(start, min(rows, start + _PRODUCTS_AT_ONCE))
-        pairs = engine.each(lambda i: (outer.expand(i), sums[i]), some)
-        total += engine.product_sums([pairs], control)[0]
-        del pairs
+    total = factors.sum(sums, control) if factors else _product_sum(engine, outer, sums, control)
     # One check covers the inner sums, the products and the expansion of both halves of the key.
     inner_residues = engine.sum_residues(inner.residues, multipliers, prime)
     expected = sum(map(operator.mul, outer.residues.tolist(), inner_residues))
@@ -77,6 +86,31 @@ def encrypt_rows(engine: IntegerEngine, key: CmntKey, bit: int, rows: int, contr
     [(quotient, remainder)] = key.divisor.divide(engine, [value], control)
     checked.require_congruent(engine, [(value, mpz(1)), (-quotient, key.x0)], remainder, prime)
     return remainder
+
+
+def _product_sum(engine: IntegerEngine, outer: Elements, sums: list[mpz], control: Control) -> mpz:
+    total = mpz(0)
+    for start in range(0, len(sums), _PRODUCTS_AT_ONCE):
+        some = range(start, min(len(sums), start + _PRODUCTS_AT_ONCE))
+        pairs = engine.each(lambda i: (outer.expand(i), sums[i]), some)
+        total += engine.product_sums([pairs], control)[0]
+        del pairs
+    return total
+
+
+def _factors(engine: IntegerEngine, key: CmntKey, bits: int, control: Control) -> Factors | None:
+    params, outer = key.params, key.elements(0, key.params.beta)
+    if params.name in TABLE_SIZES:
+        return None
+    sizes = params.gamma, params.gamma + params.alpha + params.beta.bit_length()
+    return key.tables.get(
+        "factors",
+        engine,
+        lambda: engine.factors(engine.each(outer.expand, range(params.beta)), *sizes, control),
+        size=engine.factors_bytes(params.beta, *sizes),
+        uses=bits,
+        worth=FACTORS_AFTER_BITS,
+    )
 
 
 def _encrypt_pass(
@@ -95,6 +129,8 @@ def _encrypt_pass(
 
 def _products(engine: IntegerEngine, key: CmntKey, bits: int, control: Control) -> _Products | None:
     params, prime, width = key.params, key.check_prime, limbs.byte_length(key.params.alpha)
+    if params.name not in TABLE_SIZES:
+        return None
 
     def build() -> _Products:
         elements = key.elements(0, params.elements)

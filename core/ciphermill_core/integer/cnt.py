@@ -55,13 +55,14 @@ def encrypt_pass(
     else:
         multipliers = stream.random_numbers(shape, key.params.alpha)
     elements = key.elements(0, terms)
-    table = _table(engine, key, len(bits), control) if terms == key.params.tau else None
-    values = checked.element_sums_modulo(engine, elements, multipliers, 2, key.x0, control, table)
+    kept = table(engine, key, len(bits), control) if terms == key.params.tau else None
+    values = checked.element_sums_modulo(engine, elements, multipliers, 2, key.x0, control, kept)
     add_masked(values, bits, key.params, key.x0)
     return values
 
 
-def _table(engine: IntegerEngine, key: CntKey, bits: int, control: Control) -> Table | None:
+def table(engine: IntegerEngine, key: CntKey, bits: int, control: Control) -> Table | None:
+    """The key's table, for so many more bits, if it has one by then."""
     params, width = key.params, limbs.byte_length(key.params.alpha)
     elements = key.elements(0, params.tau)
     return key.tables.get(

@@ -7,9 +7,6 @@ from typing import Protocol, TypeVar, cast
 
 from ciphermill_core.backends.integer_engine import IntegerEngine
 
-#: The most for one key. All the tables of a small key fit, and none of a medium one.
-MAX_BYTES = 256 << 20
-
 
 class _Sized(Protocol):
     @property
@@ -48,7 +45,7 @@ class Tables:
         with self._lock:
             key = name, engine
             self._uses[key] += uses
-            fits = self.nbytes + size <= min(self.room, MAX_BYTES)
+            fits = self.nbytes + size <= self.room
             if key not in self._kept and fits and self._uses[key] >= worth:
                 # A build that is stopped, say for the time it takes, waits for as many uses again.
                 self._uses[key] = 0

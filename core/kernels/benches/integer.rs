@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::iter::repeat_with;
 
-use ciphermill_integer::product::{Shape, Task};
+use ciphermill_integer::product::{Factor, Shape, Task};
 use ciphermill_integer::sums::{Multipliers, Seeded, Terms};
 use ciphermill_integer::{Kernels, linear};
 use ciphermill_runtime::{Control, Isa, Pool};
@@ -49,13 +49,14 @@ fn products(criterion: &mut Criterion) {
     let kernels = kernels();
     let mut group = criterion.benchmark_group("products");
     for (bits, terms) in [(1 << 20, 1), (1 << 24, 1), (860_000, 8)] {
-        let (terms, shape) = Shape::choose_for_sum(bits, bits, terms).unwrap();
+        let shape = Shape::whole(bits, bits, terms).unwrap();
         let numbers: Vec<_> = (0..2 * terms).map(|i| random_bytes(bits / 8, i as u64)).collect();
         let mut out = vec![0; bits / 32 + 2];
         group.throughput(Throughput::Elements((terms * bits) as u64));
         group.bench_function(format!("{terms} of {bits} bits"), |bencher| {
             bencher.iter(|| {
-                let pairs = numbers.chunks(2).map(|pair| (&*pair[0], &*pair[1])).collect();
+                let pairs =
+                    numbers.chunks(2).map(|pair| (&*pair[0], Factor::Number(&pair[1]))).collect();
                 kernels.products(vec![Task { shape, pairs, out: &mut out }], &Control::default())
             })
         });

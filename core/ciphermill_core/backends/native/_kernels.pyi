@@ -170,11 +170,14 @@ class IntegerKernels:
 
     def products(
         self,
-        sums: list[tuple[Transform, list[tuple[Bytes, Bytes]], NDArray[np.uint64]]],
+        sums: Sequence[
+            tuple[Transform, Sequence[tuple[Bytes, Bytes | Spectra]], NDArray[np.uint64]]
+        ],
         control: Control,
     ) -> None:
         """For each (transform, pairs, out), write Σ a·b to `out`."""
 
+    def spectra(self, transform: Transform, number: Bytes, control: Control) -> Spectra: ...
     def dots(
         self,
         terms: SeededIntegers,
@@ -189,15 +192,18 @@ class Table:
 
     nbytes: int
 
-class Transform:
-    """A size and digit width that is exact for sums of up to `terms` products."""
+class Spectra:
+    """A second factor, transformed for one `Transform` on the kernels that made it."""
 
-    terms: int
+class Transform:
+    """A length and primes that are exact for sums of up to so many products."""
+
     bits: int
+    spectra_bytes: int
 
     @staticmethod
     def whole(a_bytes: int, b_bytes: int, terms: int) -> Transform:
-        """For whole products. It may take fewer terms at a time than were asked for."""
+        """For whole products."""
 
     @staticmethod
     def wrapping(a_bytes: int, b_bytes: int, least_bits: int) -> Transform:

@@ -10,6 +10,7 @@ from gmpy2 import mpz
 from numpy.typing import NDArray
 
 from ciphermill_core.backends.integer_engine import (
+    Factors,
     IntegerEngine,
     ItemT,
     Pairs,
@@ -70,6 +71,23 @@ class NativeIntegerEngine(IntegerEngine):
         kept = self._kernels.seeded_table(terms, np.ascontiguousarray(corrections), width, control)
         return self._as_table(kept, terms.bits) if kept else None
 
+    def factors_bytes(self, count: int, bits: int, value_bits: int) -> int | None:
+        return count * _whole(value_bits, bits, count).spectra_bytes
+
+    def factors(
+        self, numbers: Sequence[mpz], bits: int, value_bits: int, control: Control
+    ) -> Factors:
+        transform = _whole(value_bits, bits, len(numbers))
+        kept = [self._kernels.spectra(transform, limbs.to_bytes(x), control) for x in numbers]
+
+        def total(values: Sequence[mpz], control: Control) -> mpz:
+            blank = _blank(bits + value_bits + len(kept).bit_length())
+            pairs = list(zip(map(limbs.to_bytes, values), kept, strict=True))
+            self._kernels.products([(transform, pairs, _words(blank))], control)
+            return blank.finish()
+
+        return Factors(total, len(kept) * transform.spectra_bytes)
+
     def seeded_residues(self, terms: SeededIntegers, modulus: mpz, control: Control) -> list[mpz]:
         width = limbs.byte_length(modulus.bit_length())
         _require_short(width)
@@ -114,12 +132,10 @@ class NativeIntegerEngine(IntegerEngine):
                 control.advance()
             if not long:
                 continue
-            a_bytes, b_bytes = (max(map(_length, side)) for side in zip(*long, strict=True))
-            transform = Transform.whole(a_bytes, b_bytes, len(long))
-            for start in range(0, len(long), transform.terms):
-                blank = _blank(8 * (a_bytes + b_bytes) + transform.terms.bit_length())
-                tasks.append((transform, long[start : start + transform.terms], blank))
-                owners.append(own)
+            a_bits, b_bits = (max(x.bit_length() for x in side) for side in zip(*long, strict=True))
+            blank = _blank(a_bits + b_bits + len(long).bit_length())
+            tasks.append((_whole(a_bits, b_bits, len(long)), long, blank))
+            owners.append(own)
         self._multiply(tasks, control)
         for own, (_, _, blank) in zip(owners, tasks, strict=True):
             own.append(blank.finish())
@@ -207,6 +223,10 @@ def _worth_a_transform(a: mpz, b: mpz) -> bool:
 
 def _length(value: mpz) -> int:
     return limbs.byte_length(value.bit_length())
+
+
+def _whole(a_bits: int, b_bits: int, terms: int) -> Transform:
+    return Transform.whole(limbs.byte_length(a_bits), limbs.byte_length(b_bits), terms)
 
 
 def _blank(bits: int) -> Blank:

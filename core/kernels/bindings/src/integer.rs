@@ -2,7 +2,7 @@
 
 use ciphermill_integer::Kernels;
 use ciphermill_integer::linear::{self, MAX_MODULUS_BITS};
-use ciphermill_integer::product::{Shape, Task};
+use ciphermill_integer::product::{self, Factor, Shape, Task};
 use ciphermill_integer::sums::{
     Corrected, MAX_MULTIPLIER_BYTES, Multipliers, Pieces, Seeded, Terms,
 };
@@ -16,8 +16,14 @@ use pyo3::prelude::*;
 use crate::call::{detached, isa, pool};
 
 type Bytes<'py> = PyReadonlyArray1<'py, u8>;
-type Pairs<'py> = Vec<(Bytes<'py>, Bytes<'py>)>;
+type Pairs<'py> = Vec<(Bytes<'py>, Second<'py>)>;
 type Words<'py> = PyReadwriteArray1<'py, u64>;
+
+#[derive(FromPyObject)]
+enum Second<'py> {
+    Number(Bytes<'py>),
+    Kept(Bound<'py, Spectra>),
+}
 
 #[derive(FromPyObject)]
 struct SeededIntegers {
@@ -138,15 +144,25 @@ impl IntegerKernels {
     ) -> PyResult<()> {
         let mut tasks = Vec::with_capacity(sums.len());
         for (transform, pairs, out) in &mut sums {
-            let &Transform { shape, lengths, terms } = transform.get();
-            let fits = |(a, b): &(Bytes, Bytes)| a.len() <= lengths.0 && b.len() <= lengths.1;
-            let exact = (1..=terms).contains(&pairs.len()) && pairs.iter().all(fits);
-            require(exact, "the transform was chosen for fewer or shorter factors")?;
-            let pairs = pairs.iter().map(|(a, b)| Ok((a.as_slice()?, b.as_slice()?)));
-            let pairs = pairs.collect::<PyResult<_>>()?;
+            let transform = transform.get();
+            require((1..=transform.terms).contains(&pairs.len()), OTHER_FACTORS)?;
+            let pairs = pairs.iter().map(|(a, b)| transform.pair(a, b));
+            let (shape, pairs) = (transform.shape, pairs.collect::<PyResult<_>>()?);
             tasks.push(Task { shape, pairs, out: out.as_slice_mut()? });
         }
         detached(control, |control| self.0.products(tasks, control))
+    }
+
+    fn spectra(
+        &self,
+        transform: &Transform,
+        number: Bytes,
+        control: &Bound<PyAny>,
+    ) -> PyResult<Spectra> {
+        let number = number.as_slice()?;
+        require(number.len() <= transform.lengths.1, OTHER_FACTORS)?;
+        let kept = detached(control, |control| self.0.spectra(transform.shape, number, control))?;
+        Ok(Spectra { kept, length: number.len() })
     }
 
     fn dots(
@@ -228,42 +244,66 @@ impl Table {
 }
 
 #[pyclass(frozen)]
+pub struct Spectra {
+    kept: product::Spectra,
+    length: usize,
+}
+
+#[pyclass(frozen)]
 pub struct Transform {
     shape: Shape,
     lengths: (usize, usize),
-    #[pyo3(get)]
     terms: usize,
 }
+
+const OTHER_FACTORS: &str = "the transform was chosen for other factors";
 
 #[pymethods]
 impl Transform {
     #[staticmethod]
     fn whole(a_bytes: usize, b_bytes: usize, terms: usize) -> PyResult<Self> {
-        Self::choose((a_bytes, b_bytes), |a, b| Shape::choose_for_sum(a, b, terms.max(1)))
+        Self::choose((a_bytes, b_bytes), terms, |a, b| Shape::whole(a, b, terms))
     }
 
     #[staticmethod]
     fn wrapping(a_bytes: usize, b_bytes: usize, least_bits: usize) -> PyResult<Self> {
-        Self::choose((a_bytes, b_bytes), |a, b| Some((1, Shape::choose(a, b, least_bits, 1)?)))
+        Self::choose((a_bytes, b_bytes), 1, |a, b| Shape::choose(a, b, least_bits, 1))
     }
 
     #[getter]
     fn bits(&self) -> usize {
         self.shape.bits()
     }
+
+    #[getter]
+    fn spectra_bytes(&self) -> usize {
+        self.shape.spectra_bytes()
+    }
 }
 
 impl Transform {
     fn choose(
         lengths: (usize, usize),
-        for_bits: impl FnOnce(usize, usize) -> Option<(usize, Shape)>,
+        terms: usize,
+        for_bits: impl FnOnce(usize, usize) -> Option<Shape>,
     ) -> PyResult<Self> {
         const TOO_LONG: &str = "the factors are too long for one transform";
         // Counts of bits must also fit a 32-bit host.
-        require(lengths.0.saturating_add(lengths.1) < 1 << 28, TOO_LONG)?;
-        let (terms, shape) = for_bits(8 * lengths.0, 8 * lengths.1)
-            .ok_or_else(|| PyValueError::new_err(TOO_LONG))?;
-        Ok(Self { shape, lengths, terms })
+        require(lengths.0.saturating_add(lengths.1) < 1 << 28 && terms < 1 << 30, TOO_LONG)?;
+        let shape = for_bits(8 * lengths.0, 8 * lengths.1);
+        Ok(Self { shape: shape.ok_or_else(|| PyValueError::new_err(TOO_LONG))?, lengths, terms })
+    }
+
+    fn pair<'a>(&self, a: &'a Bytes, b: &'a Second) -> PyResult<(&'a [u8], Factor<'a>)> {
+        let (factor, length) = match b {
+            Second::Number(b) => (Factor::Number(b.as_slice()?), b.len()),
+            Second::Kept(b) => {
+                require(b.get().kept.shape == self.shape, OTHER_FACTORS)?;
+                (Factor::Kept(&b.get().kept), b.get().length)
+            }
+        };
+        require(a.len() <= self.lengths.0 && length <= self.lengths.1, OTHER_FACTORS)?;
+        Ok((a.as_slice()?, factor))
     }
 }
 

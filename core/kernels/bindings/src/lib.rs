@@ -34,7 +34,7 @@ mod _kernels {
     use super::{
         blake2xb::blake2xb_stream,
         choose_instruction_set, instruction_sets,
-        integer::{IntegerKernels, Table, Transform, residue, sum_residues},
+        integer::{IntegerKernels, Spectra, Table, Transform, residue, sum_residues},
         ntt_form::{NttEngine, NttKey},
         product::ring_product,
         release_unused_scratch,

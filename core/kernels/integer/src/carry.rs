@@ -1,5 +1,6 @@
 //! From the coefficients of a product back to words.
 
+use bytemuck::Zeroable;
 use ciphermill_runtime::simd::Register;
 
 /// 2^52: a double from here to 2^53 holds its offset in its low bits.
@@ -51,6 +52,27 @@ impl<V: Register> Packer<V> {
         debug_assert_eq!(self.filled, 0);
         let excess = 1u64 << (51 - self.width);
         self.carry.wrapping_add(V::splat_bits(excess.wrapping_neg()))
+    }
+}
+
+/// Writes lane 0 of all the words, then lane 1 and so on, as far as `out` reaches.
+#[inline(always)]
+pub fn store_runs<V: Register>(words: &[V], out: &mut [u64]) {
+    if out.len() < V::LANES * words.len() {
+        let bits: &[u64] = bytemuck::cast_slice(words);
+        for (lane, run) in out.chunks_mut(words.len()).enumerate() {
+            run.iter_mut().enumerate().for_each(|(k, out)| *out = bits[k * V::LANES + lane]);
+        }
+        return;
+    }
+    for first in (0..words.len()).step_by(V::LANES) {
+        // The last square may overlap the one before.
+        let (first, mut square) = (first.min(words.len() - V::LANES), V::Square::zeroed());
+        square.as_mut().copy_from_slice(&words[first..][..V::LANES]);
+        V::transpose(square.as_mut());
+        for (lane, vector) in square.as_ref().iter().enumerate() {
+            vector.store_bits(&mut out[lane * words.len() + first..]);
+        }
     }
 }
 

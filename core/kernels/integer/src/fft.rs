@@ -1,7 +1,7 @@
 //! The transform of C[x]/(x^n − i), for n = 2^a, 3·2^a or 9·2^a, on independent lanes.
 //!
 //! A pass splits each factor x^(r·m) − w^r into r factors of degree m, so a node has one root and
-//! no weights are needed. Spectra are in the order of [`Fft::exponents`].
+//! no weights are needed. A pass of radix 4 leaves its factors in the order of two of radix 2.
 
 use ciphermill_runtime::simd::Register;
 use ciphermill_runtime::vectorized;
@@ -16,7 +16,6 @@ const CACHED_BYTES: usize = 16 << 10;
 
 pub struct Fft {
     passes: Vec<Pass>,
-    exponents: Vec<usize>,
 }
 
 struct Pass {
@@ -34,6 +33,12 @@ pub fn radices(n: usize) -> impl Iterator<Item = usize> {
     let odd_ones = [(3, n.is_multiple_of(3)), (3, n.is_multiple_of(9)), (2, twos % 2 == 1)];
     let first = odd_ones.into_iter().filter_map(|(radix, used)| used.then_some(radix));
     first.chain(std::iter::repeat_n(4, twos / 2))
+}
+
+/// Where a butterfly's output k is kept, and also which output is kept at place k.
+#[inline(always)]
+fn place(radix: usize, k: usize) -> usize {
+    if radix == 4 { [0, 2, 1, 3][k] } else { k }
 }
 
 /// ε for a transform of n points, as [`rounding`] defines it.
@@ -54,32 +59,21 @@ impl Fft {
         for radix in radices(n) {
             let powers = |e: &usize| [1, 2, 3].map(|k| circle.power((k * e / radix) as u64));
             passes.push(Pass { radix, span, roots: exponents.iter().map(powers).collect() });
-            let children = |e| (0..radix).map(move |k| (e + 4 * n * k) / radix);
+            let children = |e| (0..radix).map(move |k| (e + 4 * n * place(radix, k)) / radix);
             exponents = exponents.into_iter().flat_map(children).collect();
             span /= radix;
         }
-        Self { passes, exponents }
-    }
-
-    /// Point k of a spectrum is the value at exp(2πi·exponents[k]/4n).
-    pub fn exponents(&self) -> &[usize] {
-        &self.exponents
-    }
-
-    /// w, w² and w³ for each node of a pass, for kernels that join a pass to other work.
-    #[inline(always)]
-    pub fn roots(&self, pass: usize) -> &[[Complex<f64>; 3]] {
-        &self.passes[pass].roots
+        Self { passes }
     }
 
     pub fn forward<V: Register>(&self, data: &mut [Point<V>], ahead: &mut Ahead) {
-        debug_assert_eq!(data.len(), self.exponents.len());
+        debug_assert_eq!(data.len(), self.passes[0].span);
         forward_node(&self.passes, 0, data, ahead);
     }
 
     /// n times the inverse.
     pub fn backward<V: Register>(&self, data: &mut [Point<V>], ahead: &mut Ahead) {
-        debug_assert_eq!(data.len(), self.exponents.len());
+        debug_assert_eq!(data.len(), self.passes[0].span);
         backward_node(&self.passes, 0, data, ahead);
     }
 }
@@ -138,7 +132,7 @@ fn nodes<V: Register, const RADIX: usize, const FORWARD: bool>(
 ) {
     let (stride, mut cursor) = (span / RADIX, *ahead);
     for (node, w) in data.chunks_exact_mut(span).zip(roots) {
-        let w = splat_roots::<V>(w);
+        let w = [Point::<V>::splat(w[0]), Point::<V>::splat(w[1]), Point::<V>::splat(w[2])];
         let mut parts = node.chunks_exact_mut(stride);
         let mut parts: [_; RADIX] = std::array::from_fn(|_| &mut parts.next().unwrap()[..stride]);
         if stride == 1 {
@@ -163,26 +157,13 @@ fn butterfly<V: Register, const RADIX: usize, const FORWARD: bool>(
 ) {
     let mut a = [parts[0][j]; RADIX];
     for k in 1..RADIX {
-        a[k] = if FORWARD { parts[k][j] * w[k - 1] } else { parts[k][j] };
+        a[k] = if FORWARD { parts[k][j] * w[k - 1] } else { parts[place(RADIX, k)][j] };
     }
     dft::<V, FORWARD>(&mut a);
     parts[0][j] = a[0];
     for k in 1..RADIX {
-        parts[k][j] = if FORWARD { a[k] } else { a[k].mul_conj(w[k - 1]) };
+        parts[k][j] = if FORWARD { a[place(RADIX, k)] } else { a[k].mul_conj(w[k - 1]) };
     }
-}
-
-#[inline(always)]
-pub fn splat_roots<V: Register>(w: &[Complex<f64>; 3]) -> [Point<V>; 3] {
-    [Point::<V>::splat(w[0]), Point::<V>::splat(w[1]), Point::<V>::splat(w[2])]
-}
-
-/// The forward butterfly of radix 4, in registers.
-#[inline(always)]
-pub fn forward_four<V: Register>(w: &[Point<V>; 3], a: [Point<V>; 4]) -> [Point<V>; 4] {
-    let mut a = [a[0], a[1] * w[0], a[2] * w[1], a[3] * w[2]];
-    dft::<V, true>(&mut a);
-    a
 }
 
 /// a_k ← Σ a_j·exp(±2πi·jk/r), for r = 2, 3 or 4.

@@ -1,9 +1,11 @@
-//! Exact big-integer products on a double-precision FFT.
+//! Exact big-integer products.
 //!
-//! Integers are cut into signed digits and multiplied as polynomials modulo x^2n + 1. Digits j and
-//! j + n share a complex number, which turns that ring into C[x]/(x^n − i). Every plan is sized by
-//! the worst-case bound in [`rounding`], so results are exact for all inputs. Factors that are
-//! used again and again can be kept in a [`table`], which needs no transform.
+//! In [`sums`] of long integers times short ones, both are cut into signed digits and multiplied
+//! as polynomials modulo x^2n + 1, on a double-precision FFT. Digits j and j + n share a complex
+//! number, which turns that ring into C[x]/(x^n − i). Every plan is sized by the worst-case bound in
+//! [`rounding`], so results are exact for all inputs. Factors that are used again and again can be
+//! kept in a [`table`], which needs no transform. A [`product`] of two long integers is taken modulo
+//! primes.
 //!
 //! Integers are little-endian, as bytes coming in and as 64-bit words going out.
 
@@ -32,7 +34,7 @@ pub struct Kernels {
     #[cfg(test)]
     eight_lanes: bool,
     pool: Pool,
-    plans: product::Plans,
+    transforms: product::Transforms,
 }
 
 impl Kernels {
@@ -42,8 +44,12 @@ impl Kernels {
             #[cfg(test)]
             eight_lanes: false,
             pool,
-            plans: Default::default(),
+            transforms: Default::default(),
         }
+    }
+
+    fn lanes(&self) -> usize {
+        on_path!(self, V => size_of::<V>() / 8)
     }
 }
 

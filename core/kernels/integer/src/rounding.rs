@@ -22,8 +22,6 @@
 /// A root is off by 1/2 in each part from rounding, and by under 0.1 from its fixed-point source.
 pub const ROOT: f64 = 0.8;
 const PRODUCT: f64 = 2.237;
-/// Scaling by the product of two roots.
-pub const TWIST: f64 = 2.0 * (ROOT + PRODUCT);
 
 /// The error of one pass of this radix.
 pub fn pass(radix: usize) -> f64 {
@@ -34,6 +32,8 @@ pub fn pass(radix: usize) -> f64 {
         // once their values are scaled, which gives 1 + 1.6 + 1 in the 2-norm. Along one input's
         // paths to an output it is 3·(1/2) + 3.6·(√3/2).
         3 => 4.62,
+        // Its roots (±1 + i)/√2 take a sum, a constant that is off by 0.62, and a product.
+        8 => 3.0 + 2.62,
         _ => unreachable!("there is no butterfly of radix {radix}"),
     };
     ROOT + PRODUCT + sums
@@ -41,12 +41,12 @@ pub fn pass(radix: usize) -> f64 {
 
 /// The most that rounding can move a coefficient of a sum of `terms` products.
 ///
-/// The factors have `digits` digits, of magnitude at most 2^(width − 1), and each transform has
-/// the error `transform`.
-pub fn bound(transform: f64, width: usize, digits: (usize, usize), terms: usize) -> f64 {
+/// The factors have `digits` digits, of magnitude at most 2^(width − 1), and the errors of the
+/// three transforms add up to `transforms`.
+pub fn bound(transforms: f64, width: usize, digits: (usize, usize), terms: usize) -> f64 {
     let norms = (digits.0 as f64 * digits.1 as f64).sqrt() * 4f64.powi(width as i32 - 1);
     let terms = terms as f64;
-    terms * norms * (3.0 * transform + terms + 4.42) * (f64::EPSILON / 2.0)
+    terms * norms * (transforms + terms + 4.42) * (f64::EPSILON / 2.0)
 }
 
 /// Plans keep their bound below this. It also keeps every coefficient below 2^48.

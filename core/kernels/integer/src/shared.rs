@@ -21,10 +21,6 @@ impl<'a, T> Shared<'a, T> {
         self.start
     }
 
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
     /// # Safety
     ///
     /// No other part that overlaps this one may be in use while it is.

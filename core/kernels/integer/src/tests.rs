@@ -1,16 +1,15 @@
 //! Every kernel against num-bigint, on each instruction set that the host has and on eight lanes.
 
-use ciphermill_runtime::simd::Vector;
 use ciphermill_runtime::{Control, Isa, Pool};
 use fastrand::Rng;
 use num_bigint::{BigInt, BigUint};
 
 use crate::linear::{MAX_MODULUS_BITS, residue};
-use crate::product::{Shape, Task, whole_bits};
+use crate::product::{Factor, Shape, Task};
 use crate::sums::{Layout, MAX_MULTIPLIER_BYTES, Multipliers, Seeded, Terms};
 use crate::table::MAX_TERMS;
 use crate::table::batch::{MIN_BATCH_ROWS, MIN_BATCH_TERMS, PIECE_TERMS};
-use crate::{Error, Kernels, on_path, rounding};
+use crate::{Error, Kernels};
 
 fn every_path() -> Vec<Kernels> {
     println!("instruction sets: {:?}", Isa::supported());
@@ -89,9 +88,9 @@ fn random_sums() {
 fn sums_of_extreme_digits_over_a_full_chunk() {
     const LEN: usize = 6000;
     for kernels in every_path() {
-        let lanes = on_path!(kernels, V => V::LANES);
+        let lanes = kernels.lanes();
         let chunk = |width, rows| Layout::choose(width, (LEN + width) / 8 + 2, rows, lanes).chunk;
-        let mut cases = vec![(9, 256, 5), (9, 257, 1)];
+        let mut cases = vec![(9, 257, 1)];
         for (width, rows) in [(117, 1), (185, 5), (320, 1), (320, 5), (MAX_MULTIPLIER_BYTES, 5)] {
             cases.push((width, chunk(width, rows), rows));
         }
@@ -102,6 +101,17 @@ fn sums_of_extreme_digits_over_a_full_chunk() {
             for long in [vec![0], vec![0xffff], vec![0, 0xffff]] {
                 check_sums(&kernels, &vec![pattern(LEN, 16, &long); count], &bytes, width);
             }
+        }
+    }
+}
+
+#[test]
+fn narrow_sums_of_extreme_digits() {
+    for kernels in every_path() {
+        for (cycle, count) in edge_cycles(24).iter().zip([256, 1, 64, 256, 65]) {
+            // Two tiles and a word, for the widest vector.
+            let terms = vec![pattern(3080, 24, cycle); count];
+            check_sums(&kernels, &terms, &vec![0xff; 2 * count * 9], 9);
         }
     }
 }
@@ -132,13 +142,11 @@ fn sparse_sums_with_a_bit_at_each_edge_of_a_word() {
 }
 
 #[test]
-fn one_or_two_rows_at_each_size_of_their_transform() {
+fn one_or_two_rows_on_both_sides_of_the_widest_that_is_streamed() {
     let mut rng = Rng::with_seed(7);
     for kernels in every_path() {
-        for (rows, width, points) in
-            [(1, 320, 512), (2, 1400, 2048), (1, MAX_MULTIPLIER_BYTES, 8192)]
-        {
-            assert_eq!(Layout::choose(width, 1 << 18, rows, 8).points, points);
+        for (rows, width) in [(1, 672), (2, 672), (2, 674), (1, MAX_MULTIPLIER_BYTES)] {
+            assert_eq!(Layout::choose(width, 1 << 18, rows, 8).is_streamed, width == 672);
             let terms: Vec<_> = (0..4).map(|_| random_bytes(&mut rng, 8000 - width / 2)).collect();
             check_sums(&kernels, &terms, &random_bytes(&mut rng, rows * 4 * width), width);
         }
@@ -253,7 +261,7 @@ fn check_copies(
     whole: bool,
 ) {
     let mut out = vec![u64::MAX; shape.bits() / 64 + 1];
-    let task = Task { shape, pairs: vec![(a, b); copies], out: &mut out };
+    let task = Task { shape, pairs: vec![(a, Factor::Number(b)); copies], out: &mut out };
     kernels.products(vec![task], &Control::default()).unwrap();
     let product = BigInt::from(BigUint::from_bytes_le(a) * BigUint::from_bytes_le(b) * copies);
     let mut difference = BigInt::from_signed_bytes_le(bytemuck::cast_slice(&out)) - product;
@@ -264,7 +272,7 @@ fn check_copies(
 }
 
 fn whole_shape(a_len: usize, b_len: usize) -> Shape {
-    Shape::choose(8 * a_len, 8 * b_len, whole_bits(8 * a_len, 8 * b_len), 1).unwrap()
+    Shape::whole(8 * a_len, 8 * b_len, 1).unwrap()
 }
 
 #[test]
@@ -289,57 +297,50 @@ fn random_products() {
 }
 
 #[test]
-fn products_of_extreme_digits_where_the_shape_changes() {
-    let lens = (1..60_000).filter(|&len| whole_shape(len, len) != whole_shape(len + 1, len + 1));
-    let lens: Vec<_> = lens.step_by(3).collect();
-    for kernels in every_path() {
-        for &len in &lens {
-            let shape = whole_shape(len, len);
-            for cycle in edge_cycles(shape.width) {
-                let a = pattern(len, shape.width, &cycle);
-                check_product(&kernels, shape, &a, &a.clone(), true);
-            }
+fn products_of_all_ones_at_every_width() {
+    let cuts = (3..=9).flat_map(|digits| (20..=23).map(move |bits| (digits, bits)));
+    let (mut tightest, paths) = (0, every_path());
+    for (digits, bits) in cuts.filter(|(digits, bits)| digits * bits >= 64) {
+        let with = |terms| Shape::new(512, (digits, bits), 512 * digits * bits, terms);
+        let Some(shape) = with(1) else { continue };
+        // Where a few copies fill the primes' room, take just that many.
+        let copies = [1, 2, 4, 8].into_iter().find(|copies| with(copies + 1) != Some(shape));
+        tightest += usize::from(copies.is_some());
+        let ones = vec![0xff; shape.bits() / 8];
+        for kernels in &paths {
+            check_copies(kernels, shape, (&ones, &ones), copies.unwrap_or(1), false);
+            let (a, b) = ones.split_at(ones.len() / 2);
+            check_product(kernels, shape, a, b, true);
         }
     }
+    assert!(tightest >= 2);
 }
 
 #[test]
-fn the_longest_sums_of_extreme_digits_that_a_shape_allows() {
-    for kernels in every_path() {
-        for len in [5_000, 30_000] {
-            let (shape, bits) = (whole_shape(len, len), 8 * len);
-            let exact = |&copies: &usize| shape.error(bits, bits, copies) < rounding::LIMIT;
-            let copies = (1..200).take_while(exact).last().unwrap();
-            for cycle in edge_cycles(shape.width) {
-                let a = pattern(len, shape.width, &cycle);
-                check_copies(&kernels, shape, (&a, &a), copies, true);
-            }
-        }
-    }
-}
-
-#[test]
-fn sums_of_distinct_products() {
+fn sums_of_distinct_products_with_some_factors_kept() {
     let mut rng = Rng::with_seed(5);
     for kernels in every_path() {
-        let numbers: Vec<_> = (0..10).map(|i| random_bytes(&mut rng, 9000 - 700 * i)).collect();
-        let pairs: Vec<_> = numbers.chunks(2).map(|pair| (&*pair[0], &*pair[1])).collect();
-        let product =
-            |(a, b): &(&[u8], &[u8])| BigUint::from_bytes_le(a) * BigUint::from_bytes_le(b);
-        let expected: BigUint = pairs.iter().map(product).sum();
-        let shape = Shape::choose(72_000, 72_000, whole_bits(72_000, 72_000), 5).unwrap();
-        let (mut out, control) = (vec![u64::MAX; 2251], Control::default());
+        let numbers: Vec<_> = (0..10).map(|i| random_bytes(&mut rng, 40_000 - 700 * i)).collect();
+        let product = |pair: &[Vec<u8>]| -> BigUint {
+            pair.iter().map(|number| BigUint::from_bytes_le(number)).product()
+        };
+        let (shape, control) = (Shape::whole(320_000, 320_000, 5).unwrap(), Control::default());
+        let kept = [1, 7].map(|index| kernels.spectra(shape, &numbers[index], &control).unwrap());
+        let mut pairs: Vec<_> =
+            numbers.chunks(2).map(|p| (&*p[0], Factor::Number(&p[1]))).collect();
+        (pairs[0].1, pairs[3].1) = (Factor::Kept(&kept[0]), Factor::Kept(&kept[1]));
+        let mut out = vec![u64::MAX; 10_001];
         kernels.products(vec![Task { shape, pairs, out: &mut out }], &control).unwrap();
+        let expected: BigUint = numbers.chunks(2).map(product).sum();
         assert!(BigUint::from_bytes_le(bytemuck::cast_slice(&out)) == expected);
         assert_eq!(control.done(), 5);
     }
 }
 
 #[test]
-fn shapes_reach_the_longest_operands_within_the_bound() {
+fn shapes_reach_the_longest_operands() {
     for bits in [1 << 20, 1 << 24, 1 << 28, (1 << 28) + 64] {
-        let shape = Shape::choose(bits, bits, whole_bits(bits, bits), 1).unwrap();
-        assert!(shape.error(bits, bits, 1) < rounding::LIMIT && shape.bits() > 2 * bits);
+        assert!(Shape::whole(bits, bits, 1).unwrap().bits() >= 2 * bits);
     }
 }
 
@@ -349,7 +350,11 @@ fn cancelled_work_stops() {
     control.cancel();
     for kernels in every_path() {
         let mut out = [0; 4];
-        let task = Task { shape: whole_shape(1, 1), pairs: vec![(&[1], &[1])], out: &mut out };
+        let task = Task {
+            shape: whole_shape(1, 1),
+            pairs: vec![(&[1], Factor::Number(&[1]))],
+            out: &mut out,
+        };
         assert_eq!(kernels.products(vec![task], &control), Err(Error::Cancelled));
         let multipliers = Multipliers { bytes: &[1], count: 1, width: 1 };
         let result = kernels.sums(&vec![vec![1]], multipliers, &mut [&mut out], &control, 1);

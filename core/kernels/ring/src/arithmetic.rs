@@ -14,7 +14,7 @@ use crate::wide::WideModulus;
 /// A reduced factor that is used many times, with its ratio to the modulus: as a double, or in
 /// units of 2^−64.
 #[derive(Clone, Copy)]
-pub(crate) struct Prepared<V> {
+pub struct Prepared<V> {
     pub value: V,
     pub over_p: V,
 }
@@ -28,7 +28,7 @@ impl<V: Vector> Prepared<V> {
 
 /// A prime in every lane. A *lazy* value is a lazy product, or a sum of up to four reduced or
 /// imported values.
-pub(crate) trait Arithmetic<V>: Copy {
+pub trait Arithmetic<V>: Copy {
     /// How many products of reduced values a sum takes, or half as many of imported ones.
     const TERMS: usize;
     type Sum: Copy;

@@ -29,12 +29,14 @@ mod wide;
 pub mod words;
 mod workers;
 
+pub use arithmetic::{Arithmetic, Prepared};
 pub use automorphism::Automorphism;
 pub use ciphermill_runtime::{Error, Result, ensure};
 pub use convert::Conversion;
 pub use cyclotomic::Cyclotomic;
 pub use dot::{Factors, dot_pair};
 pub use interleaved::Interleaved;
+pub use modular::Modulus;
 pub use ntt::{MixedSum, Transform};
 pub use passes::LEAF;
 pub use path::Path;

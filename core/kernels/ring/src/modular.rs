@@ -7,11 +7,13 @@ use ciphermill_runtime::simd::Vector;
 use crate::Prime;
 use crate::arithmetic::{Arithmetic, Prepared};
 
+#[inline(always)]
 pub(crate) const fn two_to(exponent: u32) -> f64 {
     f64::from_bits((1023 + exponent as u64) << 52)
 }
 
 /// Adding this to a value within 2^(unit + 51) of zero rounds it to a multiple of 2^unit.
+#[inline(always)]
 pub(crate) const fn rounder(unit: u32) -> f64 {
     1.5 * two_to(52 + unit)
 }
@@ -49,7 +51,7 @@ pub(crate) fn limbs<V: Vector>(words: V) -> [V; 2] {
 
 /// A narrow prime in every lane.
 #[derive(Clone, Copy)]
-pub(crate) struct Modulus<V> {
+pub struct Modulus<V> {
     pub p: V,
     pub inverse: V,
     word: V,
@@ -182,7 +184,7 @@ impl<V: Vector> Arithmetic<V> for Modulus<V> {
 /// A term costs two multiplications and two additions. With integer terms the sum is exact while
 /// Σ|a·b| < 2^(unit + 51), and the low part, which grows by 2^(unit − 1) a term, is below 2^53.
 #[derive(Clone, Copy)]
-pub(crate) struct SplitSum<V> {
+pub struct SplitSum<V> {
     rounder: V,
     /// The high part plus `rounder`.
     offset_high: V,

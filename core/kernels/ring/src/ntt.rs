@@ -30,7 +30,7 @@ impl Transform {
     }
 
     /// The same in scratch memory, for one operation.
-    pub(crate) fn temporary(path: Path, prime: Prime, len: usize, root: u64) -> Result<Self> {
+    pub fn temporary(path: Path, prime: Prime, len: usize, root: u64) -> Result<Self> {
         Self::in_rows(Rows::scratch(2, len)?, path, prime, root)
     }
 

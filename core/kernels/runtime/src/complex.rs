@@ -30,18 +30,6 @@ impl<V: Register> Square<V> {
         Self(Zeroable::zeroed())
     }
 
-    /// The first `LANES` points, transposed: lane j of point i is lane i of `from[j]`.
-    #[inline(always)]
-    pub fn transposed(from: &[Point<V>]) -> Self {
-        let mut square = Self::zeros();
-        for (i, point) in from[..V::LANES].iter().enumerate() {
-            square.set(i, *point);
-        }
-        V::transpose(square.0.re.as_mut());
-        V::transpose(square.0.im.as_mut());
-        square
-    }
-
     #[inline(always)]
     pub fn get(&self, index: usize) -> Point<V> {
         Complex { re: self.0.re.as_ref()[index], im: self.0.im.as_ref()[index] }
@@ -95,6 +83,15 @@ impl<V: Vector> Point<V> {
         (
             Complex { re: self.re - b.im, im: self.im + b.re },
             Complex { re: self.re + b.im, im: self.im - b.re },
+        )
+    }
+
+    /// self + scale·b and self − scale·b.
+    #[inline(always)]
+    pub fn add_sub_scaled(self, b: Self, scale: V) -> (Self, Self) {
+        (
+            Complex { re: b.re.mul_add(scale, self.re), im: b.im.mul_add(scale, self.im) },
+            Complex { re: b.re.neg_mul_add(scale, self.re), im: b.im.neg_mul_add(scale, self.im) },
         )
     }
 

@@ -1,41 +1,48 @@
-//! Sums of products of long integers, by a transform in two dimensions.
+//! Sums of products of long integers, by `ring`'s transform modulo a few primes.
 //!
-//! Digit j sits in row j / columns and column j % columns. A *strip* is one vector's worth of
-//! columns, and a *band* one vector's worth of rows. Strips are transformed where they lie; bands
-//! are gathered from them, so each step works in the cache and memory is crossed twice.
+//! A number is a polynomial whose coefficients have 64 to 184 bits. Each prime takes its factors
+//! forward, sums their products and transforms back once, all while its rows are in the cache.
+//! No step rounds, so a sum may have any number of products.
 
-mod columns;
+mod limbs;
 mod plan;
-mod rows;
+mod recombine;
 
-use std::marker::PhantomData;
-
-use ciphermill_runtime::simd::Register;
-use ciphermill_runtime::{Buffer, Control};
-use plan::Plan;
-pub(crate) use plan::Plans;
+use ciphermill_ring::{LEAF, Modulus, Prime, Rows};
+use ciphermill_runtime::simd::{Register, vectors, vectors_mut};
+use ciphermill_runtime::{Control, vectorized};
+use limbs::Limbs;
 pub use plan::Shape;
-use rows::Factor;
+pub(crate) use plan::Transforms;
+use recombine::Recombiner;
 
-use crate::complex::Point;
 use crate::{Error, Kernels, on_path};
 
-/// Tasks of up to this many points run side by side. Longer ones share out their own steps.
-const SIDE_BY_SIDE_POINTS: usize = 1 << 19;
+/// Tasks of up to this length run side by side. Longer ones share out only their own steps.
+const SIDE_BY_SIDE_LEN: usize = 1 << 16;
 
-/// A sum of products. `shape` comes from [`Shape::choose`] for their number and longest factors.
+/// A number's transform modulo each prime, for products of one shape on the kernels that made it.
+pub struct Spectra {
+    pub shape: Shape,
+    rows: Rows<f64>,
+}
+
+/// A product's second factor.
+#[derive(Clone, Copy)]
+pub enum Factor<'a> {
+    Number(&'a [u8]),
+    Kept(&'a Spectra),
+}
+
+/// A sum of products. `shape` was chosen for their number and their longest factors.
 pub struct Task<'a> {
     pub shape: Shape,
     /// At least one.
-    pub pairs: Vec<(&'a [u8], &'a [u8])>,
-    /// Receives, in two's complement, a number congruent to the sum modulo 2^`shape.bits()` + 1.
-    /// That is the sum itself if the shape was chosen with [`whole_bits`].
+    pub pairs: Vec<(&'a [u8], Factor<'a>)>,
+    /// Receives, in two's complement, a number congruent to the sum modulo 2^`shape.bits()` + 1,
+    /// which takes one word more than those bits. If the shape is [`Shape::whole`], it is the sum
+    /// itself, and takes only its own words.
     pub out: &'a mut [u64],
-}
-
-/// The size at which nothing wraps around: each factor gains up to one digit when signed.
-pub fn whole_bits(a_bits: usize, b_bits: usize) -> usize {
-    a_bits + b_bits + plan::MAX_WIDTH
 }
 
 impl Kernels {
@@ -44,96 +51,129 @@ impl Kernels {
     /// A second factor that is the same slice in every pair, as in Barrett's reduction of a
     /// batch, is transformed once.
     pub fn products(&self, tasks: Vec<Task>, control: &Control) -> Result<(), Error> {
-        self.pool.install(|| on_path!(self, V => run_all::<V>(self, tasks, control)))
+        self.pool.install(|| {
+            let common = common_factor(&tasks).map(|(shape, b)| {
+                self.fill_spectra(Rows::scratch(shape.primes, shape.len)?, shape, b, control)
+            });
+            let common = common.transpose()?;
+            let run = |Task { shape, pairs, out }| {
+                let shared = |(a, b)| (a, common.as_ref().map_or(b, Factor::Kept));
+                let task = Task { shape, pairs: pairs.into_iter().map(shared).collect(), out };
+                on_path!(self, V => self.sum::<V>(task, control))
+            };
+            if tasks.iter().all(|task| task.shape.len <= SIDE_BY_SIDE_LEN) {
+                self.pool.try_for_each(tasks, run)
+            } else {
+                tasks.into_iter().try_for_each(run)
+            }
+        })
     }
-}
 
-fn run_all<V: Register>(
-    kernels: &Kernels,
-    tasks: Vec<Task>,
-    control: &Control,
-) -> Result<(), Error> {
-    let on = |shape| Product::<V> {
-        vector: PhantomData,
-        kernels,
-        shape,
-        plan: kernels.plans.get(shape, V::LANES),
-        control,
-    };
-    let common = common_factor(&tasks).map(|(shape, b)| on(shape).spectrum(b)).transpose()?;
-    let run = |task: Task| on(task.shape).sum(&task.pairs, common.as_deref(), task.out);
-    if tasks.iter().all(|task| task.shape.points() <= SIDE_BY_SIDE_POINTS) {
-        kernels.pool.try_for_each(tasks, run)
-    } else {
-        tasks.into_iter().try_for_each(run)
+    /// To keep. The number is no longer than a second factor that the shape was chosen for.
+    pub fn spectra(
+        &self,
+        shape: Shape,
+        number: &[u8],
+        control: &Control,
+    ) -> Result<Spectra, Error> {
+        self.fill_spectra(Rows::new(shape.primes, shape.len)?, shape, number, control)
+    }
+
+    fn fill_spectra(
+        &self,
+        mut rows: Rows<f64>,
+        shape: Shape,
+        number: &[u8],
+        control: &Control,
+    ) -> Result<Spectra, Error> {
+        on_path!(self, V => {
+            let limbs = Limbs::<V>::new(number, shape.width(), &self.pool)?;
+            self.pool.try_for_each(rows.iter_mut().enumerate(), |(index, row)| {
+                control.check()?;
+                limbs.lift(index, row);
+                self.transforms.get(self.isa, shape.len, index).map(|plan| plan.forward(row))
+            })
+        })?;
+        Ok(Spectra { shape, rows })
+    }
+
+    fn sum<V: Register>(
+        &self,
+        Task { shape, pairs, out }: Task,
+        control: &Control,
+    ) -> Result<(), Error> {
+        let mut totals = Rows::scratch(shape.primes, shape.len)?;
+        let limbs = |number| Limbs::<V>::new(number, shape.width(), &self.pool);
+        for (term, &(a, b)) in pairs.iter().enumerate() {
+            // A square has neither.
+            let (second, kept) = match b {
+                Factor::Number(b) if std::ptr::eq(a, b) => (None, None),
+                Factor::Number(b) => (Some(limbs(b)?), None),
+                Factor::Kept(spectra) => (None, Some(spectra)),
+            };
+            assert!(kept.is_none_or(|kept| kept.shape == shape));
+            let first = limbs(a)?;
+            self.pool.try_for_each(totals.iter_mut().enumerate(), |(index, total)| {
+                control.check()?;
+                let transform = self.transforms.get(self.isa, shape.len, index)?;
+                let begun = |limbs: &Limbs<V>, row: &mut [f64]| {
+                    limbs.lift(index, row);
+                    transform.begin(row);
+                };
+                let mut scratch = Rows::scratch(2, shape.len)?;
+                let [x, y] = &mut scratch.rows_mut()[..] else { unreachable!() };
+                second.iter().for_each(|second| begun(second, y));
+                // The first product is made where it will stay.
+                begun(&first, if term == 0 { total } else { x });
+                for (start, total) in (0..).step_by(LEAF).zip(total.chunks_mut(LEAF)) {
+                    let leaf = start..start + total.len();
+                    let (x, y) = (&mut x[leaf.clone()], &mut y[leaf.clone()]);
+                    let (x, total) = if term == 0 { (total, None) } else { (x, Some(total)) };
+                    let y = match kept {
+                        Some(kept) => Some(&kept.rows[index][leaf]),
+                        None => second.as_ref().map(|_| {
+                            transform.finish_leaf(start, y, None);
+                            &*y
+                        }),
+                    };
+                    transform.finish_leaf(start, x, y.zip(total.as_deref()).map(Into::into));
+                    vectorized!(V, multiply::<V>(transform.prime(), x, y, total));
+                }
+                if term + 1 == pairs.len() {
+                    transform.inverse_lazy(total);
+                }
+                Ok::<_, Error>(())
+            })?;
+            control.advance(1);
+        }
+        Recombiner::<V>::new(shape).run(&totals, out, (&self.pool, control))
     }
 }
 
 fn common_factor<'a>(tasks: &[Task<'a>]) -> Option<(Shape, &'a [u8])> {
     let mut seconds =
         tasks.iter().flat_map(|task| task.pairs.iter().map(|(_, b)| (task.shape, *b)));
-    let first = seconds.next()?;
-    let same = |(shape, b): (Shape, &[u8])| shape == first.0 && std::ptr::eq(b, first.1);
-    (same(seconds.next()?) && seconds.all(same)).then_some(first)
+    let (shape, Factor::Number(first)) = seconds.next()? else { return None };
+    let same =
+        |other| matches!(other, (s, Factor::Number(b)) if s == shape && std::ptr::eq(b, first));
+    (same(seconds.next()?) && seconds.all(same)).then_some((shape, first))
 }
 
-struct Product<'a, V> {
-    kernels: &'a Kernels,
-    shape: Shape,
-    plan: std::sync::Arc<Plan>,
-    vector: PhantomData<V>,
-    control: &'a Control,
-}
-
-impl<'a, V: Register> Product<'a, V> {
-    /// The points from one strip to the next. The gap spreads a band over the sets of a cache.
-    fn strip_stride(&self) -> usize {
-        self.shape.rows + V::LANES
-    }
-
-    /// Room for a number, as strips or as bands.
-    fn points(&self) -> Result<Buffer<Point<V>>, Error> {
-        Buffer::scratch(self.shape.columns / V::LANES * self.strip_stride())
-    }
-
-    /// The whole transform of a number, as bands.
-    fn spectrum(&self, number: &[u8]) -> Result<Buffer<Point<V>>, Error> {
-        let mut bands = self.points()?;
-        self.transform_rows(&self.strips_of(number)?, &mut bands)?;
-        Ok(bands)
-    }
-
-    /// `common` is the spectrum of every second factor, if they are all the same.
-    fn sum(
-        &self,
-        pairs: &[(&[u8], &[u8])],
-        common: Option<&[Point<V>]>,
-        out: &mut [u64],
-    ) -> Result<(), Error> {
-        let mut total = (pairs.len() > 1).then(|| self.points()).transpose()?;
-        for (index, &(a, b)) in pairs.iter().enumerate() {
-            let mut strips = self.strips_of(a)?;
-            let (first, last) = (index == 0, index + 1 == pairs.len());
-            {
-                let second;
-                let factor = match common {
-                    Some(bands) => Factor::Bands(bands),
-                    None if std::ptr::eq(a, b) => Factor::Same,
-                    None => {
-                        second = self.strips_of(b)?;
-                        Factor::Strips(&second)
-                    }
-                };
-                match total.as_deref_mut() {
-                    Some(total) if !last => self.accumulate_rows(&strips, factor, first, total)?,
-                    total => self.finish_rows(&mut strips, factor, total.as_deref())?,
-                }
-            }
-            if last {
-                self.words_of(&mut strips, out)?;
-            }
-            self.control.advance(1);
+/// Multiplies reduced `x` by reduced `y`, or by itself. The products are added to `total` if there
+/// is one, and otherwise replace `x`. Either way the results are within p.
+#[inline(always)]
+fn multiply<V: Register>(
+    prime: Prime,
+    x: &mut [f64],
+    y: Option<&[f64]>,
+    total: Option<&mut [f64]>,
+) {
+    let (p, y, mut total) = (Modulus::<V>::new(prime), y.map(vectors), total.map(vectors_mut::<V>));
+    for (at, x) in vectors_mut::<V>(x).iter_mut().enumerate() {
+        let product = p.mul_lazy(*x, y.map_or(*x, |y| y[at]));
+        match &mut total {
+            Some(total) => total[at] = p.reduce(product + total[at]),
+            None => *x = product,
         }
-        Ok(())
     }
 }

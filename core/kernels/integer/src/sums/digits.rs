@@ -29,8 +29,10 @@ pub fn read_blocks<V: Register>(stride: usize, words: &[u64], points: &mut [Poin
 #[inline(always)]
 pub fn read_square<V: Register>(stride: usize, words: &[u64]) -> V::Square {
     let mut rows = V::Square::zeroed();
+    assert!((V::LANES - 1).saturating_mul(stride).saturating_add(V::LANES) <= words.len());
     for (lane, row) in rows.as_mut().iter_mut().enumerate() {
-        *row = V::load_bits(&words[lane * stride..]);
+        // SAFETY: the last lane's words were just found to lie within the slice.
+        *row = unsafe { words.as_ptr().add(lane * stride).cast::<V>().read_unaligned() };
     }
     V::transpose(rows.as_mut());
     rows

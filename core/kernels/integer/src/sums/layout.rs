@@ -2,7 +2,7 @@
 
 use ciphermill_runtime::simd::MAX_LANES;
 
-use super::{STREAMED_ROWS, stream};
+use super::stream;
 use crate::{fft, rounding};
 
 pub const DIGIT_BITS: usize = 16;
@@ -21,6 +21,7 @@ pub struct Layout {
     pub overlap: usize,
     /// The most terms that may be summed before transforming back.
     pub chunk: usize,
+    pub is_streamed: bool,
 }
 
 impl Layout {
@@ -29,22 +30,23 @@ impl Layout {
         assert!(multiplier_bytes <= MAX_MULTIPLIER_BYTES);
         let digits = multiplier_digits(multiplier_bytes);
         let overlap = (digits - 1).div_ceil(DIGITS_PER_WORD).next_multiple_of(2);
-        let with_points = |points| {
+        let with = |points, is_streamed| {
+            let of_terms = if is_streamed { 3.0 * rounding::pass(8) } else { fft::error(points) };
+            let transforms = of_terms + 2.0 * fft::error(points);
             let exact = |&terms: &usize| {
-                rounding::bound(fft::error(points), DIGIT_BITS, (2 * points, digits), terms)
+                rounding::bound(transforms, DIGIT_BITS, (2 * points, digits), terms)
                     < rounding::LIMIT
             };
-            Some(Self { points, overlap, chunk: (1..=MAX_CHUNK).take_while(exact).last()? })
+            let chunk = (1..=MAX_CHUNK).take_while(exact).last()?;
+            Some(Self { points, overlap, chunk, is_streamed })
         };
-        if rows <= STREAMED_ROWS {
-            // Only the smallest has branches that fit the first-level cache, which is worth a third.
-            let mut layouts = stream::SIZES.into_iter().filter_map(with_points);
-            let roomy = layouts.find(|layout| layout.block_words() >= 3 * overlap);
-            return roomy.expect("the longest multiplier has a layout");
+        let suits = |layout: &Self| rows <= stream::MAX_ROWS && layout.block_words() >= 3 * overlap;
+        if let Some(layout) = with(stream::POINTS, true).filter(suits) {
+            return layout;
         }
         fft::sizes(6, 14)
             .filter(|points| points.is_multiple_of(DIGITS_PER_WORD * MAX_LANES))
-            .filter_map(with_points)
+            .filter_map(|points| with(points, false))
             .filter(|layout| layout.block_words() > overlap)
             .min_by_key(|layout| layout.cost(words, rows, lanes) as u64)
             .expect("the longest multiplier has a layout")

@@ -32,8 +32,6 @@ use crate::fft::Fft;
 use crate::table::batch;
 use crate::{Error, Kernels, on_path};
 
-/// Up to this many rows keep their sums in the cache while the terms stream past.
-const STREAMED_ROWS: usize = 2;
 /// Rows that share one pass over the terms. This bounds the scratch memory.
 pub(crate) const PASS_ROWS: usize = 64;
 /// Chunks run side by side while their multipliers' spectra fit in this much memory.
@@ -179,17 +177,18 @@ impl<'a, V: Register> Sum<'a, V> {
         let rows = outs.iter_mut().zip(bytes.chunks(count * width));
         pool.for_each(rows, |(out, row)| digits::centring_loss(row, width, out));
 
-        let streamed = outs.len() <= STREAMED_ROWS;
+        let streamed = self.layout.is_streamed;
         let spectra_bytes = outs.len() * self.layout.chunk * self.layout.points * 16;
         let least_chunks = count.div_ceil(self.layout.chunk);
         let teams = (SPECTRA_BYTES / spectra_bytes).clamp(1, pool.threads().min(least_chunks));
         let chunks = least_chunks.next_multiple_of(teams).min(count);
         let tiles = self.tiles(outs, if streamed { 1 } else { self.tile_groups() });
+        let roots = stream::roots();
         pool.try_for_each(0..teams, |team| {
             for chunk in (team..chunks).step_by(teams) {
                 let terms = share(chunk, chunks, count);
                 if streamed {
-                    self.stream_chunk(terms, &tiles)?;
+                    self.stream_chunk(&roots, terms, &tiles)?;
                 } else {
                     self.matrix_chunk(terms, &tiles)?;
                 }

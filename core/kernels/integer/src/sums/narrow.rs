@@ -1,22 +1,33 @@
-//! Sums whose multipliers are about a word long, as CMNT's are: schoolbook, on half words.
+//! Sums whose multipliers are about a word long, as CMNT's are: schoolbook, as a matrix product.
+//!
+//! Each lane takes its own *run* of a tile's words. Terms are cut into signed digits of 24 bits and
+//! multipliers into unsigned ones, their *pieces*.
 
-use ciphermill_runtime::simd::Register;
+use bytemuck::Zeroable;
+use ciphermill_runtime::simd::{MAX_LANES, Register};
 use ciphermill_runtime::{Buffer, Control, vectorized};
 
+use super::digits::read_square;
 use super::{Multipliers, Terms, cut_into_tiles, share};
-use crate::carry::{add_words, ripple};
+use crate::carry::{Packer, UNIT_SPACING, add_words, ripple, store_runs, word_at};
+use crate::table::matrix::{Strip, WIDE, product};
 use crate::{Error, Kernels, on_path};
 
-/// A multiplier is three pieces of 24 bits. Times 32 bits, 2^8 of them fit a word.
+const DIGIT_BITS: usize = 24;
 const PIECES: usize = 3;
-const PIECE_BYTES: usize = 3;
-const MAX_TERMS: usize = 256;
-/// The words of each sum that one task makes: an odd number of cache lines.
-const TILE_WORDS: usize = 232;
+/// So many products of a digit and a piece sum to less than 2^53.
+const CHUNK: usize = 64;
+const MAX_TERMS: usize = 4 * CHUNK;
+const RUN_WORDS: usize = 24;
+const RUN_DIGITS: usize = 64 * RUN_WORDS / DIGIT_BITS;
+/// Signed digits need one more.
+const STRIPS: usize = (RUN_DIGITS + 1).div_ceil(WIDE);
+/// A run's share of a sum has two words more than the run.
+const SUM_DIGITS: usize = (64 * (RUN_WORDS + 2)).div_ceil(DIGIT_BITS);
 
 /// Multipliers of one byte are mostly zero or one, which is sparse.
 pub fn is_quicker(multipliers: Multipliers) -> bool {
-    (2..=PIECES * PIECE_BYTES).contains(&multipliers.width) && multipliers.count <= MAX_TERMS
+    (2..=PIECES * DIGIT_BITS / 8).contains(&multipliers.width) && multipliers.count <= MAX_TERMS
 }
 
 impl Kernels {
@@ -28,17 +39,13 @@ impl Kernels {
         control: &Control,
         units: u32,
     ) -> Result<(), Error> {
-        let pieces: Vec<_> = multipliers.bytes.chunks(multipliers.width).map(pieces).collect();
-        let mut tiles = cut_into_tiles(outs, TILE_WORDS);
+        let lanes = self.lanes();
+        let pieces = pieces(multipliers, lanes);
+        let mut tiles = cut_into_tiles(outs, lanes * RUN_WORDS);
         let count = tiles.len();
         self.pool.try_for_each(tiles.iter_mut().enumerate(), |(index, tile)| {
             control.check()?;
-            let mut words = Buffer::<u64>::scratch(multipliers.count * TILE_WORDS)?;
-            let words = words.as_chunks_mut::<TILE_WORDS>().0;
-            for (term, words) in words.iter_mut().enumerate() {
-                terms.fill(term, index * TILE_WORDS, words);
-            }
-            on_path!(self, V => vectorized!(V, sum_tile::<V>(words, &pieces, tile)));
+            on_path!(self, V => sum_tile::<V>((terms, multipliers.count), &pieces, index, tile))?;
             control.advance(share(index, count, units as usize).len() as u32);
             Ok::<_, Error>(())
         })?;
@@ -46,50 +53,144 @@ impl Kernels {
             tiles.iter_mut().fold(0, |carry: u128, tile| {
                 let (words, own) = &mut tile[row];
                 // Only the last tile can be shorter than two words, and its carry is dropped.
-                let (low, rest) = words.split_at_mut(words.len().min(2));
-                let left = add_words(low, [carry as u64, (carry >> 64) as u64].into_iter(), 0);
-                *own + ripple(rest, left) as u128
+                *own + add_tail(words, carry) as u128
             });
         }
         Ok(())
     }
 }
 
-fn pieces(multiplier: &[u8]) -> [u64; PIECES] {
-    let mut parts = multiplier.chunks(PIECE_BYTES);
-    std::array::from_fn(|_| crate::carry::word_at(parts.next().unwrap_or_default(), 0))
+/// Indexed by band of rows, piece, term and row.
+fn pieces(multipliers: Multipliers, lanes: usize) -> Vec<f64> {
+    let Multipliers { bytes, count, width } = multipliers;
+    let mut pieces = vec![0.0; multipliers.rows().next_multiple_of(lanes) * PIECES * count];
+    for (index, multiplier) in bytes.chunks(width).enumerate() {
+        let (row, term) = (index / count, index % count);
+        for (piece, bytes) in multiplier.chunks(DIGIT_BITS / 8).enumerate() {
+            let column = (row / lanes * PIECES + piece) * count + term;
+            pieces[column * lanes + row % lanes] = word_at(bytes, 0) as f64;
+        }
+    }
+    pieces
+}
+
+/// Returns what carries out of the words.
+#[inline(always)]
+fn add_tail(words: &mut [u64], tail: u128) -> i64 {
+    let (low, rest) = words.split_at_mut(words.len().min(2));
+    ripple(rest, add_words(low, [tail as u64, (tail >> 64) as u64].into_iter(), 0))
 }
 
 /// Sets each row's words, and the carry that leaves them.
-#[inline(always)]
 fn sum_tile<V: Register>(
-    terms: &[[u64; TILE_WORDS]],
-    pieces: &[[u64; PIECES]],
+    (terms, count): (&dyn Terms, usize),
+    pieces: &[f64],
+    index: usize,
     tile: &mut [(&mut [u64], u128)],
-) {
-    for start in (0..tile[0].0.len().min(TILE_WORDS)).step_by(V::LANES) {
-        for ((out, carry), row) in tile.iter_mut().zip(pieces.chunks_exact(terms.len())) {
-            let mut totals = [[V::splat(0.0); PIECES]; 2];
-            for (term, pieces) in terms.iter().zip(row) {
-                let low = V::load_bits(&term[start..]);
-                let halves = [low, low.shift_right(32)];
-                for (totals, half) in totals.iter_mut().zip(halves) {
-                    for (total, &piece) in totals.iter_mut().zip(pieces) {
-                        *total = total.wrapping_add(half.mul_halves(V::splat_bits(piece)));
+) -> Result<(), Error> {
+    // Indexed by strip and term.
+    let mut digits = Buffer::<Strip<V>>::scratch(STRIPS * count)?;
+    let (digits, words) = (&mut *digits, &mut [0; MAX_LANES * RUN_WORDS][..V::LANES * RUN_WORDS]);
+    for term in 0..count {
+        terms.fill(term, index * words.len(), words);
+        vectorized!(V, cut_into_digits(words, &mut digits[term..], count));
+    }
+    let mut sums = Buffer::<[V; SUM_DIGITS]>::scratch(V::LANES)?;
+    let sums = &mut *sums;
+    for (rows, pieces) in tile.chunks_mut(V::LANES).zip(pieces.chunks(V::LANES * PIECES * count)) {
+        vectorized!(V, {
+            sums.fill(Zeroable::zeroed());
+            for (strip, digits) in digits.chunks_exact(count).enumerate() {
+                for (out, _) in &*rows {
+                    V::prefetch_far(out.as_ptr().wrapping_add(strip * V::LANES));
+                }
+                for (piece, pieces) in pieces.chunks_exact(V::LANES * count).enumerate() {
+                    for (pieces, digits) in
+                        pieces.chunks(V::LANES * CHUNK).zip(digits.chunks(CHUNK))
+                    {
+                        add_products(pieces, digits, WIDE * strip + piece, sums);
                     }
                 }
             }
-            let totals: &[u64] = bytemuck::cast_slice(&totals);
-            for (lane, out) in out[start..].iter_mut().take(V::LANES).enumerate() {
-                let joined = |half: usize| -> u128 {
-                    let total =
-                        |k: usize| u128::from(totals[(half * PIECES + k) * V::LANES + lane]);
-                    (0..PIECES).map(|k| total(k) << (8 * PIECE_BYTES * k)).sum()
-                };
-                let (low, high) = (joined(0), joined(1));
-                let sum = *carry + low + u128::from((high as u64) << 32);
-                (*out, *carry) = (sum as u64, (sum >> 64) + (high >> 32));
+            for ((out, carry), sums) in rows.iter_mut().zip(&*sums) {
+                *carry = write_runs(sums, out);
             }
+        });
+    }
+    Ok(())
+}
+
+/// The low digit of integers within 2^53 of zero, within 2^23, and what is above it.
+#[inline(always)]
+fn split<V: Register>(value: V) -> (V, V) {
+    let (shift, unit) = (V::splat(1.5 * UNIT_SPACING), f64::from(1 << DIGIT_BITS));
+    let high = value.mul_add(V::splat(1.0 / unit), shift) - shift;
+    (high.neg_mul_add(V::splat(unit), value), high)
+}
+
+/// Writes strips that are `stride` apart. The digits are in [−2^23, 2^23].
+#[inline(always)]
+fn cut_into_digits<V: Register>(words: &[u64], out: &mut [Strip<V>], stride: usize) {
+    let mut runs = [V::zeroed(); RUN_WORDS];
+    for (step, runs) in runs.chunks_exact_mut(V::LANES).enumerate() {
+        runs.copy_from_slice(read_square::<V>(RUN_WORDS, &words[step * V::LANES..]).as_ref());
+    }
+    let (unit, sign) = (V::splat(UNIT_SPACING), V::splat_bits(1 << (DIGIT_BITS - 1)));
+    let (mask, bias) = (V::splat_bits((1 << DIGIT_BITS) - 1), unit.or(sign));
+    let (mut digits, mut lent) = ([V::zeroed(); STRIPS * WIDE], V::zeroed());
+    // Three words are eight digits. Each is taken as signed, and gains the top bit of the one below.
+    for (words, digits) in runs.as_chunks::<3>().0.iter().zip(digits.as_chunks_mut::<8>().0) {
+        for (place, digit) in digits.iter_mut().enumerate() {
+            let (word, bit) = (place * DIGIT_BITS / 64, place * DIGIT_BITS % 64);
+            let mut bits = words[word].shift_right(bit as u32);
+            if bit + DIGIT_BITS > 64 {
+                bits = bits.or(words[word + 1].shift_left(64 - bit as u32));
+            }
+            *digit = bits.and(mask).xor(bias).wrapping_add(lent) - bias;
+            lent = bits.and(sign).shift_right(DIGIT_BITS as u32 - 1);
         }
     }
+    digits[RUN_DIGITS] = lent.or(unit) - unit;
+    for (strip, digits) in digits.as_chunks().0.iter().enumerate() {
+        out[strip * stride] = *digits;
+    }
+}
+
+/// Adds a chunk's products to each row's digits from `place` on.
+#[inline(always)]
+fn add_products<V: Register>(
+    pieces: &[f64],
+    digits: &[Strip<V>],
+    place: usize,
+    sums: &mut [[V; SUM_DIGITS]],
+) {
+    let products = product(pieces, digits);
+    for row in 0..V::LANES {
+        let (sums, mut below) = (&mut sums[row][place..][..=WIDE], V::zeroed());
+        for k in 0..WIDE {
+            let (low, high) = split(products[row][k]);
+            sums[k] = sums[k] + if k == 0 { low } else { low + below };
+            below = high;
+        }
+        sums[WIDE] = sums[WIDE] + below;
+    }
+}
+
+/// Carries each lane's digits into its run of `out`, and returns what leaves the last.
+#[inline(always)]
+fn write_runs<V: Register>(digits: &[V; SUM_DIGITS], out: &mut [u64]) -> u128 {
+    let (mut packer, mut words) = (Packer::new(DIGIT_BITS, 1), [V::zeroed(); RUN_WORDS + 2]);
+    let mut filled = 0;
+    for &digit in digits {
+        if let Some(word) = packer.push(digit) {
+            words[filled] = word;
+            filled += 1;
+        }
+    }
+    store_runs(&words[..RUN_WORDS], out);
+    let tails: &[u64] = bytemuck::cast_slice(&words[RUN_WORDS..]);
+    out.chunks_mut(RUN_WORDS).enumerate().fold(0, |carry, (lane, run)| {
+        let own = u128::from(tails[lane]) | u128::from(tails[V::LANES + lane]) << 64;
+        own + add_tail(run, carry) as u128
+    })
 }

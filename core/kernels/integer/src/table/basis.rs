@@ -15,6 +15,8 @@ pub const RUN_DIGITS: usize = 64 * RUN_WORDS / DIGIT_BITS;
 /// 2^51 − 2^45, which `Packer` takes. And no number has more than 224 unsigned digits, so their sum
 /// of products with residues is below 2^52.
 pub const MAX_TRIPLES: usize = 83;
+/// The longest sum that they hold.
+pub const MAX_BITS: usize = MAX_TRIPLES * TRIPLE * PRIME_BITS - 3;
 
 const HALF: f64 = (1u64 << (PRIME_BITS - 1)) as f64;
 const MASK: u64 = (1 << PRIME_BITS) - 1;

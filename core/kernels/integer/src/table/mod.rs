@@ -8,7 +8,7 @@
 mod basis;
 pub(crate) mod batch;
 mod convert;
-mod matrix;
+pub(crate) mod matrix;
 mod multiply;
 
 use std::ops::Range;
@@ -48,10 +48,12 @@ impl Layout {
         if !(1..=MAX_TERMS).contains(&count) || words == 0 || width == 0 {
             return None;
         }
-        let longest = (ratio * width.div_ceil(8) as f64).max(MIN_BLOCK_WORDS);
+        let extra_bits = 8 * width + count.ilog2() as usize + 1;
+        let most = basis::MAX_BITS.checked_sub(extra_bits)? / 64;
+        let longest = (ratio * width.div_ceil(8) as f64).min(most as f64).max(MIN_BLOCK_WORDS);
         let tiles = words.div_ceil(longest as usize).div_ceil(strip_len(lanes));
         let block_words = words.div_ceil(tiles * strip_len(lanes));
-        let sum_bits = 64 * block_words + 8 * width + count.ilog2() as usize + 1;
+        let sum_bits = 64 * block_words + extra_bits;
         Some(Self { count, width, lanes, tiles, block_words, triples: basis::triples(sum_bits)? })
     }
 
@@ -95,8 +97,7 @@ impl Kernels {
     /// For `count` terms of `words` words, and multipliers of up to `width` bytes. `None` if there
     /// are no terms or too many, or if the multipliers need too many primes.
     pub fn table_layout(&self, count: usize, words: usize, width: usize) -> Option<Layout> {
-        let lanes = on_path!(self, V => lanes_of::<V>());
-        Layout::new((count, words, width), BLOCK_TO_MULTIPLIER, lanes)
+        Layout::new((count, words, width), BLOCK_TO_MULTIPLIER, self.lanes())
     }
 
     pub fn table(
@@ -201,8 +202,4 @@ impl Kernels {
             convert::recombine(&table.basis, layout, sums, &mut out[start..])
         })
     }
-}
-
-fn lanes_of<V: Register>() -> usize {
-    V::LANES
 }
