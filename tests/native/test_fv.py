@@ -35,6 +35,7 @@ SETS = {
     "many narrow primes": parameters(64, [49] * 26),
     "the most primes": parameters(16, [60] * 64, t=2**60 - 1),
     "several tiles": parameters(2048, [37, 60, 38]),
+    "wide primes in groups": parameters(64, [60] * 7),
     "an odd ring": named_params("hepcloud-toy"),
     "an odd ring, direct": odd_ring_params(255, find_primes(30, 512, 3), 2, digit_primes=1),
 }
@@ -76,7 +77,7 @@ def check_products(params, level, terms):
     with mock.patch("os.urandom", random.Random(0).randbytes):
         secret = SecretKey.generate(params)
         a, b = (reference.switch_down(secret.encrypt(plain), level) for plain in plains)
-    sums = [[(a, b)] * terms, [(a, a)]]
+    sums = [[(a, b)] * terms, [(a, a)], [(b, a)]]
     expected = [secret.open(product) for product in reference.multiply(sums, None, Control())]
     # The largest of a few noise coefficients varies more than the largest of thousands.
     slack = 2 if params.n >= 1024 else 4
@@ -114,6 +115,28 @@ def test_exact_operations_at_a_lower_level(name):
 @pytest.mark.parametrize("name", SETS)
 def test_products(name):
     check_products(SETS[name], SETS[name].top_level, terms=3)
+
+
+@pytest.mark.parametrize("level", [1, 4])
+def test_a_product_has_the_same_bits_on_every_path_with_fma(level):
+    params = parameters(4096, [43, 43, 44, 60, 44], t=65537)
+    a, b = (filled("random", (2,), params.primes[:level], params.n, seed) for seed in (0, 1))
+    sums = [[(a, b)], [(a, a)], [(a, a.copy())]]
+    first, *others = (native(params, 2, path).multiply(sums, None, Control()) for path in PATHS[1:])
+    assert np.array_equal(first[1], first[2])
+    assert all(np.array_equal(products, first) for products in others)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_product_of_regular_coefficients_is_still_right(path):
+    """They are far from random, so their limbs round badly, and residues take over."""
+    params = parameters(4096, [43, 43, 44, 44, 44], t=65537)
+    q, n = math.prod(params.primes), params.n
+    x = np.zeros((2, params.top_level, n), np.uint64)
+    x[0] = np.array([q * 12345 // params.t % prime for prime in params.primes])[:, None]
+    [square] = native(params, 2, path).multiply([[(x, x)]], None, Control())
+    expected = 12345**2 * (2 * np.arange(n) + 2 - n) % params.t
+    assert np.array_equal(SecretKey.generate(params).decrypt(square), expected)
 
 
 @settings(max_examples=15)

@@ -1,6 +1,6 @@
 //! One to three stages of a transform on values in registers, with the bounds that they keep.
 //!
-//! Twiddles come as a heap: `w[1]` serves the first stage, `w[2..4]` the second, `w[4..8]` the
+//! Twiddles come as a heap: number 1 serves the first stage, 2 and 3 the second, and 4 to 7 the
 //! third. The forward stages for a narrow prime are in `fraction.rs`.
 //!
 //! The inverse stages take the forward twiddles of the mirrored block, since ψ^−k = −ψ^(n − k).
@@ -14,9 +14,28 @@ use crate::{Prime, fraction};
 
 /// A direction and a kind of prime, whatever the vector.
 pub(crate) trait Method {
-    const FORWARD: bool;
     const IS_WIDE: bool;
     type On<V: Vector>: Butterflies<V>;
+}
+
+/// What a forward transform's input is.
+#[derive(Clone, Copy)]
+pub(crate) enum Form {
+    /// Values of the prime's own kind.
+    Values,
+    /// Words below 2^49.
+    NarrowWords,
+    /// Words below 2^60, for a prime above 2^12.
+    WideWords,
+}
+
+/// How many stages values have passed since they were recentred, if that is needed at all.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Recentre {
+    None,
+    /// Or fewer, or none since the input.
+    AfterTwo,
+    AfterThree,
 }
 
 pub(crate) trait Butterflies<V>: Copy {
@@ -28,19 +47,20 @@ pub(crate) trait Butterflies<V>: Copy {
         Prepared { value: first, over_p: second }
     }
 
-    /// A forward transform's input, which may be words, in the form that the stages take.
+    /// Brings a forward transform's input in `x[..R]` to the form that the stages take.
     #[inline(always)]
-    fn enter(self, x: V, _are_words: bool) -> V {
-        x
-    }
+    fn enter<const R: usize>(self, _x: &mut [V; 8], _form: Form) {}
 
-    /// log₂(R) stages on `x[..R]`. Some methods let values grow unless the transform `reduces`.
-    /// Twiddles are `SHARED` if other columns use them too, which repays preparing them.
+    /// Comes before forward stages, in a method whose values would otherwise outgrow their range.
+    #[inline(always)]
+    fn recentre<const R: usize>(self, _x: &mut [V; 8], _when: Recentre) {}
+
+    /// log₂(R) stages on `x[..R]`. Twiddles are `SHARED` if other columns use them too, which
+    /// repays preparing them.
     fn stages<const R: usize, const SHARED: bool>(
         self,
         x: &mut [V; 8],
-        w: &[Prepared<V>; 8],
-        reduces: bool,
+        w: impl Fn(usize) -> Prepared<V>,
     );
 
     /// The last stage's result, as the transform gives it.
@@ -63,6 +83,7 @@ pub(crate) use each_butterfly;
 macro_rules! cooley_tukey {
     ($radix:expr, |$i:ident, $j:ident, $k:ident| $body:expr) => {
         match $radix {
+            1 => {}
             2 => each_butterfly!(|$i, $j, $k| $body; (0, 1, 1)),
             4 => each_butterfly!(|$i, $j, $k| $body; (1, 3, 1), (0, 2, 1), (0, 1, 2), (2, 3, 3)),
             _ => each_butterfly!(|$i, $j, $k| $body;
@@ -87,11 +108,11 @@ macro_rules! gentleman_sande {
         }
     };
 }
+pub(crate) use gentleman_sande;
 
 pub(crate) struct NarrowInverse;
 
 impl Method for NarrowInverse {
-    const FORWARD: bool = false;
     const IS_WIDE: bool = false;
     type On<V: Vector> = NarrowSums<V>;
 }
@@ -123,15 +144,14 @@ impl<V: Vector> Butterflies<V> for NarrowSums<V> {
     fn stages<const R: usize, const SHARED: bool>(
         self,
         x: &mut [V; 8],
-        w: &[Prepared<V>; 8],
-        _: bool,
+        w: impl Fn(usize) -> Prepared<V>,
     ) {
         gentleman_sande!(R, |i, j, k| {
             let difference = x[j] - x[i];
             x[i] = x[i] + x[j];
             x[j] = match SHARED {
-                true => self.p.times_lazy(difference, w[k]),
-                false => self.p.mul_lazy(difference, w[k].value),
+                true => self.p.times_lazy(difference, w(k)),
+                false => self.p.mul_lazy(difference, w(k).value),
             };
         });
         x[0] = self.p.reduce(x[0]);
@@ -145,7 +165,6 @@ impl<V: Vector> Butterflies<V> for NarrowSums<V> {
 pub(crate) struct ByWords<const FORWARD: bool>;
 
 impl<const FORWARD: bool> Method for ByWords<FORWARD> {
-    const FORWARD: bool = FORWARD;
     const IS_WIDE: bool = true;
     type On<V: Vector> = Words<V, FORWARD>;
 }
@@ -164,15 +183,14 @@ impl<V: Vector, const FORWARD: bool> Butterflies<V> for Words<V, FORWARD> {
     fn stages<const R: usize, const SHARED: bool>(
         self,
         x: &mut [V; 8],
-        w: &[Prepared<V>; 8],
-        _: bool,
+        w: impl Fn(usize) -> Prepared<V>,
     ) {
         let (p, four_p) = (self.0, self.0.p.four_times);
         if FORWARD {
             // Values stay below twice the half range H. Every other stage brings x below H, and two
             // stages add at most 8p ≤ H.
             cooley_tukey!(R, |i, j, k| {
-                let product = p.times_lazy(x[j], w[k]);
+                let product = p.times_lazy(x[j], w(k));
                 let low = if k / 2 == 1 { x[i] } else { x[i].reduce_once(p.half_range) };
                 x[i] = low.wrapping_add(product);
                 x[j] = low.wrapping_add(four_p).wrapping_sub(product);
@@ -182,7 +200,7 @@ impl<V: Vector, const FORWARD: bool> Butterflies<V> for Words<V, FORWARD> {
             gentleman_sande!(R, |i, j, k| {
                 let difference = x[j].wrapping_add(four_p).wrapping_sub(x[i]);
                 x[i] = x[i].wrapping_add(x[j]).reduce_once(four_p);
-                x[j] = p.times_lazy(difference, w[k]);
+                x[j] = p.times_lazy(difference, w(k));
             });
         }
     }

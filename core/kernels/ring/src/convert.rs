@@ -177,7 +177,7 @@ fn in_groups<G: Vector>(
         for group in groups.chunks_exact_mut(stride) {
             float_sums(plan, group);
         }
-        plan.matrix.apply(groups, to_floats, to, first);
+        plan.matrix.apply(groups, to_floats, to, first, || ());
     }
 }
 

@@ -13,7 +13,7 @@
 //! | `high` | From 1 to 2, so that a·high rounds to an integer by itself | Within 1/2 |
 //! | \|a·high − the integer\| | At most 1 | At most 1/2, or 3/4 without FMA |
 //! | \|a·low\| | At most 1 | At most 1/4 |
-//! | A stage adds | 2p | p |
+//! | A stage adds | 2p | 3p/4, or p without FMA |
 //! | f is off by less than | 5·2^−53 | 2^−52 |
 //! | Instructions | 5 | 6 |
 //!
@@ -23,8 +23,8 @@ use ciphermill_runtime::simd::{Vector, vectors_mut};
 
 use crate::Prime;
 use crate::arithmetic::Prepared;
-use crate::butterfly::{Butterflies, Method, cooley_tukey, each_butterfly};
-use crate::modular::{Modulus, from_words, rounder, two_to};
+use crate::butterfly::{Butterflies, Form, Method, Recentre, cooley_tukey, each_butterfly};
+use crate::modular::{Modulus, from_words, rounded_product, rounder, two_to};
 use crate::path::kernel;
 
 /// What `high` has beyond w/p, times p.
@@ -54,7 +54,6 @@ kernel! {
 pub(crate) struct ByFractions<const ROOMY: bool>;
 
 impl<const ROOMY: bool> Method for ByFractions<ROOMY> {
-    const FORWARD: bool = true;
     const IS_WIDE: bool = false;
     type On<V: Vector> = Fractions<V, ROOMY>;
 }
@@ -70,7 +69,7 @@ pub(crate) struct Fractions<V, const ROOMY: bool> {
 impl<V: Vector, const ROOMY: bool> Fractions<V, ROOMY> {
     /// To within p/2 + 2 of the centre.
     #[inline(always)]
-    fn recentre(self, x: V) -> V {
+    fn recentred(self, x: V) -> V {
         let quotient = x.mul_add(self.modulus.inverse, V::splat(rounder(0))) - self.centred_rounder;
         quotient.neg_mul_add_exact(self.modulus.p, x)
     }
@@ -100,28 +99,60 @@ impl<V: Vector, const ROOMY: bool> Butterflies<V> for Fractions<V, ROOMY> {
     }
 
     #[inline(always)]
-    fn enter(self, x: V, are_words: bool) -> V {
-        if are_words { x.wrapping_add(self.centre) } else { x + self.centre }
+    fn enter<const R: usize>(self, x: &mut [V; 8], form: Form) {
+        let x = &mut x[..R];
+        match form {
+            Form::Values => {
+                for x in x {
+                    *x = *x + self.centre;
+                }
+            }
+            Form::NarrowWords => {
+                for x in x {
+                    *x = x.wrapping_add(self.centre);
+                }
+            }
+            // All but the low 12 bits fit a double, and are reduced to within p.
+            Form::WideWords => {
+                for x in x {
+                    let high = x.shift_right(12).or(V::splat(two_to(64))) - V::splat(two_to(64));
+                    let low = x.and(V::splat_bits(0xfff)).wrapping_add(self.centre);
+                    let quotient = rounded_product(high, self.modulus.inverse, 0);
+                    *x = quotient.neg_mul_add_exact(self.modulus.p, high) + low;
+                }
+            }
+        }
     }
 
-    /// With a stage's growth g, a pass that reduces leaves two stages' results within p/2 + 2 + 2g
-    /// of the centre. No value then passes p/2 + 2 + 3g, or 2^50 + g in the first pass. That is at
-    /// most 6.5·2^48 or 3.5·2^49, and within the room.
+    /// Let a stage add g. The first quarter of the values pass two stages or more without being
+    /// multiplied, and are recentred, so s stages leave all within p/2 + 2 + s·g of the centre. The
+    /// second quarter pass one. That takes them to 2^50 + g in the first pass, and otherwise to
+    /// p/2 + 2 + 3g after two stages, or p/2 + 2 + 4g after three.
+    ///
+    /// The room holds all of these but the last, which fits only where g is 3p/4. Elsewhere the
+    /// second quarter are then recentred too.
+    #[inline(always)]
+    fn recentre<const R: usize>(self, x: &mut [V; 8], when: Recentre) {
+        if when == Recentre::None {
+            return;
+        }
+        for i in 0..R.div_ceil(4) {
+            x[i] = self.recentred(x[i]);
+        }
+        if when == Recentre::AfterThree && (ROOMY || !V::FUSED) {
+            for i in R.div_ceil(4)..R / 2 {
+                x[i] = self.recentred(x[i]);
+            }
+        }
+    }
+
     #[inline(always)]
     fn stages<const R: usize, const SHARED: bool>(
         self,
         x: &mut [V; 8],
-        w: &[Prepared<V>; 8],
-        reduces: bool,
+        w: impl Fn(usize) -> Prepared<V>,
     ) {
-        if reduces {
-            // These are the values that pass two stages or more without being multiplied.
-            x[0] = self.recentre(x[0]);
-            if R == 8 {
-                x[1] = self.recentre(x[1]);
-            }
-        }
-        cooley_tukey!(R, |i, j, k| (x[i], x[j]) = self.butterfly(x[i], x[j], w[k]));
+        cooley_tukey!(R, |i, j, k| (x[i], x[j]) = self.butterfly(x[i], x[j], w(k)));
     }
 
     #[inline(always)]

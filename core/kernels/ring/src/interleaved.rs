@@ -7,7 +7,7 @@ use ciphermill_runtime::simd::{Pack, Vector, vectors, vectors_mut};
 
 use crate::arithmetic::Arithmetic;
 use crate::path::kernel;
-use crate::{Path, Prime, Result, Rows, Workers};
+use crate::{Path, Places, Prime, Result, Rows, Workers};
 
 /// The columns that stay together.
 type Piece<V> = Pack<V, 2>;
@@ -79,8 +79,13 @@ impl Interleaved {
         }
     }
 
-    /// What `dot` reads of two streams, from column `start` on.
-    pub fn pair_from(&self, first: usize, start: usize) -> [&[f64]; 2] {
+    /// Where `dot` starts to read, for the columns from `start` on.
+    pub fn places(&self, first: usize, start: usize) -> Places {
+        let [even, odd] = self.pair_from(first, start);
+        Places::of(even.as_ptr(), odd.as_ptr())
+    }
+
+    fn pair_from(&self, first: usize, start: usize) -> [&[f64]; 2] {
         [first, first + 1].map(|stream| &self.streams[stream][start * self.depth..])
     }
 }

@@ -5,6 +5,7 @@
 //! a name that ends in `_lazy` leaves its result unreduced.
 //! `docs/kernels.md` explains the methods.
 
+mod ahead;
 mod arithmetic;
 mod automorphism;
 mod butterfly;
@@ -19,6 +20,7 @@ mod ntt;
 mod passes;
 mod path;
 pub mod pointwise;
+mod positional;
 mod prime;
 mod product;
 mod rows;
@@ -29,6 +31,7 @@ mod wide;
 pub mod words;
 mod workers;
 
+pub use ahead::Places;
 pub use arithmetic::{Arithmetic, Prepared};
 pub use automorphism::Automorphism;
 pub use ciphermill_runtime::{Error, Result, ensure};
@@ -40,6 +43,7 @@ pub use modular::Modulus;
 pub use ntt::{MixedSum, Transform};
 pub use passes::LEAF;
 pub use path::Path;
+pub use positional::PositionalProduct;
 pub use prime::{Factor, Prime};
 pub use product::ring_product;
 pub use rows::Rows;

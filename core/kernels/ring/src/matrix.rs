@@ -8,8 +8,8 @@
 
 use ciphermill_runtime::simd::Vector;
 
-use crate::Prime;
 use crate::modular::{Modulus, rounded_product, rounder, to_signed_words, two_to};
+use crate::{Path, Prime};
 
 /// Calls `$body` with the vector of columns whose sums are formed together.
 macro_rules! with_group {
@@ -22,6 +22,11 @@ macro_rules! with_group {
     };
 }
 pub(crate) use with_group;
+
+/// The lanes of that vector.
+pub(crate) fn group_lanes(path: Path) -> usize {
+    if path.lanes() == 8 { 32 } else { 2 * path.lanes() }
+}
 
 /// What a group of columns holds after its inputs: an integer to start every sum from, in a
 /// multiple of 2^`START_UNIT` within 2^56 of zero and a part within 2^39.
@@ -177,6 +182,10 @@ impl Matrix {
         self.inputs + START_PARTS + self.cuts.len()
     }
 
+    pub fn ticks(&self) -> usize {
+        self.pairs.iter().flat_map(|pair| &pair.runs).map(|run| run.len() / 2).sum()
+    }
+
     /// Columns whose limbs fill half the first-level cache.
     pub fn block(&self, lanes: usize) -> usize {
         (1 << (2048 / self.stride()).max(1).ilog2()).max(4 * lanes)
@@ -184,6 +193,7 @@ impl Matrix {
 
     /// Writes the sums for `groups` to the columns of `to` from `first` on: as the bits of doubles
     /// within p of zero if `to_floats` and the prime is narrow, and otherwise as words in [0, p).
+    /// It calls `tick` [so many](Self::ticks) times for each group.
     #[inline(always)]
     pub fn apply<V: Vector>(
         &self,
@@ -191,6 +201,7 @@ impl Matrix {
         to_floats: bool,
         to: &mut [&mut [u64]],
         first: usize,
+        mut tick: impl FnMut(),
     ) {
         for group in groups.chunks_exact_mut(self.stride()) {
             let (inputs, limbs) = group.split_at_mut(self.inputs + START_PARTS);
@@ -202,9 +213,9 @@ impl Matrix {
         }
         for pair in &self.pairs {
             if pair.rows[0].index == pair.rows[1].index {
-                self.apply_rows::<V, 1>(pair, groups, to_floats, to, first);
+                self.apply_rows::<V, 1>(pair, groups, to_floats, to, first, &mut tick);
             } else {
-                self.apply_rows::<V, 2>(pair, groups, to_floats, to, first);
+                self.apply_rows::<V, 2>(pair, groups, to_floats, to, first, &mut tick);
             }
         }
     }
@@ -217,6 +228,7 @@ impl Matrix {
         to_floats: bool,
         to: &mut [&mut [u64]],
         first: usize,
+        tick: &mut impl FnMut(),
     ) {
         let (mut column, width) = (first, groups.len() / self.stride() * V::LANES);
         for group in groups.chunks_exact(self.stride()) {
@@ -230,6 +242,7 @@ impl Matrix {
                 // Two terms a turn leave less of the loop's own work beside the multiply-adds.
                 let (twos, rest) = run.as_chunks::<2>();
                 for [a, b] in twos {
+                    tick();
                     self.add_term(a, group, &mut sums);
                     self.add_term(b, group, &mut sums);
                 }

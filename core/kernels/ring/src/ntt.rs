@@ -3,20 +3,24 @@
 //! The last stages pair values within a vector: they transpose each square of vectors, and leave
 //! it so. The *spectrum's order* is therefore SEAL's with each such square transposed.
 
+use std::ops::Range;
+
 use ciphermill_runtime::simd::{vectors, vectors_mut};
 
 use crate::arithmetic::Arithmetic;
-use crate::butterfly::{ByWords, NarrowInverse};
+use crate::butterfly::{ByWords, Form, NarrowInverse};
 use crate::fraction::{self, ByFractions};
-use crate::passes::{self, LEAF, Plan, Stages, descendant};
+use crate::passes::forward::{self, Input};
+use crate::passes::{LEAF, Plan, descendant, inverse};
 use crate::path::kernel;
 use crate::prime::shoup_quotient;
-use crate::{Path, Prime, Result, Rows, pointwise};
+use crate::{Path, Places, Prime, Result, Rows, pointwise};
 
 pub struct Transform {
     path: Path,
     prime: Prime,
     len: usize,
+    lanes: usize,
     /// ψ^rev(i) is the twiddle of node i in a heap of blocks. The first len/lanes stand in that
     /// order; the rest are grouped by the square that uses them, with its vectors across the lanes.
     /// A narrow prime's two rows hold them as fractions, and a wide one's with their Shoup quotients.
@@ -55,7 +59,7 @@ impl Transform {
                 twiddles[1][i] = f64::from_bits(quotient);
             }
         }
-        Ok(Self { path, prime, len, twiddles })
+        Ok(Self { path, prime, len, lanes, twiddles })
     }
 
     pub fn prime(&self) -> Prime {
@@ -69,62 +73,96 @@ impl Transform {
     /// From coefficients within 2^50 of zero, or below 2^63 if the prime is wide, to the reduced
     /// spectrum.
     pub fn forward(&self, row: &mut [f64]) {
-        self.run_forward(Stages::All { next: None }, None, row);
+        self.whole(Input::Row, row, None);
     }
 
     /// `forward` on each row, fetching the next meanwhile.
     pub fn forward_each(&self, rows: &mut [&mut [f64]]) {
         for i in 0..rows.len() {
             let next = rows.get(i + 1).map(|row| row.as_ptr());
-            self.run_forward(Stages::All { next }, None, rows[i]);
+            self.whole(Input::Row, rows[i], next);
         }
     }
 
     /// The reduced spectrum of `words`, which are below `source`, padded with zeros.
     pub fn forward_words(&self, words: &[u64], source: Prime, row: &mut [f64]) {
-        self.run_forward(Stages::All { next: None }, self.ready_words(words, source, row), row);
+        self.whole(self.ready_words(words, source, row), row, None);
     }
 
-    /// `forward`, less the stages that [`Self::finish_leaf`] does.
-    pub fn begin(&self, row: &mut [f64]) {
-        self.run_forward(Stages::AboveLeaves, None, row);
+    /// `forward`, less the stages that [`Self::finish`] does. Meanwhile it fetches about a row from
+    /// each of the places `ahead`.
+    pub fn begin(&self, row: &mut [f64], ahead: Option<Places>) {
+        self.above_squares(Input::Row, row, 0..self.len, ahead);
     }
 
     /// `forward_words`, likewise.
-    pub fn begin_words(&self, words: &[u64], source: Prime, row: &mut [f64]) {
-        self.run_forward(Stages::AboveLeaves, self.ready_words(words, source, row), row);
+    pub fn begin_words(
+        &self,
+        words: &[u64],
+        source: Prime,
+        row: &mut [f64],
+        ahead: Option<Places>,
+    ) {
+        self.above_squares(self.ready_words(words, source, row), row, 0..self.len, ahead);
     }
 
-    /// Finishes the [`LEAF`] columns from `start` of a row that was begun. That works in the cache,
-    /// so meanwhile it can fetch as many values from each of two places `ahead`.
-    pub fn finish_leaf(&self, start: usize, leaf: &mut [f64], ahead: Option<[&[f64]; 2]>) {
-        assert!(leaf.len() == LEAF.min(self.len) && start.is_multiple_of(LEAF));
-        let ahead = ahead.map(|places| places.map(<[f64]>::as_ptr));
-        self.run_forward(Stages::Leaf { start, ahead }, None, leaf);
+    /// Finishes the columns from `start` of rows that were begun. The `tiles` are whole rows, or a
+    /// multiple of 128 long. Meanwhile it fetches as many values from each of the places `ahead`.
+    pub fn finish(&self, start: usize, tiles: &mut [&mut [f64]], ahead: Option<Places>) {
+        let Some(len) = tiles.first().map(|tile| tile.len()) else { return };
+        assert!(len == self.len || (start | len).is_multiple_of(128));
+        let within = self.for_its_width([within_roomy, within_narrow, within_wide]);
+        within(self.path, self.plan(), start, tiles, ahead.unwrap_or(self.twiddles_from(start)));
     }
 
-    fn run_forward(&self, stages: Stages, words: Option<&[u64]>, row: &mut [f64]) {
-        assert!(row.len() == self.len || matches!(stages, Stages::Leaf { .. }));
-        let forward = match (self.prime.is_roomy(), self.prime.is_narrow()) {
-            (true, _) => forward_roomy,
-            (_, true) => forward_narrow,
-            _ => forward_wide,
-        };
-        forward(self.path, self.plan(), stages, words, row);
+    /// What is fetched for want of anything else: the twiddles that [`Self::finish`] takes for the
+    /// columns from `start`.
+    fn twiddles_from(&self, start: usize) -> Places {
+        let at = self.len / self.lanes + start - start / self.lanes;
+        Places::of(self.twiddles[0][at..].as_ptr(), self.twiddles[1][at..].as_ptr())
+    }
+
+    /// A leaf at a time, which so stays in the first-level cache.
+    fn whole(&self, input: Input, row: &mut [f64], next: Option<*const f64>) {
+        for start in (0..self.len).step_by(LEAF) {
+            let columns = start..self.len.min(start + LEAF);
+            self.above_squares(input, row, columns.clone(), None);
+            let ahead = next.map(|next| Places::of(next, next).after(start));
+            self.finish(start, &mut [&mut row[columns]], ahead);
+        }
+    }
+
+    fn above_squares(
+        &self,
+        input: Input,
+        row: &mut [f64],
+        columns: Range<usize>,
+        ahead: Option<Places>,
+    ) {
+        assert_eq!(row.len(), self.len);
+        let ahead = ahead.unwrap_or(self.twiddles_from(columns.start));
+        let above = self.for_its_width([above_roomy, above_narrow, above_wide]);
+        above(self.path, self.plan(), input, row, columns, ahead);
+    }
+
+    fn for_its_width<T>(&self, [roomy, narrow, wide]: [T; 3]) -> T {
+        match (self.prime.is_roomy(), self.prime.is_narrow()) {
+            (true, _) => roomy,
+            (_, true) => narrow,
+            _ => wide,
+        }
     }
 
     /// The words, if the first pass can read them as they are. Otherwise lifts them into the row.
-    fn ready_words<'a>(
-        &self,
-        words: &'a [u64],
-        source: Prime,
-        row: &mut [f64],
-    ) -> Option<&'a [u64]> {
-        if words.len() == self.len && (source.is_narrow() || !self.prime.is_narrow()) {
-            return Some(words);
+    fn ready_words<'a>(&self, words: &'a [u64], source: Prime, row: &mut [f64]) -> Input<'a> {
+        if words.len() == self.len && (source.is_narrow() || self.prime.width() > 12) {
+            return Input::Words(
+                words,
+                if source.is_narrow() { Form::NarrowWords } else { Form::WideWords },
+            );
         }
         pointwise::lift(self.path, self.prime, words, source, row);
-        None
+        Input::Row
     }
 
     /// From a spectrum within p of zero to `len` times its coefficients, within 2^50. With a wide
@@ -187,33 +225,35 @@ fn heap_of_powers(path: Path, prime: Prime, len: usize, root: u64) -> Result<Row
     Ok(rows)
 }
 
-kernel! {
-    fn forward_roomy<V>(plan: Plan, stages: Stages, words: Option<&[u64]>, row: &mut [f64]) {
-        passes::forward::<V, ByFractions<true>>(plan, stages, words, row);
-    }
-}
+/// The two halves of the forward transform, for one method.
+macro_rules! forward_kernels {
+    ($above:ident, $within:ident, $method:ty $(, $words:ident)?) => {
+        kernel! {
+            fn $above<V $(: $words)?>(plan: Plan, input: Input, row: &mut [f64], columns: Range<usize>, ahead: Places) {
+                forward::above_squares::<V, $method>(plan, input, row, columns, ahead);
+            }
+        }
 
-kernel! {
-    fn forward_narrow<V>(plan: Plan, stages: Stages, words: Option<&[u64]>, row: &mut [f64]) {
-        passes::forward::<V, ByFractions<false>>(plan, stages, words, row);
-    }
+        kernel! {
+            fn $within<V $(: $words)?>(plan: Plan, start: usize, tiles: &mut [&mut [f64]], ahead: Places) {
+                forward::within_squares::<V, $method>(plan, start, tiles, ahead);
+            }
+        }
+    };
 }
-
-kernel! {
-    fn forward_wide<V: Words>(plan: Plan, stages: Stages, words: Option<&[u64]>, row: &mut [f64]) {
-        passes::forward::<V, ByWords<true>>(plan, stages, words, row);
-    }
-}
+forward_kernels!(above_roomy, within_roomy, ByFractions<true>);
+forward_kernels!(above_narrow, within_narrow, ByFractions<false>);
+forward_kernels!(above_wide, within_wide, ByWords<true>, Words);
 
 kernel! {
     fn inverse_narrow<V>(plan: Plan, row: &mut [f64]) {
-        passes::inverse::<V, NarrowInverse>(plan, row);
+        inverse::inverse::<V, NarrowInverse>(plan, row);
     }
 }
 
 kernel! {
     fn inverse_wide<V: Words>(plan: Plan, row: &mut [f64]) {
-        passes::inverse::<V, ByWords<false>>(plan, row);
+        inverse::inverse::<V, ByWords<false>>(plan, row);
     }
 }
 

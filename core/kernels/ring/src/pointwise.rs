@@ -78,6 +78,16 @@ kernel! {
 }
 
 kernel! {
+    /// Replaces values within 2^50 by their residues in (−p/2, p/2).
+    pub fn centre<V>(prime: Prime, row: &mut [f64]) {
+        let p = Modulus::<V>::new(prime);
+        for x in vectors_mut::<V>(row) {
+            *x = p.reduce(*x);
+        }
+    }
+}
+
+kernel! {
     /// row = (row − other)·factor, from both within 2^50 of zero to within p.
     pub fn subtract_and_scale_lazy<V>(prime: Prime, other: &[f64], factor: u64, row: &mut [f64]) {
         let p = Modulus::new(prime);
@@ -99,21 +109,21 @@ kernel! {
 }
 
 kernel! {
-    /// Adds `row`, within 2^51, to `words` in [0, p). With a divisor P and values r within 2^50 of
-    /// zero, also subtracts r′/P, where r′ is r's residue in (−P/2, P/2).
+    /// Adds `row`, within 2^51, to `words` in [0, p). With `remainders`, which are 1/P modulo p and
+    /// values r within 2^48 of zero, also subtracts r/P.
     pub fn add_to_words<V>(
         prime: Prime,
         row: &[f64],
-        remainders: Option<(Prime, u64, &[f64])>,
+        remainders: Option<(u64, &[f64])>,
         words: &mut [u64],
     ) {
         let p = Modulus::new(prime);
         let pairs = vectors::<V>(row).iter().zip(words.chunks_exact_mut(V::LANES));
-        if let Some((divisor, inverse, remainders)) = remainders {
-            let (divisor, inverse) = (Modulus::new(divisor), constant(prime, inverse));
+        if let Some((inverse, remainders)) = remainders {
+            let inverse = p.constant(prime, inverse);
             for ((&x, words), &r) in pairs.zip(vectors::<V>(remainders)) {
                 let sum = from_words(V::load_bits(words)) + x;
-                p.to_words(p.reduce(sum - p.mul_lazy(divisor.reduce(r), inverse))).store_bits(words);
+                p.to_words(p.reduce(sum - p.times_lazy(r, inverse))).store_bits(words);
             }
         } else {
             for (&x, words) in pairs {

@@ -38,7 +38,6 @@ impl Substitution {
 
     /// Sets `out` to `words`(x^g), both in [0, p).
     pub fn apply(&self, prime: Prime, words: &[u64], out: &mut [u64]) -> Result<()> {
-        assert!(words.len() == self.n && out.len() == self.n);
         apply(self.path, self, prime, words, &mut Rows::scratch(1, self.n)?[0], out);
         Ok(())
     }
@@ -47,27 +46,36 @@ impl Substitution {
 kernel! {
     fn apply<V>(plan: &Substitution, prime: Prime, words: &[u64], folded: &mut [f64], out: &mut [u64]) {
         let (lanes, count) = (V::LANES, plan.n / V::LANES);
+        assert!(words.len() == lanes * count && out.len() == words.len() && count.is_multiple_of(lanes));
         for (index, square) in vectors_mut::<V>(folded).chunks_exact_mut(lanes).enumerate() {
             let mut x = [V::zeroed(); 8];
             for i in 0..lanes {
-                x[i] = V::load_bits(&words[i * count + index * lanes..]);
+                let at = i * count + index * lanes;
+                V::prefetch_far(out.as_ptr().wrapping_add(at));
+                // SAFETY: there are `lanes` stretches of `count` words, a whole number of vectors.
+                x[i] = unsafe { words.as_ptr().add(at).cast::<V>().read_unaligned() };
             }
             V::transpose(&mut x);
             square.copy_from_slice(&x[..lanes]);
         }
-        let (folded, p) = (vectors::<V>(folded), V::splat_bits(prime.value()));
+        let (folded, p) = (&vectors::<V>(folded)[..count], V::splat_bits(prime.value()));
+        let (top, mask) = (count.ilog2(), folded.len() - 1);
         for first in (0..count).step_by(lanes) {
             let mut x = [V::zeroed(); 8];
             for i in 0..lanes {
                 let source = (first + i).wrapping_mul(plan.step);
-                let [order, signs] = &plan.orders[(source >> count.ilog2()) % (2 * lanes)];
-                let moved = folded[source & (count - 1)].permute(V::load_bits(order));
+                let [order, signs] = &plan.orders[(source >> top) % (2 * lanes)];
+                let moved = folded[source & mask].permute(V::load_bits(order));
                 let signs = V::load_bits(signs);
                 x[i] = moved.xor(signs).wrapping_sub(signs).add_where_negative(p);
             }
             V::transpose(&mut x);
             for i in 0..lanes {
-                x[i].store_bits(&mut out[i * count + first..]);
+                let at = i * count + first;
+                // The next polynomial's row most often follows this one.
+                V::prefetch_far(words.as_ptr().wrapping_add(plan.n + at));
+                // SAFETY: as above.
+                unsafe { out.as_mut_ptr().add(at).cast::<V>().write_unaligned(x[i]) };
             }
         }
     }

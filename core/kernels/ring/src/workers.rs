@@ -32,13 +32,7 @@ impl Workers<'_> {
         width: usize,
         work: impl Fn(usize, &mut [&mut [T]]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (height, count) = (rows.len(), rows[0].len().div_ceil(width));
-        let mut pieces: Vec<&mut [T]> = (0..height * count).map(|_| Default::default()).collect();
-        for (i, row) in rows.iter_mut().enumerate() {
-            for (tile, piece) in row.chunks_mut(width).enumerate() {
-                pieces[tile * height + i] = piece;
-            }
-        }
+        let (height, mut pieces) = (rows.len(), tiles(rows, width));
         self.for_each(pieces.chunks_mut(height).enumerate(), |(i, tile)| work(i * width, tile))
     }
 
@@ -54,4 +48,16 @@ impl Workers<'_> {
             work(index)
         })
     }
+}
+
+/// The pieces of `width` columns of rows of one length: by tile, and then by row.
+pub(crate) fn tiles<'a, T>(rows: &'a mut [&mut [T]], width: usize) -> Vec<&'a mut [T]> {
+    let (height, count) = (rows.len(), rows[0].len().div_ceil(width));
+    let mut pieces: Vec<&mut [T]> = (0..height * count).map(|_| Default::default()).collect();
+    for (i, row) in rows.iter_mut().enumerate() {
+        for (tile, piece) in row.chunks_mut(width).enumerate() {
+            pieces[tile * height + i] = piece;
+        }
+    }
+    pieces
 }

@@ -1,6 +1,6 @@
 //! A polynomial cut into digits, each its residue in [0, D) for a product D of consecutive primes.
 
-use ciphermill_ring::{Path, Prime, Result, Rows, Transform, Workers, pointwise};
+use ciphermill_ring::{Path, Places, Prime, Result, Rows, Transform, Workers, pointwise};
 
 /// A digit is held in mixed radix, as x₀ + q₀·x₁ + q₀q₁·x₂ + … with xᵢ in [0, qᵢ).
 pub(crate) struct Digits<'a> {
@@ -57,11 +57,23 @@ impl<'a> Digits<'a> {
         self.primes.len().div_ceil(self.width)
     }
 
+    /// The first words that a digit's transform reads.
+    pub fn source(&self, digit: usize) -> &[u64] {
+        self.residues[digit * self.width]
+    }
+
     /// Begins a digit's transform in `row`. Digits of several primes need a narrow transform.
-    pub fn begin(&self, path: Path, digit: usize, transform: &Transform, row: &mut [f64]) {
+    pub fn begin(
+        &self,
+        path: Path,
+        digit: usize,
+        transform: &Transform,
+        row: &mut [f64],
+        ahead: Option<Places>,
+    ) {
         let (first, prime) = (digit * self.width, transform.prime());
         let Some(places) = &self.places else {
-            return transform.begin_words(self.residues[first], self.primes[first], row);
+            return transform.begin_words(self.residues[first], self.primes[first], row, ahead);
         };
         pointwise::lift(path, prime, self.residues[first], self.primes[first], row);
         let mut weight = 1;
@@ -69,7 +81,7 @@ impl<'a> Digits<'a> {
             weight = prime.mul(weight, below[0].value());
             pointwise::add_scaled(path, prime, &places[digit * (self.width - 1) + i], weight, row);
         }
-        transform.begin(row);
+        transform.begin(row, ahead);
     }
 }
 

@@ -5,7 +5,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use ciphermill_ring::{Automorphism, Result, Rows, Substitution, Workers, ensure};
+use ciphermill_ring::{
+    Automorphism, PositionalProduct, Result, Rows, Substitution, Workers, ensure,
+};
 use ciphermill_runtime::{Isa, lock};
 
 use crate::basis::Auxiliary;
@@ -19,9 +21,26 @@ use crate::{Ciphertext, Key, Loaded, Params, Plain, linear};
 pub struct Engine {
     pub(crate) ring: Arc<Ring>,
     auxiliary: Mutex<Auxiliary>,
-    /// From level 1 up, each made when first needed and kept for the latest t.
-    multipliers: Vec<Mutex<Option<Arc<Multiplier>>>>,
+    /// The two ways to multiply, from level 1 up.
+    positional: Vec<Kept<Option<PositionalProduct>>>,
+    multipliers: Vec<Kept<Multiplier>>,
     switcher: Switcher,
+}
+
+/// Tables that are made when first needed, and kept for the latest t.
+struct Kept<T>(Mutex<Option<(u64, Arc<T>)>>);
+
+impl<T> Kept<T> {
+    fn for_each_level(ring: &Ring) -> Vec<Self> {
+        (0..ring.top_level()).map(|_| Self(Mutex::default())).collect()
+    }
+
+    fn get(&self, t: u64, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        match &mut *lock(&self.0) {
+            Some((known, tables)) if *known == t => Ok(tables.clone()),
+            kept => Ok(kept.insert((t, Arc::new(make()?))).1.clone()),
+        }
+    }
 }
 
 impl Engine {
@@ -29,15 +48,19 @@ impl Engine {
         ensure!(params.digit_primes >= 1, "a digit needs at least one prime");
         let ring = Ring::new(&params, isa)?;
         let mut auxiliary = Auxiliary::new(&ring);
-        let multipliers = (0..ring.top_level()).map(|_| Mutex::default()).collect();
+        let (positional, multipliers) = (Kept::for_each_level(&ring), Kept::for_each_level(&ring));
         let digit_primes = params.digit_primes.min(ring.top_level());
         let switcher = Switcher::new(&ring, &mut auxiliary, digit_primes)?;
         let auxiliary = Mutex::new(auxiliary);
-        Ok(Self { ring: Arc::new(ring), auxiliary, multipliers, switcher })
+        Ok(Self { ring: Arc::new(ring), auxiliary, positional, multipliers, switcher })
     }
 
     pub fn bytes(&self) -> usize {
-        self.ring.bytes() + lock(&self.auxiliary).bytes()
+        let positional = |kept: &Kept<Option<PositionalProduct>>| {
+            Some(Option::as_ref(&lock(&kept.0).as_ref()?.1)?.bytes())
+        };
+        let positional: usize = self.positional.iter().filter_map(positional).sum();
+        self.ring.bytes() + lock(&self.auxiliary).bytes() + positional
     }
 
     /// (digits, 2, key primes, n).
@@ -88,33 +111,53 @@ impl Engine {
         self.ring.check_outputs(&outputs, if key.is_some() { 2 } else { 3 }, levels)?;
         let (ring, size) = (&self.ring, key.map_or(1, Key::batch_size));
         batch_in_runs(workers, sums, size, outputs, |sums, mut outputs| {
-            let level = sums[0][0][0].level;
-            let (multiplier, primes) = (self.multiplier(level, t)?, ring.primes(level));
-            let mut lasts = Rows::scratch(sums.len(), level * ring.n)?;
+            let len = sums[0][0][0].level * ring.n;
+            let mut lasts = Rows::scratch(sums.len(), len)?;
             for ((sum, out), last) in sums.iter().zip(&mut outputs).zip(lasts.iter_mut()) {
-                let tensor = multiplier.tensor(workers, ring, sum)?;
-                let scale = |first, out: &mut [u64]| {
-                    ring.write_reduced(workers, primes, out, |mut rows| {
-                        multiplier.scale(workers, &tensor, first, &mut rows)
-                    })
-                };
-                scale(0, out)?;
-                if key.is_some() {
-                    scale(2, last)?;
-                }
+                let (first, rest) = out.split_at_mut(len);
+                let (second, third) = rest.split_at_mut(len);
+                self.multiply(
+                    workers,
+                    sum,
+                    t,
+                    [first, second, if key.is_some() { last } else { third }],
+                )?;
             }
             let Some(key) = key else { return Ok(()) };
             self.add_switched(workers, key, &lasts.rows(), outputs, &|_, _| Ok(()))
         })
     }
 
-    fn multiplier(&self, level: usize, t: u64) -> Result<Arc<Multiplier>> {
-        let mut kept = lock(&self.multipliers[level - 1]);
-        if let Some(multiplier) = kept.as_ref().filter(|multiplier| multiplier.t == t) {
-            return Ok(multiplier.clone());
+    /// One product goes by limbs if it can. A sum is quicker in residues, where its terms share
+    /// the way back.
+    fn multiply(
+        &self,
+        workers: Workers,
+        sum: &[[Ciphertext; 2]],
+        t: u64,
+        mut parts: [&mut [u64]; 3],
+    ) -> Result<()> {
+        let (ring, level) = (&self.ring, sum[0][0].level);
+        let primes = ring.primes(level);
+        if let (true, &[[a, b]]) = (ring.is_negacyclic(), sum) {
+            let make = || PositionalProduct::new(ring.path, ring.n, primes, t);
+            let factors = [a.part(0), a.part(1), b.part(0), b.part(1)];
+            let factors = if std::ptr::eq(a.words, b.words) { &factors[..2] } else { &factors };
+            if let Some(product) = &*self.positional[level - 1].get(t, make)?
+                && product.multiply(workers, factors, parts.each_mut().map(|part| &mut **part))?
+            {
+                return Ok(());
+            }
         }
-        let multiplier = Multiplier::new(&self.ring, &mut lock(&self.auxiliary), t, level)?;
-        Ok(kept.insert(Arc::new(multiplier)).clone())
+        let make = || Multiplier::new(ring, &mut lock(&self.auxiliary), t, level);
+        let multiplier = self.multipliers[level - 1].get(t, make)?;
+        let tensor = multiplier.tensor(workers, ring, sum)?;
+        for (index, part) in parts.into_iter().enumerate() {
+            ring.write_reduced(workers, primes, part, |mut rows| {
+                multiplier.scale(workers, &tensor, index, &mut rows)
+            })?;
+        }
+        Ok(())
     }
 
     pub fn relinearize(

@@ -19,8 +19,6 @@ use crate::ring::Ring;
 
 /// The primes and tables for one level and one t.
 pub(crate) struct Multiplier {
-    level: usize,
-    pub t: u64,
     /// One for each prime of M.
     transforms: Vec<Arc<Transform>>,
     /// From Q to M, scaling by A/Q and by B/Q.
@@ -62,7 +60,7 @@ impl Multiplier {
         let m = primes_of(&transforms);
         let extensions = factors.map(|factor| Conversion::new(ring.path, q, 1, &factor, &m));
         let back = Conversion::new(ring.path, &m, ring.len as u64, &Prime::product(q), q);
-        Ok(Self { level, t, transforms, extensions, back })
+        Ok(Self { transforms, extensions, back })
     }
 
     /// Σ a ⊗ b over at least one pair of two-part ciphertexts.
@@ -107,19 +105,16 @@ impl Multiplier {
         Ok(extended)
     }
 
-    /// Writes the parts of the product from `first` on, scaled back to Q, until `to` is full.
+    /// Writes one part of the product, scaled back to Q.
     pub fn scale(
         &self,
         workers: Workers,
         tensor: &Tensor,
-        first: usize,
+        part: usize,
         to: &mut [&mut [u64]],
     ) -> Result<()> {
-        for (part, to) in (first..).zip(to.chunks_exact_mut(self.level)) {
-            let from: Vec<_> = tensor.0.rows().into_iter().skip(part).step_by(4).collect();
-            self.back.to_words(workers, &from, to)?;
-        }
-        Ok(())
+        let from: Vec<_> = tensor.0.rows().into_iter().skip(part).step_by(4).collect();
+        self.back.to_words(workers, &from, to)
     }
 }
 

@@ -8,8 +8,9 @@
 use std::array;
 use std::sync::Arc;
 
+use bytemuck::cast_slice;
 use ciphermill_ring::{
-    Automorphism, Conversion, Interleaved, LEAF, Prime, Result, Rows, Transform, Workers, ensure,
+    Automorphism, Conversion, Interleaved, Places, Prime, Result, Rows, Transform, Workers, ensure,
     pointwise, words,
 };
 
@@ -19,8 +20,8 @@ use crate::ring::{MAX_PRIMES, Ring};
 
 /// Columns in one thread's task.
 const TILE: usize = 1024;
-/// Columns of a decomposition that are moved together, and summed while they are in the cache.
-const IMAGE_TILE: usize = 512;
+/// Columns of the digits that are finished or moved together, and summed while they are in the cache.
+const SUM_TILE: usize = 512;
 /// What it costs to bring one value of a key from main memory, in multiply-adds.
 const KEY_COST: usize = 6;
 
@@ -239,10 +240,10 @@ impl Switcher {
             if let Some(words) = digits.known(digit, transform.prime()) {
                 transform.import(words, 1, row);
             } else {
-                digits.begin(ring.path, digit, transform, row);
-                for (start, leaf) in (0..).step_by(LEAF).zip(row.chunks_mut(LEAF)) {
-                    transform.finish_leaf(start, leaf, None);
-                }
+                digits.begin(ring.path, digit, transform, row, None);
+                let next =
+                    Places::of(digits.source((digit + 1) % count).as_ptr(), row.as_ptr_range().end);
+                transform.finish(0, &mut [row], Some(next));
             }
             Automorphism::prepare(ring.path, row);
             Ok(())
@@ -269,7 +270,11 @@ impl Switcher {
         let scratch = |_| Rows::scratch(operand.count() * groups * 2, ring.len);
         let mut sums = transforms.iter().map(scratch).collect::<Result<Vec<_>>>()?;
         workers.for_each(sums.iter_mut().enumerate(), |(i, sums)| {
-            self.sums(workers, ring, i, key, operand, sums)
+            self.spectra_of_sums(workers, ring, i, key, operand, &mut sums.rows_mut())?;
+            workers.for_each(sums.iter_mut(), |sum| {
+                self.transforms[i].inverse_lazy(sum);
+                Ok(())
+            })
         })?;
         workers.for_each(to.iter_mut().enumerate(), |(index, row)| prepare(index, row))?;
         for (first, to) in (0..).step_by(2 * groups).zip(to.chunks_mut(2 * level)) {
@@ -278,23 +283,6 @@ impl Switcher {
             self.finish_grouped(workers, ring, &streams, to)?;
         }
         Ok(())
-    }
-
-    /// `len` times the sums for the `i`-th transform in coefficient form, by operand, group and part.
-    fn sums(
-        &self,
-        workers: Workers,
-        ring: &Ring,
-        i: usize,
-        key: &Key,
-        operand: Operand,
-        sums: &mut Rows<f64>,
-    ) -> Result<()> {
-        self.spectra_of_sums(workers, ring, i, key, operand, &mut sums.rows_mut())?;
-        workers.for_each(sums.iter_mut(), |sum| {
-            self.transforms[i].inverse_lazy(sum);
-            Ok(())
-        })
     }
 
     /// The sums' reduced spectra for the `i`-th transform, by polynomial, group and part.
@@ -312,7 +300,7 @@ impl Switcher {
         let batch = match operand {
             Operand::Batch(batch) => batch,
             Operand::Image(decomposition, automorphism) => {
-                return workers.for_each_tile(sums, IMAGE_TILE, |start, sums| {
+                return workers.for_each_tile(sums, SUM_TILE, |start, sums| {
                     let mut moved = Rows::scratch(count, sums[0].len())?;
                     let mut rest = moved.iter_mut();
                     let mut rows: [_; MAX_PRIMES] =
@@ -327,25 +315,36 @@ impl Switcher {
         };
         let known = |index: usize| batch[index / count].known(index % count, prime);
         let mut spectra = Rows::scratch(batch.len() * count, ring.len)?;
+        let total = batch.len() * count;
         workers.for_each(spectra.iter_mut().enumerate(), |(index, spectrum)| {
+            // The next row follows this one in memory. After the last, the sums are wanted.
+            let next = (index + 1) % total;
+            let row = if next > 0 { spectrum.as_ptr_range().end } else { spectrum.as_ptr() };
+            let ahead = Places::of(batch[next / count].source(next % count).as_ptr(), row);
             match known(index) {
                 Some(words) => transform.import(words, 1, spectrum),
-                None => batch[index / count].begin(ring.path, index % count, transform, spectrum),
+                None => batch[index / count].begin(
+                    ring.path,
+                    index % count,
+                    transform,
+                    spectrum,
+                    Some(ahead),
+                ),
             }
             Ok(())
         })?;
-        // The transforms end a leaf at a time, while the key's share of those columns is fetched.
+        // The transforms end a tile at a time, while the key's share of those columns is fetched.
         let mut rows = spectra.rows_mut();
         rows.extend(sums.iter_mut().map(|sum| &mut **sum));
-        workers.for_each_tile(&mut rows, LEAF, |start, tile| {
-            let (leaves, sums) = tile.split_at_mut(batch.len() * count);
-            let mut ahead = key.0.pair_from(first, start);
-            for (index, leaf) in leaves.iter_mut().enumerate().filter(|(i, _)| known(*i).is_none())
-            {
-                let is_last_polynomial = index / count + 1 == batch.len();
-                transform.finish_leaf(start, leaf, is_last_polynomial.then_some(ahead));
-                if is_last_polynomial {
-                    ahead = ahead.map(|stream| &stream[leaf.len()..]);
+        workers.for_each_tile(&mut rows, SUM_TILE, |start, tile| {
+            let (leaves, sums) = tile.split_at_mut(total);
+            for (first_row, tiles) in (0..).step_by(count).zip(leaves.chunks_mut(count)) {
+                let ahead = key.0.places(first, start);
+                let skipped = (0..count).find(|digit| known(first_row + digit).is_some());
+                let (before, after) = tiles.split_at_mut(skipped.unwrap_or(count));
+                transform.finish(start, before, Some(ahead));
+                if let [known, after @ ..] = after {
+                    transform.finish(start, after, Some(ahead.after(before.len() * known.len())));
                 }
             }
             key.0.dot(prime, leaves, count, first, start, sums);
@@ -364,29 +363,48 @@ impl Switcher {
     ) -> Result<()> {
         let sums_of = |i| {
             let mut sums = Rows::scratch(2 * operand.count(), ring.len)?;
-            self.sums(workers, ring, i, key, operand, &mut sums).map(|()| sums)
+            self.spectra_of_sums(workers, ring, i, key, operand, &mut sums.rows_mut())
+                .map(|()| sums)
         };
-        let remainders = (ring.specials == 1).then(|| sums_of(0)).transpose()?;
+        let mut remainders = (ring.specials == 1).then(|| sums_of(0)).transpose()?;
+        // Doubles take the remainders as they are. Beside a wide prime, all are first made words.
+        let as_words = ring.key_primes.iter().any(|prime| !prime.is_narrow());
+        let settle = if as_words { pointwise::to_words } else { pointwise::centre };
+        workers.for_each(remainders.iter_mut().flat_map(Rows::iter_mut), |row| {
+            self.transforms[0].inverse_lazy(row);
+            settle(ring.path, ring.key_primes[0], row);
+            Ok(())
+        })?;
         let (level, mut rows) = (operand.level(), Vec::from_iter(to.into_iter().enumerate()));
         rows.sort_unstable_by_key(|&(index, _)| (index % level, index));
         workers.for_each(
             (ring.specials..).zip(rows.chunks_mut(2 * operand.count())),
             |(i, rows)| {
-                let sums = sums_of(i)?;
-                for (sum, (index, words)) in rows.iter_mut().enumerate() {
-                    prepare(*index, words)?;
-                    let special = remainders
-                        .as_ref()
-                        .map(|r| (ring.key_primes[0], self.inverses[i], &r[sum]));
-                    pointwise::add_to_words(
-                        ring.path,
-                        ring.key_primes[i],
-                        &sums[sum],
-                        special,
-                        words,
-                    );
-                }
-                Ok(())
+                let mut sums = sums_of(i)?;
+                workers.for_each(
+                    sums.iter_mut().zip(rows).enumerate(),
+                    |(part, (sum, (index, words)))| {
+                        let (prime, remainders) =
+                            (ring.key_primes[i], remainders.as_ref().map(|r| &r[part]));
+                        self.transforms[i].inverse_lazy(sum);
+                        prepare(*index, words)?;
+                        if as_words {
+                            pointwise::to_words(ring.path, prime, sum);
+                            self.add_divided(
+                                ring,
+                                i,
+                                cast_slice(sum),
+                                cast_slice(remainders.unwrap_or(&[])),
+                                words,
+                            );
+                        } else {
+                            let special =
+                                remainders.map(|remainders| (self.inverses[i], remainders));
+                            pointwise::add_to_words(ring.path, prime, sum, special, words);
+                        }
+                        Ok(())
+                    },
+                )
             },
         )
     }
@@ -450,7 +468,10 @@ fn grouping(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Opti
         let conversion = 2 * limbs * (width + 6);
         (width <= 256).then(|| (cost(all.len().div_ceil(size), width) + conversion, Some(size)))
     });
-    let direct = (limbs == all.len()).then(|| (cost(1, all.len()), None));
+    // A wide prime's transform costs 9/4 of a narrow one's, and takes no digit of several primes.
+    let wide = limbs - all.len();
+    let surcharge = wide * (digits + 2) * transform_cost(ring) * 5 / 4;
+    let direct = (wide == 0 || digit_primes == 1).then(|| (cost(1, all.len()) + surcharge, None));
     let (_, size) =
         direct.into_iter().chain(grouped).min().expect("one prime to a group always fits");
     size.map(|size| (size, sum_bits + widest(all, size)))

@@ -8,7 +8,7 @@ mod limbs;
 mod plan;
 mod recombine;
 
-use ciphermill_ring::{LEAF, Modulus, Prime, Rows};
+use ciphermill_ring::{LEAF, Modulus, Places, Prime, Rows};
 use ciphermill_runtime::simd::{Register, vectors, vectors_mut};
 use ciphermill_runtime::{Control, vectorized};
 use limbs::Limbs;
@@ -118,7 +118,7 @@ impl Kernels {
                 let transform = self.transforms.get(self.isa, shape.len, index)?;
                 let begun = |limbs: &Limbs<V>, row: &mut [f64]| {
                     limbs.lift(index, row);
-                    transform.begin(row);
+                    transform.begin(row, None);
                 };
                 let mut scratch = Rows::scratch(2, shape.len)?;
                 let [x, y] = &mut scratch.rows_mut()[..] else { unreachable!() };
@@ -132,11 +132,14 @@ impl Kernels {
                     let y = match kept {
                         Some(kept) => Some(&kept.rows[index][leaf]),
                         None => second.as_ref().map(|_| {
-                            transform.finish_leaf(start, y, None);
+                            transform.finish(start, &mut [y], None);
                             &*y
                         }),
                     };
-                    transform.finish_leaf(start, x, y.zip(total.as_deref()).map(Into::into));
+                    let ahead = y
+                        .zip(total.as_deref())
+                        .map(|(y, total)| Places::of(y.as_ptr(), total.as_ptr()));
+                    transform.finish(start, &mut [x], ahead);
                     vectorized!(V, multiply::<V>(transform.prime(), x, y, total));
                 }
                 if term + 1 == pairs.len() {

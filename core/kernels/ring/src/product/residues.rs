@@ -67,7 +67,7 @@ kernel! {
                     limbs[i * lanes] = (window as i64 & ((1 << LIMB_BITS) - 1)) as f64;
                 }
             }
-            plan.matrix.apply(vectors_mut::<Pack<V, 2>>(scratch), true, to, first);
+            plan.matrix.apply(vectors_mut::<Pack<V, 2>>(scratch), true, to, first, || ());
         }
     }
 }

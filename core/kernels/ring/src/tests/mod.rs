@@ -17,7 +17,7 @@ const NARROW_WIDTHS: [u32; 8] = [20, 30, 31, 37, 38, 43, 44, 49];
 const LEN: usize = 64;
 
 /// Runs `check` on each path that the processor has, and says which it lacks.
-fn on_each_path(len: usize, mut check: impl FnMut(Path, Workers, &mut fastrand::Rng)) {
+pub(crate) fn on_each_path(len: usize, mut check: impl FnMut(Path, Workers, &mut fastrand::Rng)) {
     const SEED: u64 = 1;
     for isa in Isa::ALL {
         if !isa.is_supported() {

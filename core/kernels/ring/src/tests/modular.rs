@@ -95,9 +95,11 @@ fn division_rounds_to_nearest_on_both_sides_of_a_half() {
                 let (x, centred) = (signed(rng, 1 << 51, LEN), signed(rng, d as u64 / 2, LEN));
                 let far = ((1 << 50) - d / 2) / d * d;
                 for shift in [-far, 0, far] {
-                    let rows = floats(&[x.clone(), centred.iter().map(|r| r + shift).collect()]);
+                    let mut rows =
+                        floats(&[x.clone(), centred.iter().map(|r| r + shift).collect()]);
+                    pointwise::centre(path, divisor, &mut rows[1]);
                     let before = words(rng, prime, LEN);
-                    let (mut after, remainders) = (before.clone(), (divisor, inverse, &rows[1]));
+                    let (mut after, remainders) = (before.clone(), (inverse, &rows[1]));
                     pointwise::add_to_words(path, prime, &rows[0], Some(remainders), &mut after);
                     for i in 0..LEN {
                         let quotient = i128::from(centred[i]) * i128::from(inverse);

@@ -157,7 +157,7 @@ fn apply_to_groups<G: Vector>(matrix: &Matrix, inputs: &[Vec<i64>], to: &mut [&m
             groups[(i / G::LANES * matrix.stride() + place) * G::LANES + i % G::LANES] = x as f64;
         }
     }
-    matrix.apply(vectors_mut::<G>(groups), false, to, 0);
+    matrix.apply(vectors_mut::<G>(groups), false, to, 0, || ());
 }
 
 #[test]

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Automorphism, Cyclotomic, LEAF, MixedSum, Substitution, Transform};
+use crate::{Automorphism, Cyclotomic, MixedSum, Substitution, Transform};
 
 /// Word `i` of SEAL's NTT form, by Horner's rule.
 fn evaluate(coefficients: &[u64], prime: Prime, root: u64, i: usize) -> u64 {
@@ -66,7 +66,9 @@ fn wide_transforms_take_their_largest_inputs() {
 fn words_of_any_width_go_in_and_come_out() {
     for len in [16, 64, 128] {
         on_each_path(len, |path, _, rng| {
-            let all = [&narrow_primes(len)[..], &wide_primes(len)].concat();
+            // Above 2^12, the first pass reduces wide words itself.
+            let tiny = [largest(12, len), smallest_above(12, len)];
+            let all = [&tiny[..], &narrow_primes(len), &wide_primes(len)].concat();
             for &prime in &all {
                 let (root, p) = (prime.root(2 * len), prime.value());
                 let transform = Transform::new(path, prime, len, root).unwrap();
@@ -96,18 +98,22 @@ fn words_of_any_width_go_in_and_come_out() {
 }
 
 #[test]
-fn a_transform_can_end_a_leaf_at_a_time() {
+fn a_transform_can_end_a_tile_at_a_time() {
     for len in [16, 64, 2048, 4096, 8192, 16384, 65536] {
         on_each_path(len, |path, _, rng| {
             for prime in [largest(49, len), largest(60, len)] {
                 let transform = Transform::new(path, prime, len, prime.root(2 * len)).unwrap();
-                let (x, mut rows) = (words(rng, prime, len), Rows::new(2, len).unwrap());
+                let (x, mut rows) = (words(rng, prime, len), Rows::new(3, len).unwrap());
                 transform.forward_words(&x, prime, &mut rows[0]);
-                transform.begin_words(&x, prime, &mut rows[1]);
-                for (index, leaf) in rows[1].chunks_mut(LEAF).enumerate().rev() {
-                    transform.finish_leaf(index * LEAF, leaf, None);
+                transform.begin_words(&x, prime, &mut rows[1], None);
+                transform.begin_words(&x, prime, &mut rows[2], None);
+                let [whole, first, second] = &mut rows.rows_mut()[..] else { unreachable!() };
+                for (index, tiles) in
+                    first.chunks_mut(128).zip(second.chunks_mut(128)).enumerate().rev()
+                {
+                    transform.finish(index * 128, &mut [tiles.0, tiles.1], None);
                 }
-                assert_eq!(as_words(&rows[0]), as_words(&rows[1]));
+                assert!(as_words(first) == as_words(whole) && as_words(second) == as_words(whole));
             }
         });
     }
