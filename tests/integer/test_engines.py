@@ -131,6 +131,18 @@ def test_short_differences(engine, a, b, size, sign):
 
 
 @every_engine
+@pytest.mark.parametrize("quotient_bits", [99, 1490])
+def test_short_quotients_on_both_sides_of_a_multiple(engine, quotient_bits):
+    rng = random.Random(quotient_bits)
+    modulus = rng.getrandbits(30_000) | 1 << 29_999
+    multiple = modulus * rng.getrandbits(quotient_bits)
+    sums = [0, 1, -multiple, (1 << 30_000 + quotient_bits) - 1, multiple + modulus // 2]
+    sums += [multiple - 1, multiple, multiple + 1, rng.randrange(multiple)]
+    found = engine.divide_each(list(map(mpz, sums)), 2, mpz(modulus), Control())
+    assert found == [divmod(2 * total, modulus) for total in sums]
+
+
+@every_engine
 @given(numbers(400_000), st.sampled_from([-1, 1]), st.sampled_from([3, PRIME, 2**64 - 59]))
 def test_residues(engine, value, sign, prime):
     value = sign * (value << 2**17 | value)

@@ -25,6 +25,7 @@ from ciphermill_core.integer.multiply import multiply
 from ciphermill_core.integer.params import BOXES, CMNT, CNT, SIZES, CntParams
 from ciphermill_core.integer.plain import masked
 from ciphermill_core.integer.recrypt import recrypt
+from ciphermill_core.integer.tables import TABLE_SIZES
 
 _BATCH = 64
 # The most bits of expanded key, times the bits encrypted, that gmpy2 and the rest are given whole.
@@ -122,7 +123,7 @@ def _cmnt(size: str, backend: Backend, *, room: int = _ROOM) -> Contender:
     (secret, key), engine = _keys(CMNT[size]), backend.integers()
     if room and backend.name == "native":
         key = _in_frequent_use(key, room)
-        bits = cmnt.TABLE_AFTER_BITS if size in cmnt.TABLE_SIZES else cmnt.FACTORS_AFTER_BITS
+        bits = cmnt.TABLE_AFTER_BITS if size in TABLE_SIZES else cmnt.FACTORS_AFTER_BITS
         list(cmnt.encrypt(engine, key, [0] * bits, Control()))
     assert key.divisor
     return Contender(

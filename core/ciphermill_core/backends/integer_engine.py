@@ -4,7 +4,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from gmpy2 import f_divmod, f_mod_2exp, mpz, powmod
@@ -62,7 +62,7 @@ class IntegerEngine(ABC):
     """
 
     #: Whether its products are GMP's own, so that GMP's long division is no slower than Barrett's.
-    divides: ClassVar[bool] = False
+    divides = False
 
     @abstractmethod
     def seeded_sums(

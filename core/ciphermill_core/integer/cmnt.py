@@ -15,13 +15,13 @@ from ciphermill_core.control import Control
 from ciphermill_core.integer import checked, noise
 from ciphermill_core.integer.keys import Ciphertext, CmntKey, Elements
 from ciphermill_core.integer.plain import add_masked, check_bits, masked
+from ciphermill_core.integer.tables import TABLE_SIZES
 
 # Long products in flight. At large, each holds 10 MB.
 _PRODUCTS_AT_ONCE = 23
 # A table of the key's products takes as long to make as about this many bits take without it.
 TABLE_AFTER_BITS = 48
 # Larger keys keep only their x_i0, transformed, which takes less time than one bit does.
-TABLE_SIZES = ("toy", "small")
 FACTORS_AFTER_BITS = 2
 _BITS_PER_PASS = 64
 

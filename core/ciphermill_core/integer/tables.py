@@ -7,6 +7,9 @@ from typing import Protocol, TypeVar, cast
 
 from ciphermill_core.backends.integer_engine import IntegerEngine
 
+#: The parameter sets whose every term fits in a table, with the cache at its default size.
+TABLE_SIZES = ("toy", "small")
+
 
 class _Sized(Protocol):
     @property

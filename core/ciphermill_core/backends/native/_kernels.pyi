@@ -139,6 +139,8 @@ class NttEngine:
     def switch_down(self, input: Words, out: Words) -> None: ...
 
 class IntegerKernels:
+    is_fused: bool
+
     def __init__(self, threads: int, simd: str) -> None: ...
     def sums(
         self,
@@ -149,6 +151,11 @@ class IntegerKernels:
         control: Control,
     ) -> bool:
         """`corrected_sums` into `outs`, or False at once if a χ_i is too short for its δ_i."""
+
+    def multiples(
+        self, number: Bytes, multipliers: Bytes, outs: list[NDArray[np.uint64]], control: Control
+    ) -> None:
+        """Write `number` times each row's one multiplier to `outs`."""
 
     def table_bytes(self, count: int, bits: int, width: int) -> int | None: ...
     def table(self, terms: list[Bytes], bits: int, width: int, control: Control) -> Table: ...

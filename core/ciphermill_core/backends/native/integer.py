@@ -28,6 +28,9 @@ from ciphermill_core.errors import UnsupportedError
 # GMP is quicker than a transform when either factor is shorter than this.
 _SHORTEST_FACTOR_BITS = 1 << 14
 _SHORTEST_RESIDUE_BITS = 1 << 17
+# `divide_each` takes this many sums at once, if their quotients have a length in this range.
+_DIVIDED_TOGETHER = 8
+_QUOTIENT_BITS = range(1024, 8192)
 # `seeded_residues` folds this many χ_i at once, in pieces this much longer than the modulus.
 _FOLDED_TOGETHER = 256
 _PIECE_RATIO = 16
@@ -37,6 +40,8 @@ class NativeIntegerEngine(IntegerEngine):
     def __init__(self, threads: int, simd: str) -> None:
         self._kernels = _kernels.IntegerKernels(threads, simd)
         self._threads = threads
+        # Without fused multiply-adds, GMP's long products are the quicker ones.
+        self.divides = not self._kernels.is_fused
         self._helpers = ThreadPoolExecutor(threads, "ciphermill-gmp", _release_the_gil)
 
     def seeded_sums(
@@ -58,6 +63,37 @@ class NativeIntegerEngine(IntegerEngine):
             return super().corrected_sums(terms, corrections, multipliers, control)
         return sums
 
+    def divide_each(
+        self, sums: list[mpz], factor: int, modulus: mpz, control: Control
+    ) -> list[tuple[mpz, mpz]]:
+        longest = max((total.bit_length() for total in sums), default=0) + factor.bit_length()
+        quotient_bits = longest - modulus.bit_length() + 1
+        dropped = modulus.bit_length() - quotient_bits - 64
+        if len(sums) < _DIVIDED_TOGETHER or quotient_bits not in _QUOTIENT_BITS or dropped < 0:
+            return super().divide_each(sums, factor, modulus, control)
+        top = (modulus >> dropped) + mpz(1)
+
+        def settle(work: tuple[int, mpz, Blank]) -> tuple[mpz, mpz]:
+            row, quotient, multiple = work
+            total, sums[row] = sums[row], mpz(0)
+            rest = total * mpz(factor) - multiple.finish()
+            if 0 <= rest < modulus:
+                return quotient, rest
+            more, rest = gmpy2.f_divmod(rest, modulus)
+            return quotient + more, rest
+
+        divided: list[tuple[mpz, mpz]] = []
+        for start in range(0, len(sums), _DIVIDED_TOGETHER):
+            rows = range(start, min(len(sums), start + _DIVIDED_TOGETHER))
+            # The tops alone give nearly every quotient, and the modulus is transformed once.
+            quotients = [max(mpz(0), (sums[row] >> dropped) * mpz(factor) // top) for row in rows]
+            packed = limbs.to_rows(quotients, limbs.byte_length(quotient_bits))[:, np.newaxis]
+            blanks = _blank_sums(modulus.bit_length(), packed)
+            outs = list(map(_words, blanks))
+            self._kernels.multiples(limbs.to_bytes(modulus), packed, outs, control)
+            divided += self.each(settle, list(zip(rows, quotients, blanks, strict=True)))
+        return divided
+
     def table_bytes(self, count: int, bits: int, width: int) -> int | None:
         return self._kernels.table_bytes(count, bits, width)
 
@@ -72,7 +108,7 @@ class NativeIntegerEngine(IntegerEngine):
         return self._as_table(kept, terms.bits) if kept else None
 
     def factors_bytes(self, count: int, bits: int, value_bits: int) -> int | None:
-        return count * _whole(value_bits, bits, count).spectra_bytes
+        return None if self.divides else count * _whole(value_bits, bits, count).spectra_bytes
 
     def factors(
         self, numbers: Sequence[mpz], bits: int, value_bits: int, control: Control
@@ -124,7 +160,7 @@ class NativeIntegerEngine(IntegerEngine):
         for own, pairs in zip(parts, sums, strict=True):
             long = []
             for a, b in pairs:
-                if _worth_a_transform(a, b):
+                if self._worth_a_transform(a, b):
                     long.append((a, b))
                     continue
                 control.check()
@@ -157,7 +193,7 @@ class NativeIntegerEngine(IntegerEngine):
     def short_differences(
         self, triples: Sequence[tuple[mpz, mpz, mpz]], bits: int, control: Control
     ) -> list[mpz]:
-        if not all(_worth_a_transform(a, b) for _, a, b in triples):
+        if not all(self._worth_a_transform(a, b) for _, a, b in triples):
             return super().short_differences(triples, bits, control)
         # Modulo 2^wrap + 1 the transform may wrap around, and so be up to half the size.
         tasks: list[tuple[Transform, Pairs, Blank]] = []
@@ -176,6 +212,9 @@ class NativeIntegerEngine(IntegerEngine):
         if min(self._threads, len(items)) < 2:
             return super().each(work, items)
         return list(self._helpers.map(work, items))
+
+    def _worth_a_transform(self, a: mpz, b: mpz) -> bool:
+        return not self.divides and min(a.bit_length(), b.bit_length()) >= _SHORTEST_FACTOR_BITS
 
     def _as_table(self, kept: "_kernels.Table", bits: int) -> Table:
         def sums(multipliers: Bytes, control: Control) -> list[mpz]:
@@ -215,10 +254,6 @@ def _require_short(width: int) -> None:
             f"native takes short factors of up to {_kernels.MAX_MULTIPLIER_BYTES} bytes, "
             f"not {width}"
         )
-
-
-def _worth_a_transform(a: mpz, b: mpz) -> bool:
-    return min(a.bit_length(), b.bit_length()) >= _SHORTEST_FACTOR_BITS
 
 
 def _length(value: mpz) -> int:

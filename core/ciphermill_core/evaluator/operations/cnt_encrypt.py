@@ -15,10 +15,13 @@ from ciphermill_core.evaluator.splitting import split_field
 from ciphermill_core.integer import cnt
 from ciphermill_core.integer.params import CNT
 from ciphermill_core.integer.plain import parse_bits
+from ciphermill_core.integer.tables import TABLE_SIZES
 
 # Seconds for each bit of the expanded key: once a pass, and again for each bit encrypted.
 _PASS_S = 6e-11
 _BIT_S = 1e-11
+# And to make a table, which then takes the place of the passes.
+_TABLE_S = 3e-10
 # The most ciphertext that timing a pass holds.
 _TIMED_BYTES = 16 << 20
 
@@ -54,11 +57,13 @@ class CntEncrypt(Operation[CntEncryptRequest]):
         rounded_up = 1 << (count - 1).bit_length()
         timed = min(rounded_up, cnt.BITS_PER_PASS, _TIMED_BYTES // ciphertext_bytes)
         args = {"size": params.name, "low_weight": request.low_weight, "bits": timed}
+        # A job of this many bits makes the key's table, unless its worker has that already.
+        makes_table = params.name in TABLE_SIZES and count >= cnt.TABLE_AFTER_BITS
         return Estimate(
             outputs=count,
             output_bytes=count * ciphertext_bytes,
             memory_bytes=(32 + 3 * min(count, cnt.BITS_PER_PASS)) * ciphertext_bytes,
-            shared_s=key_bits * _PASS_S,
+            shared_s=key_bits * (_TABLE_S if makes_table else _PASS_S),
             own_s=key_bits * (later_passes * _PASS_S + count * _BIT_S),
             units=[Unit(args=args, count=count, objects=[request.public_key])],
             batch_key=f"{request.public_key} {request.low_weight}",

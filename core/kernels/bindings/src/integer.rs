@@ -60,6 +60,11 @@ impl IntegerKernels {
         Ok(Self(Kernels::new(isa(simd)?, pool(threads)?)))
     }
 
+    #[getter]
+    fn is_fused(&self) -> bool {
+        self.0.is_fused()
+    }
+
     fn sums(
         &self,
         terms: SeededIntegers,
@@ -78,6 +83,17 @@ impl IntegerKernels {
         };
         self.run_sums(&corrected, multipliers, outs, control, terms.count)?;
         Ok(true)
+    }
+
+    fn multiples(
+        &self,
+        number: Bytes,
+        multipliers: PyReadonlyArray3<u8>,
+        outs: Vec<Words>,
+        control: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        require(multipliers.shape()[1] == 1, "each row needs one multiplier")?;
+        self.run_sums(&vec![number.as_slice()?], multipliers, outs, control, 0)
     }
 
     fn table_bytes(&self, count: usize, bits: usize, width: usize) -> Option<usize> {

@@ -29,20 +29,21 @@ impl<V: Register> Packer<V> {
     /// Takes the next coefficient, and returns a word if it completes one.
     #[inline(always)]
     pub fn push(&mut self, coefficient: V) -> Option<V> {
-        let width = self.width;
+        // The remainders tell the compiler that no shift passes a word.
+        let (width, filled) = (self.width % 64, self.filled % 64);
         let bias = ((1u64 << 51) - (1 << (51 - width))) as f64;
         let rounded = coefficient.mul_add(self.scale, V::splat(UNIT_SPACING + bias));
         let total = rounded.xor(V::splat(UNIT_SPACING)).wrapping_add(self.carry);
         let digit = total.and(V::splat_bits((1 << width) - 1));
         self.carry = total.shift_right_each(V::splat_bits(width as u64));
-        let word = self.word.or(digit.shift_left_each(V::splat_bits(self.filled as u64)));
+        let word = self.word.or(digit.shift_left_each(V::splat_bits(filled as u64)));
         self.filled += width;
         if self.filled < 64 {
             self.word = word;
             return None;
         }
         self.filled -= 64;
-        self.word = digit.shift_right_each(V::splat_bits((width - self.filled) as u64));
+        self.word = digit.shift_right_each(V::splat_bits((width - self.filled) as u64 % 64));
         Some(word)
     }
 

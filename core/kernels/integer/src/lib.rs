@@ -25,6 +25,7 @@ pub mod table;
 mod tests;
 
 pub use ciphermill_runtime::Error;
+use ciphermill_runtime::simd::Vector;
 use ciphermill_runtime::{Isa, Pool, complex, roots};
 
 /// An instruction set and threads, with the plans that calls reuse.
@@ -46,6 +47,11 @@ impl Kernels {
             pool,
             transforms: Default::default(),
         }
+    }
+
+    /// Without fused multiply-adds, a [`product`] takes about three times as long as GMP's.
+    pub fn is_fused(&self) -> bool {
+        on_path!(self, V => <V as Vector>::FUSED)
     }
 
     fn lanes(&self) -> usize {

@@ -4,14 +4,13 @@
 //! forward, sums their products and transforms back once, all while its rows are in the cache.
 //! No step rounds, so a sum may have any number of products.
 
-mod limbs;
 mod plan;
 mod recombine;
+mod residues;
 
 use ciphermill_ring::{LEAF, Modulus, Places, Prime, Rows};
 use ciphermill_runtime::simd::{Register, vectors, vectors_mut};
 use ciphermill_runtime::{Control, vectorized};
-use limbs::Limbs;
 pub use plan::Shape;
 pub(crate) use plan::Transforms;
 use recombine::Recombiner;
@@ -86,13 +85,12 @@ impl Kernels {
         number: &[u8],
         control: &Control,
     ) -> Result<Spectra, Error> {
-        on_path!(self, V => {
-            let limbs = Limbs::<V>::new(number, shape.width(), &self.pool)?;
-            self.pool.try_for_each(rows.iter_mut().enumerate(), |(index, row)| {
-                control.check()?;
-                limbs.lift(index, row);
-                self.transforms.get(self.isa, shape.len, index).map(|plan| plan.forward(row))
-            })
+        let len =
+            on_path!(self, V => residues::write::<V>(number, shape.width(), &mut rows, &self.pool));
+        self.pool.try_for_each(rows.iter_mut().enumerate(), |(index, row)| {
+            control.check()?;
+            row[len..].fill(0.0);
+            self.transforms.get(self.isa, shape.len, index).map(|plan| plan.forward(row))
         })?;
         Ok(Spectra { shape, rows })
     }
@@ -102,39 +100,47 @@ impl Kernels {
         Task { shape, pairs, out }: Task,
         control: &Control,
     ) -> Result<(), Error> {
-        let mut totals = Rows::scratch(shape.primes, shape.len)?;
-        let limbs = |number| Limbs::<V>::new(number, shape.width(), &self.pool);
+        let rows = || Rows::scratch(shape.primes, shape.len);
+        let write =
+            |number, rows: &mut _| residues::write::<V>(number, shape.width(), rows, &self.pool);
+        let mut totals = rows()?;
         for (term, &(a, b)) in pairs.iter().enumerate() {
-            // A square has neither.
-            let (second, kept) = match b {
+            // The first product is made where it will stay. A square has no second factor.
+            let mut own = (term > 0).then(rows).transpose()?;
+            let (a_len, mut b_len) = (write(a, own.as_mut().unwrap_or(&mut totals)), 0);
+            let (mut second, kept) = match b {
                 Factor::Number(b) if std::ptr::eq(a, b) => (None, None),
-                Factor::Number(b) => (Some(limbs(b)?), None),
+                Factor::Number(b) => {
+                    let mut second = rows()?;
+                    b_len = write(b, &mut second);
+                    (Some(second), None)
+                }
                 Factor::Kept(spectra) => (None, Some(spectra)),
             };
             assert!(kept.is_none_or(|kept| kept.shape == shape));
-            let first = limbs(a)?;
-            self.pool.try_for_each(totals.iter_mut().enumerate(), |(index, total)| {
+            let factors = each_row(&mut own).zip(each_row(&mut second));
+            let primes = totals.iter_mut().zip(factors).enumerate();
+            self.pool.try_for_each(primes, |(index, (total, (mut x, mut y)))| {
                 control.check()?;
                 let transform = self.transforms.get(self.isa, shape.len, index)?;
-                let begun = |limbs: &Limbs<V>, row: &mut [f64]| {
-                    limbs.lift(index, row);
+                let begin = |row: &mut [f64], len: usize| {
+                    row[len..].fill(0.0);
                     transform.begin(row, None);
                 };
-                let mut scratch = Rows::scratch(2, shape.len)?;
-                let [x, y] = &mut scratch.rows_mut()[..] else { unreachable!() };
-                second.iter().for_each(|second| begun(second, y));
-                // The first product is made where it will stay.
-                begun(&first, if term == 0 { total } else { x });
+                y.iter_mut().for_each(|y| begin(y, b_len));
+                begin(x.as_deref_mut().unwrap_or(total), a_len);
                 for (start, total) in (0..).step_by(LEAF).zip(total.chunks_mut(LEAF)) {
                     let leaf = start..start + total.len();
-                    let (x, y) = (&mut x[leaf.clone()], &mut y[leaf.clone()]);
-                    let (x, total) = if term == 0 { (total, None) } else { (x, Some(total)) };
-                    let y = match kept {
-                        Some(kept) => Some(&kept.rows[index][leaf]),
-                        None => second.as_ref().map(|_| {
-                            transform.finish(start, &mut [y], None);
-                            &*y
-                        }),
+                    let (x, total) = match &mut x {
+                        Some(x) => (&mut x[leaf.clone()], Some(total)),
+                        None => (total, None),
+                    };
+                    let y = match &mut y {
+                        Some(y) => {
+                            transform.finish(start, &mut [&mut y[leaf.clone()]], None);
+                            Some(&y[leaf])
+                        }
+                        None => kept.map(|kept| &kept.rows[index][leaf]),
                     };
                     let ahead = y
                         .zip(total.as_deref())
@@ -151,6 +157,11 @@ impl Kernels {
         }
         Recombiner::<V>::new(shape).run(&totals, out, (&self.pool, control))
     }
+}
+
+/// The rows if there are any, and then `None` for ever.
+fn each_row(rows: &mut Option<Rows<f64>>) -> impl Iterator<Item = Option<&mut [f64]>> {
+    rows.iter_mut().flat_map(Rows::iter_mut).map(Some).chain(std::iter::repeat_with(|| None))
 }
 
 fn common_factor<'a>(tasks: &[Task<'a>]) -> Option<(Shape, &'a [u8])> {

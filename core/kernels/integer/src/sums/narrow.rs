@@ -60,15 +60,15 @@ impl Kernels {
     }
 }
 
-/// Indexed by band of rows, piece, term and row.
+/// Each row's pieces are three rows of a matrix. It is indexed by band of those, term and lane.
 fn pieces(multipliers: Multipliers, lanes: usize) -> Vec<f64> {
     let Multipliers { bytes, count, width } = multipliers;
-    let mut pieces = vec![0.0; multipliers.rows().next_multiple_of(lanes) * PIECES * count];
+    let mut pieces = vec![0.0; (multipliers.rows() * PIECES).next_multiple_of(lanes) * count];
     for (index, multiplier) in bytes.chunks(width).enumerate() {
         let (row, term) = (index / count, index % count);
         for (piece, bytes) in multiplier.chunks(DIGIT_BITS / 8).enumerate() {
-            let column = (row / lanes * PIECES + piece) * count + term;
-            pieces[column * lanes + row % lanes] = word_at(bytes, 0) as f64;
+            let at = row * PIECES + piece;
+            pieces[(at / lanes * count + term) * lanes + at % lanes] = word_at(bytes, 0) as f64;
         }
     }
     pieces
@@ -91,9 +91,19 @@ fn sum_tile<V: Register>(
     // Indexed by strip and term.
     let mut digits = Buffer::<Strip<V>>::scratch(STRIPS * count)?;
     let (digits, words) = (&mut *digits, &mut [0; MAX_LANES * RUN_WORDS][..V::LANES * RUN_WORDS]);
+    let (mut runs, mut of_term) = ([V::zeroed(); RUN_WORDS], [V::zeroed(); STRIPS * WIDE]);
     for term in 0..count {
         terms.fill(term, index * words.len(), words);
-        vectorized!(V, cut_into_digits(words, &mut digits[term..], count));
+        vectorized!(V, {
+            for (step, runs) in runs.chunks_exact_mut(V::LANES).enumerate() {
+                let square = read_square::<V>(RUN_WORDS, &words[step * V::LANES..]);
+                runs.copy_from_slice(square.as_ref());
+            }
+            cut_into_digits(&runs, &mut of_term);
+            for (strip, own) in of_term.as_chunks().0.iter().enumerate() {
+                digits[strip * count + term] = *own;
+            }
+        });
     }
     let mut sums = Buffer::<[V; SUM_DIGITS]>::scratch(V::LANES)?;
     let sums = &mut *sums;
@@ -101,16 +111,17 @@ fn sum_tile<V: Register>(
         vectorized!(V, {
             sums.fill(Zeroable::zeroed());
             for (strip, digits) in digits.chunks_exact(count).enumerate() {
-                for (out, _) in &*rows {
-                    V::prefetch_far(out.as_ptr().wrapping_add(strip * V::LANES));
-                }
-                for (piece, pieces) in pieces.chunks_exact(V::LANES * count).enumerate() {
-                    for (pieces, digits) in
-                        pieces.chunks(V::LANES * CHUNK).zip(digits.chunks(CHUNK))
-                    {
-                        add_products(pieces, digits, WIDE * strip + piece, sums);
+                // Each strip fetches a share of the rows' words, in order.
+                for at in strip * (V::LANES + 1)..(strip + 1) * (V::LANES + 1) {
+                    if let Some((out, _)) = rows.get(at / RUN_WORDS) {
+                        V::prefetch_far(out.as_ptr().wrapping_add(at % RUN_WORDS * V::LANES));
                     }
                 }
+                // With the band known, so are the places of its sums.
+                let mut bands = pieces.chunks_exact(V::LANES * count);
+                add_products::<V, 0>(bands.next(), digits, WIDE * strip, sums);
+                add_products::<V, 1>(bands.next(), digits, WIDE * strip, sums);
+                add_products::<V, 2>(bands.next(), digits, WIDE * strip, sums);
             }
             for ((out, carry), sums) in rows.iter_mut().zip(&*sums) {
                 *carry = write_runs(sums, out);
@@ -128,16 +139,12 @@ fn split<V: Register>(value: V) -> (V, V) {
     (high.neg_mul_add(V::splat(unit), value), high)
 }
 
-/// Writes strips that are `stride` apart. The digits are in [−2^23, 2^23].
+/// The digits are in [−2^23, 2^23]. Any above the one that signed digits add are left as they are.
 #[inline(always)]
-fn cut_into_digits<V: Register>(words: &[u64], out: &mut [Strip<V>], stride: usize) {
-    let mut runs = [V::zeroed(); RUN_WORDS];
-    for (step, runs) in runs.chunks_exact_mut(V::LANES).enumerate() {
-        runs.copy_from_slice(read_square::<V>(RUN_WORDS, &words[step * V::LANES..]).as_ref());
-    }
+fn cut_into_digits<V: Register>(runs: &[V; RUN_WORDS], digits: &mut [V; STRIPS * WIDE]) {
     let (unit, sign) = (V::splat(UNIT_SPACING), V::splat_bits(1 << (DIGIT_BITS - 1)));
     let (mask, bias) = (V::splat_bits((1 << DIGIT_BITS) - 1), unit.or(sign));
-    let (mut digits, mut lent) = ([V::zeroed(); STRIPS * WIDE], V::zeroed());
+    let mut lent = V::zeroed();
     // Three words are eight digits. Each is taken as signed, and gains the top bit of the one below.
     for (words, digits) in runs.as_chunks::<3>().0.iter().zip(digits.as_chunks_mut::<8>().0) {
         for (place, digit) in digits.iter_mut().enumerate() {
@@ -151,28 +158,31 @@ fn cut_into_digits<V: Register>(words: &[u64], out: &mut [Strip<V>], stride: usi
         }
     }
     digits[RUN_DIGITS] = lent.or(unit) - unit;
-    for (strip, digits) in digits.as_chunks().0.iter().enumerate() {
-        out[strip * stride] = *digits;
-    }
 }
 
-/// Adds a chunk's products to each row's digits from `place` on.
+/// Adds the products of one band of pieces, if there is one, to the rows' digits from `place` on.
 #[inline(always)]
-fn add_products<V: Register>(
-    pieces: &[f64],
+fn add_products<V: Register, const BAND: usize>(
+    pieces: Option<&[f64]>,
     digits: &[Strip<V>],
     place: usize,
     sums: &mut [[V; SUM_DIGITS]],
 ) {
-    let products = product(pieces, digits);
-    for row in 0..V::LANES {
-        let (sums, mut below) = (&mut sums[row][place..][..=WIDE], V::zeroed());
-        for k in 0..WIDE {
-            let (low, high) = split(products[row][k]);
-            sums[k] = sums[k] + if k == 0 { low } else { low + below };
-            below = high;
+    let sums = &mut sums[..V::LANES];
+    let chunks = pieces.unwrap_or_default().chunks(V::LANES * CHUNK);
+    for (pieces, digits) in chunks.zip(digits.chunks(CHUNK)) {
+        let products = product(pieces, digits);
+        for lane in 0..V::LANES {
+            let at = BAND * V::LANES + lane;
+            let sums = &mut sums[at / PIECES][place..][..PIECES + WIDE][at % PIECES..];
+            let mut below = V::zeroed();
+            for k in 0..WIDE {
+                let (low, high) = split(products[lane][k]);
+                sums[k] = sums[k] + if k == 0 { low } else { low + below };
+                below = high;
+            }
+            sums[WIDE] = sums[WIDE] + below;
         }
-        sums[WIDE] = sums[WIDE] + below;
     }
 }
 
