@@ -95,6 +95,12 @@ impl Transform {
         self.above_squares(Input::Row, row, 0..self.len, ahead);
     }
 
+    /// `begin` for the [`LEAF`] columns from `start`, once it has been done for all before them.
+    pub fn begin_leaf(&self, start: usize, row: &mut [f64]) {
+        assert!(start.is_multiple_of(LEAF) && start < self.len);
+        self.above_squares(Input::Row, row, start..self.len.min(start + LEAF), None);
+    }
+
     /// `forward_words`, likewise.
     pub fn begin_words(
         &self,

@@ -8,7 +8,7 @@ mod plan;
 mod recombine;
 mod residues;
 
-use ciphermill_ring::{LEAF, Modulus, Places, Prime, Rows};
+use ciphermill_ring::{LEAF, Modulus, Places, Prime, Rows, Transform};
 use ciphermill_runtime::simd::{Register, vectors, vectors_mut};
 use ciphermill_runtime::{Control, vectorized};
 pub use plan::Shape;
@@ -120,34 +120,17 @@ impl Kernels {
             assert!(kept.is_none_or(|kept| kept.shape == shape));
             let factors = each_row(&mut own).zip(each_row(&mut second));
             let primes = totals.iter_mut().zip(factors).enumerate();
-            self.pool.try_for_each(primes, |(index, (total, (mut x, mut y)))| {
+            self.pool.try_for_each(primes, |(index, (total, (x, mut y)))| {
                 control.check()?;
                 let transform = self.transforms.get(self.isa, shape.len, index)?;
-                let begin = |row: &mut [f64], len: usize| {
-                    row[len..].fill(0.0);
-                    transform.begin(row, None);
+                let (x, sum) = match x {
+                    Some(x) => (x, Some(&mut *total)),
+                    None => (&mut *total, None),
                 };
-                y.iter_mut().for_each(|y| begin(y, b_len));
-                begin(x.as_deref_mut().unwrap_or(total), a_len);
-                for (start, total) in (0..).step_by(LEAF).zip(total.chunks_mut(LEAF)) {
-                    let leaf = start..start + total.len();
-                    let (x, total) = match &mut x {
-                        Some(x) => (&mut x[leaf.clone()], Some(total)),
-                        None => (total, None),
-                    };
-                    let y = match &mut y {
-                        Some(y) => {
-                            transform.finish(start, &mut [&mut y[leaf.clone()]], None);
-                            Some(&y[leaf])
-                        }
-                        None => kept.map(|kept| &kept.rows[index][leaf]),
-                    };
-                    let ahead = y
-                        .zip(total.as_deref())
-                        .map(|(y, total)| Places::of(y.as_ptr(), total.as_ptr()));
-                    transform.finish(start, &mut [x], ahead);
-                    vectorized!(V, multiply::<V>(transform.prime(), x, y, total));
-                }
+                x[a_len..].fill(0.0);
+                y.iter_mut().for_each(|y| y[b_len..].fill(0.0));
+                let kept = kept.map(|kept| &kept.rows[index]);
+                multiply_rows::<V>(&transform, x, (y, kept), sum);
                 if term + 1 == pairs.len() {
                     transform.inverse_lazy(total);
                 }
@@ -171,6 +154,29 @@ fn common_factor<'a>(tasks: &[Task<'a>]) -> Option<(Shape, &'a [u8])> {
     let same =
         |other| matches!(other, (s, Factor::Number(b)) if s == shape && std::ptr::eq(b, first));
     (same(seconds.next()?) && seconds.all(same)).then_some((shape, first))
+}
+
+/// Transforms `x`, and `y` if there is one, and then does [`multiply`] with that or what is `kept`.
+/// It goes a leaf at a time, so that both factors use its twiddles while they are in the cache.
+fn multiply_rows<V: Register>(
+    transform: &Transform,
+    x: &mut [f64],
+    (mut y, kept): (Option<&mut [f64]>, Option<&[f64]>),
+    mut total: Option<&mut [f64]>,
+) {
+    for start in (0..x.len()).step_by(LEAF) {
+        let leaf = start..x.len().min(start + LEAF);
+        let total = total.as_mut().map(|total| &mut total[leaf.clone()]);
+        let kept = kept.map(|kept| &kept[leaf.clone()]);
+        let wanted = kept.or(total.as_deref()).zip(total.as_deref().or(kept));
+        let ahead = wanted.map(|(first, second)| Places::of(first.as_ptr(), second.as_ptr()));
+        for row in y.as_deref_mut().into_iter().chain([&mut *x]) {
+            transform.begin_leaf(start, row);
+            transform.finish(start, &mut [&mut row[leaf.clone()]], ahead);
+        }
+        let y = y.as_ref().map(|y| &y[leaf.clone()]).or(kept);
+        vectorized!(V, multiply::<V>(transform.prime(), &mut x[leaf], y, total));
+    }
 }
 
 /// Multiplies reduced `x` by reduced `y`, or by itself. The products are added to `total` if there
