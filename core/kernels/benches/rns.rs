@@ -108,14 +108,14 @@ fn conversions(c: &mut Criterion) {
 }
 
 fn sums(c: &mut Criterion) {
-    let prime = primes(49, 1)[0];
-    for (streams, depth, len) in [(2, 4, 8192), (10, 21, 65536)] {
-        let (mut digits, mut out) = (floats(depth, len), floats(streams, len));
-        let mut key = Interleaved::new(path(), streams, depth, len).unwrap();
+    let prime = primes(48, 1)[0];
+    for (streams, depth, len, is_packed) in [(1, 4, 8192, false), (5, 21, 65536, true)] {
+        let (mut digits, mut out) = (floats(depth, len), floats(2 * streams, len));
+        let mut key = Interleaved::new(path(), streams, depth, len, is_packed).unwrap();
         let workers = Workers { pool: &Pool::INLINE, control: &Control::default() };
-        (0..streams).for_each(|stream| key.set(workers, stream, streams, &digits.rows()).unwrap());
-        let name = format!("key sum/{streams}x{depth}x{len}");
-        measure(c, &name, Some(2 * streams * depth * len), |_| {
+        key.set(workers, 0, 1, &digits.rows().repeat(2 * streams)).unwrap();
+        let name = format!("key sum/{}x{depth}x{len}", 2 * streams);
+        measure(c, &name, Some(4 * streams * depth * len), |_| {
             key.dot(prime, &digits.rows_mut(), depth, 0, 0, &mut out.rows_mut());
         });
     }
@@ -155,11 +155,12 @@ fn products(c: &mut Criterion) {
         let engine = Engine::new(params, isa()).unwrap();
         let (shape, mut out) = (engine.key_shape(), words(2 * level * n));
         let (words, mut key) = (words(shape.iter().product()), None);
-        let x = Ciphertext { words: &words[..out.len()], parts: 2, level };
+        let operand = |words| Ciphertext { words, parts: 2, level };
+        let pair = [0, 1].map(|i| operand(&words[i * out.len()..][..out.len()]));
         measure(c, &format!("multiply and relinearise/{n}"), None, |workers| {
             let key = key.get_or_insert_with(|| engine.load_key(workers, &shape, &words).unwrap());
             engine
-                .multiply_scaled(workers, &[vec![[x, x]]], 65537, Some(key), vec![&mut out])
+                .multiply_scaled(workers, &[vec![pair]], 65537, Some(key), vec![&mut out])
                 .unwrap();
         });
     }

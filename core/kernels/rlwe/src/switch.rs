@@ -25,7 +25,10 @@ const SUM_TILE: usize = 512;
 /// What it costs to bring one value of a key from main memory, in multiply-adds.
 const KEY_COST: usize = 6;
 
-/// The spectra of a key, with a stream of digits for each transform prime, group and part.
+/// No cache holds a key of more bytes than this, so reading it sets the pace.
+const LARGE_KEY: usize = 64 << 20;
+
+/// The spectra of a key, with a stream of digits for each transform prime and group.
 /// Residues modulo the ciphertext's primes are already divided by the special prime.
 pub struct Key(Interleaved);
 
@@ -37,7 +40,7 @@ impl Key {
     /// How many polynomials should share a pass over it. Sharing multiplies the scratch memory, so
     /// it pays only for a key that no cache holds.
     pub(crate) fn batch_size(&self) -> usize {
-        if self.bytes() > 64 << 20 { 4 } else { 1 }
+        if self.bytes() > LARGE_KEY { 4 } else { 1 }
     }
 }
 
@@ -133,7 +136,7 @@ impl Switcher {
 
     /// Streams of a key for each transform prime.
     fn streams(&self) -> usize {
-        2 * self.groups.len().max(1)
+        self.groups.len().max(1)
     }
 
     /// `words` has the special prime last.
@@ -151,11 +154,13 @@ impl Switcher {
         );
         let (count, digits) = (ring.key_primes.len(), self.digits(ring.top_level()));
         let width = self.transforms.len();
-        let mut key = Interleaved::new(ring.path, width * self.streams(), digits, ring.len)?;
-        let mut spectra = Rows::scratch(digits * width, ring.len)?;
-        for stream in 0..self.streams() {
-            let (group, part) = (stream / 2, stream % 2);
-            let polynomials = words.chunks_exact(count * ring.n).skip(part).step_by(2);
+        let (streams, packed_bytes) = (width * self.streams(), 2 * digits * ring.len * 6);
+        let is_packed = streams * packed_bytes > LARGE_KEY
+            && self.transforms.iter().all(|transform| transform.prime().is_roomy());
+        let mut key = Interleaved::new(ring.path, streams, digits, ring.len, is_packed)?;
+        let mut spectra = Rows::scratch(2 * digits * width, ring.len)?;
+        for group in 0..self.streams() {
+            let polynomials = words.chunks_exact(count * ring.n);
             let mut rows = spectra.rows_mut();
             workers.for_each(polynomials.zip(rows.chunks_mut(width)), |(words, spectra)| {
                 let mut rows: Vec<_> = words.chunks_exact(ring.n).collect();
@@ -171,7 +176,7 @@ impl Switcher {
                     .for_each(|(transform, row)| transform.forward(row));
                 Ok(())
             })?;
-            key.set(workers, stream, self.streams(), &spectra.rows())?;
+            key.set(workers, group, self.streams(), &spectra.rows())?;
         }
         Ok(Key(key))
     }
@@ -339,7 +344,7 @@ impl Switcher {
         workers.for_each_tile(&mut rows, SUM_TILE, |start, tile| {
             let (leaves, sums) = tile.split_at_mut(total);
             for (first_row, tiles) in (0..).step_by(count).zip(leaves.chunks_mut(count)) {
-                let ahead = key.0.places(first, start);
+                let ahead = key.0.places(first, start, tiles[0].len());
                 let skipped = (0..count).find(|digit| known(first_row + digit).is_some());
                 let (before, after) = tiles.split_at_mut(skipped.unwrap_or(count));
                 transform.finish(start, before, Some(ahead));

@@ -25,7 +25,8 @@ fn pair(rows: &mut Rows<f64>) -> [&mut [u64]; 2] {
 #[test]
 fn dot_products_of_the_largest_values() {
     on_each_path(LEN, |path, workers, rng| {
-        for (prime, count) in narrow_primes(LEN).into_iter().flat_map(|p| COUNTS.map(|c| (p, c))) {
+        let primes = narrow_primes(LEN).into_iter().chain([largest(Prime::ROOMY_BITS, LEN)]);
+        for (prime, count) in primes.flat_map(|p| COUNTS.map(|c| (p, c))) {
             let values = [(); 3].map(|()| rows(rng, count, reduced(prime)));
             let [mut a, b, c] = values.each_ref().map(|rows| floats(rows));
             let check = |out: &Rows<f64>, terms: usize| {
@@ -40,12 +41,14 @@ fn dot_products_of_the_largest_values() {
             dot_pair(path, prime, factors, (0..count).map(|j| [&b[j], &c[j]]), pair(&mut out));
             check(&out, count);
 
-            let mut key = Interleaved::new(path, 2, count, LEN).unwrap();
-            key.set(workers, 0, 2, &b.rows()).unwrap();
-            key.set(workers, 1, 2, &c.rows()).unwrap();
-            for terms in [count.div_ceil(2), count] {
-                key.dot(prime, &a.rows_mut()[..terms], terms, 0, 0, &mut out.rows_mut());
-                check(&out, terms);
+            let pairs: Vec<_> = (0..count).flat_map(|j| [&b[j], &c[j]]).collect();
+            for is_packed in [false, prime.is_roomy()] {
+                let mut key = Interleaved::new(path, 2, count, LEN, is_packed).unwrap();
+                key.set(workers, 1, 2, &pairs).unwrap();
+                for terms in [count.div_ceil(2), count] {
+                    key.dot(prime, &a.rows_mut()[..terms], terms, 1, 0, &mut out.rows_mut());
+                    check(&out, terms);
+                }
             }
         }
     });
@@ -78,7 +81,7 @@ fn wide_dot_products_of_the_largest_values() {
             check(&out);
 
             let (mut key, mut out) =
-                (Interleaved::new(path, 2, count, LEN).unwrap(), bits(&[[0; LEN]; 2]));
+                (Interleaved::new(path, 1, count, LEN, false).unwrap(), bits(&[[0; LEN]; 2]));
             key.set(workers, 0, 1, &[&rows[1], &rows[2]].repeat(count)).unwrap();
             let mut factors = bits(&vec![&values[0]; count]);
             key.dot(prime, &factors.rows_mut(), count, 0, 0, &mut out.rows_mut());
