@@ -29,7 +29,11 @@ impl Auxiliary {
     pub fn take(&mut self, ring: &Ring, bits: f64) -> Result<Vec<Arc<Transform>>> {
         let count = self.count_for(bits);
         let roomy_will_do = self.roomy.count_for(bits) == count;
-        (if roomy_will_do { &mut self.roomy } else { &mut self.largest }).take(ring, count)
+        self.supply(roomy_will_do).take(ring, count)
+    }
+
+    pub fn supply(&mut self, is_roomy: bool) -> &mut Supply {
+        if is_roomy { &mut self.roomy } else { &mut self.largest }
     }
 
     pub fn bytes(&self) -> usize {
@@ -38,7 +42,7 @@ impl Auxiliary {
 }
 
 /// The largest primes of one width that the parameters leave free, found as they are asked for.
-struct Supply {
+pub(crate) struct Supply {
     primes: Vec<Prime>,
     unseen: Box<dyn Iterator<Item = Prime> + Send>,
     /// For as many of the primes as have been taken.
@@ -52,7 +56,7 @@ impl Supply {
         Self { primes: Vec::new(), unseen: Box::new(free), transforms: Vec::new() }
     }
 
-    fn count_for(&mut self, mut bits: f64) -> usize {
+    pub fn count_for(&mut self, mut bits: f64) -> usize {
         let mut count = 0;
         while count == 0 || bits >= 0.0 {
             if count == self.primes.len() {
@@ -65,7 +69,7 @@ impl Supply {
     }
 
     /// The transforms modulo the first `count` primes, which `count_for` has found.
-    fn take(&mut self, ring: &Ring, count: usize) -> Result<Vec<Arc<Transform>>> {
+    pub fn take(&mut self, ring: &Ring, count: usize) -> Result<Vec<Arc<Transform>>> {
         for &prime in self.primes[..count].iter().skip(self.transforms.len()) {
             let root = prime.root(2 * ring.len);
             self.transforms.push(Arc::new(Transform::new(ring.path, prime, ring.len, root)?));

@@ -11,6 +11,7 @@ mod ntt_form;
 mod params;
 mod plain;
 mod ring;
+mod route;
 mod switch;
 
 pub use checks::Loaded;

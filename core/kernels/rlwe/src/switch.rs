@@ -14,19 +14,15 @@ use ciphermill_ring::{
     pointwise, words,
 };
 
-use crate::basis::{Auxiliary, primes_of, transform_cost};
+use crate::basis::{Auxiliary, primes_of};
 use crate::digits::Digits;
 use crate::ring::{MAX_PRIMES, Ring};
+use crate::route::{self, Grouping, LARGE_KEY};
 
 /// Columns in one thread's task.
 const TILE: usize = 1024;
 /// Columns of the digits that are finished or moved together, and summed while they are in the cache.
 const SUM_TILE: usize = 512;
-/// What it costs to bring one value of a key from main memory, in multiply-adds.
-const KEY_COST: usize = 6;
-
-/// No cache holds a key of more bytes than this, so reading it sets the pace.
-const LARGE_KEY: usize = 64 << 20;
 
 /// The spectra of a key, with a stream of digits for each transform prime and group.
 /// Residues modulo the ciphertext's primes are already divided by the special prime.
@@ -101,10 +97,12 @@ impl Switcher {
     /// For polynomials in coefficient form, on the cheaper route.
     pub fn new(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Result<Self> {
         let (all, direct) = (&ring.key_primes, Self::direct(ring, digit_primes, false));
-        let Some((group_primes, bits)) = grouping(ring, auxiliary, digit_primes) else {
+        let Some(Grouping { group_primes, width, is_roomy }) =
+            route::choose(ring, auxiliary, digit_primes)
+        else {
             return Ok(direct);
         };
-        let transforms = auxiliary.take(ring, bits)?;
+        let transforms = auxiliary.supply(is_roomy).take(ring, width)?;
         let own = &primes_of(&transforms);
         let group = |primes| Group {
             to_auxiliary: Conversion::new(ring.path, primes, 1, &Prime::product(primes), own),
@@ -154,9 +152,9 @@ impl Switcher {
         );
         let (count, digits) = (ring.key_primes.len(), self.digits(ring.top_level()));
         let width = self.transforms.len();
-        let (streams, packed_bytes) = (width * self.streams(), 2 * digits * ring.len * 6);
-        let is_packed = streams * packed_bytes > LARGE_KEY
-            && self.transforms.iter().all(|transform| transform.prime().is_roomy());
+        let streams = width * self.streams();
+        let is_roomy = self.transforms.iter().all(|transform| transform.prime().is_roomy());
+        let is_packed = route::is_packed(ring, 2 * streams * digits, is_roomy);
         let mut key = Interleaved::new(ring.path, streams, digits, ring.len, is_packed)?;
         let mut spectra = Rows::scratch(2 * digits * width, ring.len)?;
         for group in 0..self.streams() {
@@ -453,31 +451,4 @@ impl Switcher {
         let remainders = (ring.key_primes[0], self.inverses[i], remainders);
         words::add_divided(ring.path, prime, row, remainders, to);
     }
-}
-
-/// The cheapest (key primes to a group, bits of the auxiliary modulus), or `None` for the direct route.
-fn grouping(ring: &Ring, auxiliary: &mut Auxiliary, digit_primes: usize) -> Option<(usize, f64)> {
-    let all = &ring.key_primes;
-    let widest = |primes: &[Prime], size| primes.chunks(size).map(Prime::bits).fold(0.0, f64::max);
-    let digits = ring.top_level().div_ceil(digit_primes);
-    let cost = |groups: usize, width: usize| {
-        width * ((digits + 2 * groups) * transform_cost(ring) + 2 * groups * digits * KEY_COST)
-    };
-    // A sum has digits·n terms, each a digit below D times a key's value within 0.51·G, and must
-    // stay within 0.49 of the auxiliary modulus for the conversion back to be exact.
-    let sum_bits = ((digits * ring.n) as f64 * 0.51 / 0.49).log2()
-        + widest(ring.primes(ring.top_level()), digit_primes);
-    let limbs: usize = all.iter().map(|prime| if prime.is_narrow() { 1 } else { 2 }).sum();
-    let grouped = (1..=all.len()).filter_map(|size| {
-        let width = auxiliary.count_for(sum_bits + widest(all, size));
-        let conversion = 2 * limbs * (width + 6);
-        (width <= 256).then(|| (cost(all.len().div_ceil(size), width) + conversion, Some(size)))
-    });
-    // A wide prime's transform costs 9/4 of a narrow one's, and takes no digit of several primes.
-    let wide = limbs - all.len();
-    let surcharge = wide * (digits + 2) * transform_cost(ring) * 5 / 4;
-    let direct = (wide == 0 || digit_primes == 1).then(|| (cost(1, all.len()) + surcharge, None));
-    let (_, size) =
-        direct.into_iter().chain(grouped).min().expect("one prime to a group always fits");
-    size.map(|size| (size, sum_bits + widest(all, size)))
 }
