@@ -189,7 +189,7 @@ def test_shared_rotations_agree_with_the_inverse_rotations_of_the_keys(name):
 
 
 def test_a_batch_that_shares_a_large_key_has_the_bits_of_its_members():
-    params = parameters(16384, [60] * 13)
+    params = parameters(16384, [60] * 15)
     engine = native(params, 1, PATHS[-1])
     key = engine.load_key(filled("random", _key_shape(params), params.key_primes, params.n))
     assert key.nbytes > 64 << 20

@@ -30,6 +30,15 @@ fn next_stages<V: Vector>(left: u32) -> u32 {
     }
 }
 
+/// Whether the registers hold two columns of a pass of this radix.
+const fn fits_pairs<V: Register, M: Method>(radix: usize) -> bool {
+    match (V::LANES == 8, V::IS_PACKED || M::IS_WIDE) {
+        (true, false) => true,
+        (false, true) => false,
+        _ => radix < 8,
+    }
+}
+
 #[inline(always)]
 fn recentre(plan: &Plan, stages_before: u32) -> Recentre {
     match (plan.reduces, stages_before) {
@@ -62,11 +71,10 @@ pub(crate) fn above_squares<V: Register, M: Method>(
                 let (input, span) = ((done == 0).then_some(input), &mut row[columns]);
                 macro_rules! run {
                     ($radix:literal) => {
-                        match (V::LANES == 8, V::IS_PACKED || M::IS_WIDE, $radix == 8) {
-                            (true, false, _) | (true, _, false) | (_, false, false) => {
-                                pass.run::<Pack<V, 2>, $radix>(pair, input, span, &mut ahead)
-                            }
-                            _ => pass.run::<V, $radix>(single, input, span, &mut ahead),
+                        if const { $radix > 1 && fits_pairs::<V, M>($radix) } {
+                            pass.run::<Pack<V, 2>, $radix>(pair, input, span, &mut ahead)
+                        } else {
+                            pass.run::<V, $radix>(single, input, span, &mut ahead)
                         }
                     };
                 }
@@ -151,11 +159,14 @@ pub(crate) fn within_squares<V: Register, M: Method>(
     ahead: Places,
 ) {
     let prime = plan.prime;
-    match (V::LANES, V::IS_PACKED || M::IS_WIDE) {
-        (8, false) => on_squares::<V, 8, 2>(plan, M::On::new(prime), start, tiles, ahead),
-        (8, true) => on_squares::<V, 8, 1>(plan, M::On::new(prime), start, tiles, ahead),
-        (_, false) => on_squares::<V, 4, 2>(plan, M::On::new(prime), start, tiles, ahead),
-        (_, true) => on_squares::<V, 4, 1>(plan, M::On::new(prime), start, tiles, ahead),
+    if const { V::LANES == 8 && fits_pairs::<V, M>(8) } {
+        on_squares::<V, 8, 2>(plan, M::On::new(prime), start, tiles, ahead);
+    } else if const { V::LANES == 8 } {
+        on_squares::<V, 8, 1>(plan, M::On::new(prime), start, tiles, ahead);
+    } else if const { fits_pairs::<V, M>(4) } {
+        on_squares::<V, 4, 2>(plan, M::On::new(prime), start, tiles, ahead);
+    } else {
+        on_squares::<V, 4, 1>(plan, M::On::new(prime), start, tiles, ahead);
     }
 }
 

@@ -45,10 +45,10 @@ fn pass<V: Register, M: Method>(plan: Plan, span: &mut [V], start: usize, block:
         }};
     }
     // With the length known, the inner loop vanishes.
-    match (block, V::LANES) {
-        (4, 8) => on_pairs_of_blocks::<V, M>(plan, span, [first, mirror]),
-        (4, _) => on_blocks!(V, 4),
-        (_, 8) => on_blocks!(Pack<V, 2>, block / 2),
+    match block {
+        4 if const { V::LANES == 8 } => on_pairs_of_blocks::<V, M>(plan, span, [first, mirror]),
+        4 if const { V::LANES < 8 } => on_blocks!(V, 4),
+        _ if const { V::LANES == 8 } => on_blocks!(Pack<V, 2>, block / 2),
         _ => on_blocks!(V, block),
     }
 }
@@ -118,7 +118,7 @@ fn on_pairs_of_blocks<V: Vector, M: Method>(
 /// The stages that pair values within a vector, on each square in `span`, which begins at `start`.
 #[inline(always)]
 fn pass_within_vectors<V: Register, M: Method>(plan: Plan, span: &mut [V], start: usize) {
-    if V::LANES == 4 && !V::IS_PACKED && !M::IS_WIDE {
+    if const { V::LANES == 4 && !V::IS_PACKED && !M::IS_WIDE } {
         on_squares::<V, M, 2>(plan, span, start);
     } else {
         on_squares::<V, M, 1>(plan, span, start);
@@ -149,7 +149,7 @@ fn on_squares<V: Register, M: Method, const N: usize>(plan: Plan, span: &mut [V]
         for slot in 1..lanes {
             w[slot] = p.twiddle(entries[0][slot], entries[1][slot]);
         }
-        match lanes {
+        match const { V::LANES } {
             4 => p.stages::<4, false>(
                 &mut x,
                 #[inline(always)]

@@ -173,7 +173,7 @@ impl Limb<'_> {
             let span = if FORWARD { self.points() >> done } else { square << (done + taken) };
             match taken {
                 1 => self.pass::<V, 2, FORWARD>(span),
-                3 if V::LANES == 8 => self.pass::<V, 8, FORWARD>(span),
+                3 if const { V::LANES == 8 } => self.pass::<V, 8, FORWARD>(span),
                 _ => self.pass::<V, 4, FORWARD>(span),
             }
             done += taken;

@@ -240,9 +240,13 @@ fn split_part<G: Vector>(
         for run in &plan.runs {
             let (strips, later) =
                 (&mut strips[at..], (later_words.wrapping_add(at), &mut *later_panel));
-            match (longest_run(G::LANES / GROUP), run.len) {
-                (4, 4) => plan.run_places::<G, 4>(run, pieces, &mut state, strips, later),
-                (3, 2) => plan.run_places::<G, 2>(run, pieces, &mut state, strips, later),
+            match run.len {
+                4 if const { longest_run(G::LANES / GROUP) == 4 } => {
+                    plan.run_places::<G, 4>(run, pieces, &mut state, strips, later)
+                }
+                2 if const { longest_run(G::LANES / GROUP) == 3 } => {
+                    plan.run_places::<G, 2>(run, pieces, &mut state, strips, later)
+                }
                 _ => plan.run_places::<G, 3>(run, pieces, &mut state, strips, later),
             }
         }

@@ -16,14 +16,23 @@ unsafe impl<V: Vector, const N: usize> Zeroable for Pack<V, N> {}
 // SAFETY: as above.
 unsafe impl<V: Vector, const N: usize> Pod for Pack<V, N> {}
 
+/// A method that applies itself to each member. It is written out and not a loop, because kernels
+/// inline thousands of these, and unrolling so many loops is most of the time that they take to compile.
 macro_rules! memberwise {
     ($method:ident($($vector:ident),*)) => {
         #[inline(always)]
         fn $method(mut self $(, $vector: Self)*) -> Self {
-            for i in 0..N {
-                self.0[i] = self.0[i].$method($($vector.0[i]),*);
-            }
+            const { assert!(N <= 8) };
+            memberwise!(self, $method, ($($vector),*), 0 1 2 3 4 5 6 7);
             self
+        }
+    };
+    ($pack:ident, $method:ident, $vectors:tt, $($i:literal)*) => {
+        $(memberwise!($pack, $method, $vectors at $i);)*
+    };
+    ($pack:ident, $method:ident, ($($vector:ident),*) at $i:literal) => {
+        if const { N > $i } {
+            $pack.0[$i] = $pack.0[$i].$method($($vector.0[$i]),*);
         }
     };
 }
