@@ -16,6 +16,7 @@ from ciphermill_core.errors import BackendFaultError, BadInputError, CancelledEr
 from ciphermill_core.evaluator.cache import Cache
 from ciphermill_core.evaluator.inputs import InMemory, Inputs
 from ciphermill_core.evaluator.operations import integer_common
+from ciphermill_core.evaluator.operations.cnt_encrypt import CntEncrypt, CntEncryptRequest
 from ciphermill_core.integer import cmnt, cnt, formats
 from ciphermill_core.integer.params import CMNT, CNT
 from ciphermill_core.summary import Summary
@@ -132,7 +133,7 @@ def test_a_table_is_made_once_it_pays_and_only_with_room(scheme):
     assert cramped.nbytes == before
 
 
-def test_the_sizes_of_tables_are_as_documented():
+def test_which_tables_fit():
     def megabytes(size):
         return size and round(size, -6) // 10**6
 
@@ -172,6 +173,17 @@ def test_a_larger_cmnt_key_keeps_its_factors(monkeypatch):
     assert key.tables.nbytes == 0
     assert encrypt("cmnt", key, 2) == encrypt("cmnt", key, 2, "gmpy2")
     assert key.tables.nbytes > key.params.beta * key.params.gamma // 8
+
+
+@pytest.mark.parametrize(("size", "makes_table"), [("small", True), ("large", False)])
+def test_a_job_that_would_make_a_table_is_estimated_to_take_longer(size, makes_table):
+    key = InMemory(b"", Summary("public_key", "cnt", size), "key")
+
+    def shared_s(count):
+        request = CntEncryptRequest.model_construct(public_key="key", bits="1" * count)
+        return CntEncrypt().estimate(request, Inputs({"key": key}, Cache(0))).shared_s
+
+    assert (shared_s(cnt.TABLE_AFTER_BITS) > shared_s(cnt.TABLE_AFTER_BITS - 1)) == makes_table
 
 
 def test_the_cache_counts_a_table_and_drops_keys_to_make_room():

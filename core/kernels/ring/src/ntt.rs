@@ -96,9 +96,11 @@ impl Transform {
     }
 
     /// `begin` for the [`LEAF`] columns from `start`, once it has been done for all before them.
-    pub fn begin_leaf(&self, start: usize, row: &mut [f64]) {
-        assert!(start.is_multiple_of(LEAF) && start < self.len);
-        self.above_squares(Input::Row, row, start..self.len.min(start + LEAF), None);
+    /// If the row `is_half`, its upper half counts as zeros, whatever it holds.
+    pub fn begin_leaf(&self, start: usize, row: &mut [f64], is_half: bool, ahead: Option<Places>) {
+        assert!(start.is_multiple_of(LEAF) && start < self.len && self.len > self.lanes.pow(2));
+        let input = if is_half { Input::Half } else { Input::Row };
+        self.above_squares(input, row, start..self.len.min(start + LEAF), ahead);
     }
 
     /// `forward_words`, likewise.

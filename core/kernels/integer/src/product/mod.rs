@@ -1,8 +1,8 @@
 //! Sums of products of long integers, by `ring`'s transform modulo a few primes.
 //!
-//! A number is a polynomial whose coefficients have 64 to 184 bits. Each prime takes its factors
-//! forward, sums their products and transforms back once, all while its rows are in the cache.
-//! No step rounds, so a sum may have any number of products.
+//! A number is a polynomial whose coefficients have 64 to 184 bits. Modulo each prime, the
+//! factors' spectra are multiplied and summed, and only the total is transformed back. No step
+//! rounds, so a sum may have any number of products.
 
 mod plan;
 mod recombine;
@@ -120,17 +120,15 @@ impl Kernels {
             assert!(kept.is_none_or(|kept| kept.shape == shape));
             let factors = each_row(&mut own).zip(each_row(&mut second));
             let primes = totals.iter_mut().zip(factors).enumerate();
-            self.pool.try_for_each(primes, |(index, (total, (x, mut y)))| {
+            self.pool.try_for_each(primes, |(index, (total, (x, y)))| {
                 control.check()?;
                 let transform = self.transforms.get(self.isa, shape.len, index)?;
                 let (x, sum) = match x {
                     Some(x) => (x, Some(&mut *total)),
                     None => (&mut *total, None),
                 };
-                x[a_len..].fill(0.0);
-                y.iter_mut().for_each(|y| y[b_len..].fill(0.0));
                 let kept = kept.map(|kept| &kept.rows[index]);
-                multiply_rows::<V>(&transform, x, (y, kept), sum);
+                multiply_rows::<V>(&transform, (x, a_len), (y.map(|y| (y, b_len)), kept), sum);
                 if term + 1 == pairs.len() {
                     transform.inverse_lazy(total);
                 }
@@ -156,12 +154,15 @@ fn common_factor<'a>(tasks: &[Task<'a>]) -> Option<(Shape, &'a [u8])> {
     (same(seconds.next()?) && seconds.all(same)).then_some((shape, first))
 }
 
+/// A row, and the length after which it counts as zeros.
+type Written<'a> = (&'a mut [f64], usize);
+
 /// Transforms `x`, and `y` if there is one, and then does [`multiply`] with that or what is `kept`.
 /// It goes a leaf at a time, so that both factors use its twiddles while they are in the cache.
 fn multiply_rows<V: Register>(
     transform: &Transform,
-    x: &mut [f64],
-    (mut y, kept): (Option<&mut [f64]>, Option<&[f64]>),
+    (x, x_len): Written,
+    (mut y, kept): (Option<Written>, Option<&[f64]>),
     mut total: Option<&mut [f64]>,
 ) {
     for start in (0..x.len()).step_by(LEAF) {
@@ -170,11 +171,19 @@ fn multiply_rows<V: Register>(
         let kept = kept.map(|kept| &kept[leaf.clone()]);
         let wanted = kept.or(total.as_deref()).zip(total.as_deref().or(kept));
         let ahead = wanted.map(|(first, second)| Places::of(first.as_ptr(), second.as_ptr()));
-        for row in y.as_deref_mut().into_iter().chain([&mut *x]) {
-            transform.begin_leaf(start, row);
+        for (row, len) in y.iter_mut().map(|(y, len)| (&mut **y, *len)).chain([(&mut *x, x_len)]) {
+            let is_half = 2 * len <= row.len();
+            if start == 0 {
+                let end = row.len() >> u32::from(is_half);
+                row[len..end].fill(0.0);
+            }
+            // The first passes over a long row wait for memory, so they fetch nothing else.
+            let (own, eighth) = (row[start..].as_ptr(), row.len() / 8);
+            let is_long = eighth > LEAF && start.is_multiple_of(eighth);
+            transform.begin_leaf(start, row, is_half, is_long.then(|| Places::of(own, own)));
             transform.finish(start, &mut [&mut row[leaf.clone()]], ahead);
         }
-        let y = y.as_ref().map(|y| &y[leaf.clone()]).or(kept);
+        let y = y.as_ref().map(|(y, _)| &y[leaf.clone()]).or(kept);
         vectorized!(V, multiply::<V>(transform.prime(), &mut x[leaf], y, total));
     }
 }

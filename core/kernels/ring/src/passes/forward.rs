@@ -14,6 +14,8 @@ use crate::butterfly::{Butterflies, Form, Method, Recentre};
 #[derive(Clone, Copy)]
 pub(crate) enum Input<'a> {
     Row,
+    /// The row's lower half. The rest count as zeros, and are not read.
+    Half,
     /// As many as the row is long.
     Words(&'a [u64], Form),
 }
@@ -113,12 +115,13 @@ impl Pass<'_> {
         ahead: &mut Places,
     ) {
         let stride = self.block / V::LANES / R;
+        let is_half = matches!(input, Some(Input::Half));
         for index in 0..span.len() >> self.block.ilog2() {
             let block = vectors_mut::<V>(&mut span[index * self.block..][..self.block]);
             let (w, to) = (self.plan.twiddles::<V, R>(p, self.first + index), block.as_mut_ptr());
             let (from, form) = match input {
                 None => (to.cast_const(), None),
-                Some(Input::Row) => (to.cast_const(), Some(Form::Values)),
+                Some(Input::Row | Input::Half) => (to.cast_const(), Some(Form::Values)),
                 Some(Input::Words(words, form)) => {
                     (words[..self.block].as_ptr().cast(), Some(form))
                 }
@@ -126,6 +129,9 @@ impl Pass<'_> {
             for column in 0..stride {
                 let mut x = [V::zeroed(); 8];
                 for i in 0..R {
+                    if 2 * i == R && is_half {
+                        break;
+                    }
                     // SAFETY: column < stride and i < R, and both places hold R·stride vectors.
                     x[i] = unsafe { from.add(column + i * stride).read_unaligned() };
                 }
