@@ -21,6 +21,9 @@ def check_fv(backend: Backend) -> None:
     y = x[::-1] * np.uint64(3)
     a, b = (scheme.load(secret.encrypt(slots.encode(params, v.tolist())), None) for v in (x, y))
     key = scheme.engine.load_key(secret.relin_key())
-    product, _ = scheme.store(*scheme.multiply([[(a, b)]], key, Control()))
-    if not np.array_equal(slots.decode(params, secret.decrypt(product)), x * y % params.t):
-        raise BackendFaultError(f"{backend.name} failed its known-answer test of an FV product")
+    # The kernels form a sum of products by another method than a single one.
+    sums = [[(a, b)], [(a, b)] * 2] if backend.name == "native" else [[(a, b)]]
+    for terms, result in zip(sums, scheme.multiply(sums, key, Control()), strict=True):
+        found = slots.decode(params, secret.decrypt(scheme.store(result)[0]))
+        if not np.array_equal(found, len(terms) * x * y % params.t):
+            raise BackendFaultError(f"{backend.name} failed its known-answer test of an FV product")
