@@ -83,7 +83,7 @@ def test_cancelling_stops_every_part_and_removes_the_outputs_of_those_that_were_
 
 
 def test_bits_are_shared_and_then_erased(fleet):
-    cnt, bits = Cnt(fleet), format(0x9E3779B97F4A7C15, "b")
+    cnt, bits = Cnt(fleet), format(0x9E3779B97F4A7C15, "b") * 2
     job = fleet.run(cnt.request(bits))
     assert (cnt.decrypt(job), job["metrics"]["parts"]) == (bits, 4)
     assert [warning["code"] for warning in job["warnings"]] == ["low-security"]

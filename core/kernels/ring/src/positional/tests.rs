@@ -22,7 +22,11 @@ fn primes(n: usize, widths: &[u32]) -> Vec<Prime> {
 fn polynomial(rng: &mut fastrand::Rng, n: usize, primes: &[Prime]) -> Vec<u64> {
     let mut residue = |index: usize| {
         let (p, low) = (primes[index / n].value(), (1 << (primes[index / n].width() / 2)) - 1);
-        if index % 8 == 0 { [0, low, (p - 1) & !low, p - 1][rng.usize(..4)] } else { rng.u64(..p) }
+        if index.is_multiple_of(8) {
+            [0, low, (p - 1) & !low, p - 1][rng.usize(..4)]
+        } else {
+            rng.u64(..p)
+        }
     };
     (0..primes.len() * n).map(&mut residue).collect()
 }
