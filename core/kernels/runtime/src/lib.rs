@@ -1,5 +1,5 @@
 //! What all kernels share: errors, cancellation and progress, threads, scratch memory, vectors, and
-//! complex numbers.
+//! complex numbers with a check of their rounding.
 
 pub mod complex;
 mod control;
@@ -7,6 +7,7 @@ mod error;
 mod isa;
 mod memory;
 mod pool;
+pub mod quarter;
 pub mod roots;
 pub mod simd;
 

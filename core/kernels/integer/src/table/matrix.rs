@@ -31,6 +31,7 @@ pub fn add_product<V: Register>(left: &[f64], right: &[Strip<V>], mut sums: Band
             let factor = V::splat(column[row]);
             for k in 0..WIDE {
                 sums[row][k] = strip[k].mul_add(factor, sums[row][k]);
+                sums[row][k].pin();
             }
         }
     }

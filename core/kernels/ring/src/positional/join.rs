@@ -4,6 +4,7 @@
 //! Each column but the last must be within 1/4 of an integer, and all must be within 2^49 of zero,
 //! where doubles still show that. Carrying then gives limbs, and a small matrix their residues.
 
+use ciphermill_runtime::quarter;
 use ciphermill_runtime::simd::{Vector, vectors_mut};
 use num_bigint::BigUint;
 use num_traits::ToPrimitive;
@@ -16,11 +17,6 @@ use crate::matrix::{Matrix, group_lanes, with_group};
 use crate::modular::{rounded_product, rounder, two_to};
 use crate::path::kernel;
 use crate::{Path, Prime, Result, Rows};
-
-/// Adding this rounds a column to a multiple of 1/2. If that passes the check, the sum differs from
-/// 2^51 only in the bits of `ALLOWED`.
-const OFFSET: f64 = two_to(51) + two_to(49);
-pub(super) const ALLOWED: u64 = (1 << 51) - 2;
 
 pub(super) struct Join {
     path: Path,
@@ -70,27 +66,27 @@ impl Join {
         blocks: &mut [&mut [f64]],
         to: &mut [&mut [u64]],
     ) -> Result<bool> {
-        // The faults of each lane, and then the matrix's group.
+        // The faults of each lane, and then the matrix's groups for a strip.
         let lanes = group_lanes(self.path);
-        let mut scratch = Rows::<f64>::scratch(1, (1 + self.matrix.stride()) * lanes)?;
+        let mut scratch = Rows::<f64>::scratch(1, lanes + self.matrix.stride() * WIDTH)?;
         scratch[0][..lanes].fill(0.0);
         join(self.path, self, fourier, blocks, to, &mut scratch[0]);
-        Ok(scratch[0][..lanes].iter().all(|faults| faults.to_bits() & !ALLOWED == 0))
+        Ok(quarter::passes(bytemuck::cast_slice(&scratch[0][..lanes])))
     }
 
-    /// Fills the matrix's `group` from the columns that `strips` start with. Returns the bits in
-    /// which any of them, with the offset, differs from 2^51.
+    /// Fills the matrix's `group` from the columns that `strips` start with. Returns their
+    /// [`quarter::marks`].
     #[inline(always)]
     pub fn carry<G: Vector>(&self, strips: &[u64], group: &mut [G], later: &mut Ahead) -> G {
         let (count, radix) = (self.limbs.count, self.limbs.radix as f64);
         let (radix, inverse, scale) =
             (G::splat(radix), G::splat(1.0 / radix), G::splat(self.scale));
-        let (offset, base, rounder) =
-            (G::splat(OFFSET), G::splat(two_to(51)), G::splat(rounder(0)));
+        let (offset, rounder) = (G::splat(quarter::OFFSET), G::splat(rounder(0)));
         let (limbs, start) = group.split_at_mut(count + 1);
 
         let last = G::load_bits(&strips[(count - 1) * STRIP..]) * scale;
-        let mut faults = (last + offset).xor(base).and(G::splat_bits(!1));
+        // The last column need not be near an integer, which the lowest bit marks.
+        let mut faults = quarter::marks(last + offset).and(G::splat_bits(!1));
         // The carry is kept with the rounder added, which shortens the wait for it.
         let mut carry = last.mul_add(inverse, rounder);
         limbs[count] = rounded_product(
@@ -106,7 +102,7 @@ impl Join {
         {
             later.tick::<G>();
             let rounded = G::load_bits(strip).mul_add(scale, offset);
-            faults = faults.or(rounded.xor(base));
+            faults = faults.or(quarter::marks(rounded));
             let sum = rounded - (offset + rounder) + carry;
             carry = sum.mul_add(inverse, rounder);
             *limb = (carry - rounder).neg_mul_add(radix, sum);
@@ -154,17 +150,18 @@ fn join_part<G: Vector>(
     later: &mut Ahead,
     scratch: &mut [f64],
 ) {
-    let (faults, group) = vectors_mut::<G>(scratch).split_at_mut(1);
-    for at in (0..WIDTH).step_by(G::LANES) {
-        let found = plan.carry(&strips[at..], group, later);
-        faults[0] = faults[0].or(found);
-        plan.matrix.apply(
-            group,
-            false,
-            to,
-            first + at,
-            #[inline(always)]
-            || later.tick::<G>(),
-        );
+    let (faults, groups) = vectors_mut::<G>(scratch).split_at_mut(1);
+    for (at, group) in
+        (0..WIDTH).step_by(G::LANES).zip(groups.chunks_exact_mut(plan.matrix.stride()))
+    {
+        faults[0] = faults[0].or(plan.carry(&strips[at..], group, later));
     }
+    plan.matrix.apply(
+        groups,
+        false,
+        to,
+        first,
+        #[inline(always)]
+        || later.tick::<G>(),
+    );
 }

@@ -18,6 +18,7 @@ use crate::{Path, Prime, Result, Rows};
 const PIECE_BITS: u32 = 30;
 /// Vectors in a *group* of coefficients, which are split together.
 const GROUP: usize = 4;
+type Group<V> = Pack<V, GROUP>;
 /// The most places that are summed together, in a *run*.
 const MAX_RUN: usize = 4;
 
@@ -130,7 +131,8 @@ impl Split {
             let residue = G::load_bits(&words[index * self.layout.n..]);
             if let &Some(bits) = cut {
                 pieces[i] = from_words(residue.and(G::splat_bits((1 << bits) - 1)));
-                pieces[i + 1] = from_words(residue.shift_right(bits));
+                // The remainder tells the compiler that the shift stays within a word.
+                pieces[i + 1] = from_words(residue.shift_right(bits % 64));
                 i += 2;
             } else {
                 pieces[i] = from_words(residue);
@@ -141,24 +143,29 @@ impl Split {
 
     /// Sums the next N places, and writes those that are limbs to the start of their strips.
     #[inline(always)]
-    fn run_places<G: Vector, const N: usize>(
+    fn run_places<V: Vector, const N: usize>(
         &self,
         run: &Run,
-        pieces: &[G],
-        state: &mut Carrying<G>,
+        pieces: &[Group<V>],
+        state: &mut Carrying<Group<V>>,
         strips: &mut [f64],
         (later_words, later_panel): (*const u64, &mut Ahead),
     ) {
-        let mut sums = [G::zeroed(); N];
-        for (&piece, term) in pieces.iter().zip(&run.terms) {
-            G::prefetch_far(later_words.wrapping_add(term.ahead));
-            later_panel.tick::<G>();
-            for i in 0..N {
-                sums[i] = piece.mul_add(G::splat(term.digits[i]), sums[i]);
+        let mut sums = [Group::<V>::splat(0.0); N];
+        for (piece, term) in pieces.iter().zip(&run.terms) {
+            V::prefetch_far(later_words.wrapping_add(term.ahead));
+            later_panel.tick::<V>();
+            let digits: [V; N] = std::array::from_fn(|i| V::splat(term.digits[i]));
+            for k in 0..GROUP {
+                let piece = piece.0[k];
+                for i in 0..N {
+                    sums[i].0[k] = piece.mul_add(digits[i], sums[i].0[k]);
+                    sums[i].0[k].pin();
+                }
             }
         }
         let radix = self.limbs.radix as f64;
-        let (radix, inverse) = (G::splat(radix), G::splat(1.0 / radix));
+        let (radix, inverse) = (Group::splat(radix), Group::splat(1.0 / radix));
         for i in 0..N {
             let sum = sums[i] + state.carry;
             state.carry = rounded_product(sum, inverse, 0);
@@ -216,7 +223,7 @@ kernel! {
                 for part in 0..2 {
                     let strips = &mut blocks[block][start + part * WIDTH..];
                     let later = (words.as_ptr().wrapping_add(sources[part + 1]), &mut next);
-                    split_part::<Pack<V, GROUP>>(plan, &words[sources[part]..], strips, later, pieces);
+                    split_part::<V>(plan, &words[sources[part]..], strips, later, pieces);
                 }
             }
             fourier.across::<V, true>(blocks, start, plan.limbs.count);
@@ -226,28 +233,29 @@ kernel! {
 
 /// Makes the real or the imaginary parts of a panel.
 #[inline(always)]
-fn split_part<G: Vector>(
+fn split_part<V: Vector>(
     plan: &Split,
     words: &[u64],
     strips: &mut [f64],
     (later_words, later_panel): (*const u64, &mut Ahead),
     pieces: &mut [f64],
 ) {
-    let pieces = vectors_mut::<G>(pieces);
-    for at in (0..WIDTH).step_by(G::LANES) {
+    let pieces = vectors_mut::<Group<V>>(pieces);
+    for at in (0..WIDTH).step_by(GROUP * V::LANES) {
         plan.cut(&words[at..], pieces);
-        let mut state = Carrying { place: 0, carry: G::zeroed(), fraction: G::zeroed() };
+        let mut state =
+            Carrying { place: 0, carry: Group::splat(0.0), fraction: Group::splat(0.0) };
         for run in &plan.runs {
             let (strips, later) =
                 (&mut strips[at..], (later_words.wrapping_add(at), &mut *later_panel));
             match run.len {
-                4 if const { longest_run(G::LANES / GROUP) == 4 } => {
-                    plan.run_places::<G, 4>(run, pieces, &mut state, strips, later)
+                4 if const { longest_run(V::LANES) == 4 } => {
+                    plan.run_places::<V, 4>(run, pieces, &mut state, strips, later)
                 }
-                2 if const { longest_run(G::LANES / GROUP) == 3 } => {
-                    plan.run_places::<G, 2>(run, pieces, &mut state, strips, later)
+                2 if const { longest_run(V::LANES) == 3 } => {
+                    plan.run_places::<V, 2>(run, pieces, &mut state, strips, later)
                 }
-                _ => plan.run_places::<G, 3>(run, pieces, &mut state, strips, later),
+                _ => plan.run_places::<V, 3>(run, pieces, &mut state, strips, later),
             }
         }
     }

@@ -2,7 +2,6 @@ use ciphermill_runtime::simd::vectors_mut;
 use num_bigint::{BigInt, BigUint};
 use num_traits::ToPrimitive;
 
-use super::join::ALLOWED;
 use super::layout::STRIP;
 use super::limbs::{MAX_DEVIATION, MAX_NOISE, deviation};
 use super::*;
@@ -165,7 +164,7 @@ kernel! {
         let mut group = Rows::new(1, 5 * V::LANES).unwrap();
         let mut nowhere = Ahead::new(strips.as_ptr(), 0);
         let faults = join.carry::<V>(strips.as_flattened(), vectors_mut(&mut group[0]), &mut nowhere);
-        *passed = bytemuck::cast_slice::<V, u64>(&[faults]).iter().all(|lane| lane & !ALLOWED == 0);
+        *passed = ciphermill_runtime::quarter::passes(bytemuck::cast_slice(&[faults]));
     }
 }
 

@@ -80,6 +80,13 @@ pub trait Vector:
         self.wrapping_sub(bound).add_where_negative(bound)
     }
 
+    /// Keeps the compiler from moving later loads ahead of this value. It is no instruction.
+    ///
+    /// In a loop that needs all sixteen of AVX2's registers, one early load sends a sum to memory
+    /// and back on every turn, which halves the loop's speed.
+    #[inline(always)]
+    fn pin(self) {}
+
     /// Asks the first-level cache for the vector at `address`, which need not be valid.
     #[inline(always)]
     fn prefetch<T>(_address: *const T) {}

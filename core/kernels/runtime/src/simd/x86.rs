@@ -3,6 +3,7 @@
 //! Only the parent module's macros name these types, and only after they have checked the processor.
 //! That is what makes their methods safe.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 use std::ops::{Add, Mul, Sub};
 
@@ -107,6 +108,18 @@ register! {
         fn add_where_negative(self, other: Self) -> Self {
             // SAFETY: as in `intrinsics!`.
             Self(unsafe { _mm256_blendv_pd(self.0, self.wrapping_add(other).0, self.0) })
+        }
+
+        #[inline(always)]
+        fn pin(self) {
+            #[inline]
+            #[target_feature(enable = "avx")]
+            fn mention(value: __m256d) {
+                // SAFETY: it is only a comment.
+                unsafe { asm!("/* {} */", in(ymm_reg) value, options(nomem, nostack, preserves_flags)) }
+            }
+            // SAFETY: as in `intrinsics!`.
+            unsafe { mention(self.0) }
         }
     }
     register {
