@@ -18,15 +18,15 @@ pub struct Ahead {
 }
 
 impl Ahead {
-    /// So many pieces, `stride` points apart.
-    pub fn pieces<V: Register>(first: *const Point<V>, stride: usize, count: usize) -> Self {
-        let (next, stride) = (first.addr(), stride * size_of::<Point<V>>());
+    /// So many pieces, `stride` vectors apart.
+    pub fn pieces<V: Register>(first: *const V, stride: usize, count: usize) -> Self {
+        let (next, stride) = (first.addr(), stride * size_of::<V>());
         Self { next, end: next.saturating_add(count * stride), stride, pace: 1, wait: 0 }
     }
 
     /// So many points in a row.
     pub fn run<V: Register>(first: *const Point<V>, points: usize) -> Self {
-        Self::pieces::<V>(first, V::LANES, points / V::LANES)
+        Self::pieces::<V>(first.cast(), 2 * V::LANES, points / V::LANES)
     }
 
     /// For work with ticks to spare. Fetches that outrun memory are lost.

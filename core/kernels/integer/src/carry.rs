@@ -26,6 +26,13 @@ impl<V: Register> Packer<V> {
         Self { width, scale, carry, word: V::splat(0.0), filled: 0 }
     }
 
+    /// The digits from here on have this width.
+    #[inline(always)]
+    pub fn set_width(&mut self, width: usize) {
+        let change = (1u64 << (51 - width)).wrapping_sub(1 << (51 - self.width));
+        (self.width, self.carry) = (width, self.carry.wrapping_add(V::splat_bits(change)));
+    }
+
     /// Takes the next coefficient, and returns a word if it completes one.
     #[inline(always)]
     pub fn push(&mut self, coefficient: V) -> Option<V> {

@@ -1,4 +1,5 @@
-//! The worst-case rounding error of a convolution. All figures are in units of u = 2^−53.
+//! The rounding error of a convolution: its [`deviation`] for random digits, and its [`bound`] for
+//! any, which is derived here. All figures are in units of u = 2^−53.
 //!
 //! A complex sum is computed with a relative error of at most 1, and a complex product of at most
 //! √5, fused or not. A pass of a transform scales its points by roots and then adds them, and is
@@ -9,15 +10,17 @@
 //!   n it is off by at most ε·‖Z‖₁/n.
 //!
 //! By Cauchy and Schwarz, ‖X·Y‖₁/n ≤ ‖x‖₂·‖y‖₂ =: M, and the forward errors add at most 2ε·M to
-//! it. The k-th multiply-add of a running sum rounds twice, at values whose 1-norm is at most
-//! k·n·M, and unfused its products add √2·M. Scaling by 1/n adds 2. So for a sum of T products,
+//! it. A sum of T products is made of three real ones. Their k-th multiply-adds round at values
+//! whose 1-norms come to at most k·n·M for the real parts and the imaginary together, and 2k·n·M for
+//! their sums. The real result takes the first of those errors, and the imaginary result both: in
+//! all 2(T + 1) times T·M. Unfused products add 4 times T·M, the parts' sums 4, the subtractions 5,
+//! and scaling by 1/n adds 2. So
 //!
 //! ```text
-//! error of each coefficient ≤ T·M·(3ε + (T + 1) + √2 + 2).
+//! error of each coefficient ≤ T·M·(3ε + 2T + 17).
 //! ```
 //!
-//! A single product costs √5 in place of 2 + √2, so the same figure covers it. Terms of second
-//! order are below 2^−40 of this. Results are exact while the error is under 1/2.
+//! Terms of second order are below 2^−40 of this. Results are exact while the error is under 1/2.
 
 /// A root is off by 1/2 in each part from rounding, and by under 0.1 from its fixed-point source.
 pub const ROOT: f64 = 0.8;
@@ -32,8 +35,6 @@ pub fn pass(radix: usize) -> f64 {
         // once their values are scaled, which gives 1 + 1.6 + 1 in the 2-norm. Along one input's
         // paths to an output it is 3·(1/2) + 3.6·(√3/2).
         3 => 4.62,
-        // Its roots (±1 + i)/√2 take a sum, a constant that is off by 0.62, and a product.
-        8 => 3.0 + 2.62,
         _ => unreachable!("there is no butterfly of radix {radix}"),
     };
     ROOT + PRODUCT + sums
@@ -46,8 +47,31 @@ pub fn pass(radix: usize) -> f64 {
 pub fn bound(transforms: f64, width: usize, digits: (usize, usize), terms: usize) -> f64 {
     let norms = (digits.0 as f64 * digits.1 as f64).sqrt() * 4f64.powi(width as i32 - 1);
     let terms = terms as f64;
-    terms * norms * (transforms + terms + 4.42) * (f64::EPSILON / 2.0)
+    terms * norms * (transforms + 2.0 * terms + 17.0) * (f64::EPSILON / 2.0)
 }
 
-/// Plans keep their bound below this. It also keeps every coefficient below 2^48.
+/// Safe layouts keep their bound below this. It also keeps every coefficient below 2^48.
 pub const LIMIT: f64 = 0.499;
+
+/// The deviation of a coefficient's error in a sum of `terms` products. Measured ones are 10% to
+/// 20% less, with fused multiply-adds.
+///
+/// The shorter factors have so many `digits`, and a digit of each factor has `bits` between them.
+/// All are uniformly random, so a coefficient's own deviation is √(terms·digits)·2^bits/12. Each
+/// rounding adds a like share of that: those of three transforms, those of the sums of `together`
+/// products, and those of adding up such sums.
+pub fn deviation(
+    points: usize,
+    bits: usize,
+    digits: usize,
+    (terms, together): (usize, usize),
+) -> f64 {
+    let sums = (terms.min(together) + terms / together) as f64 / 4.0;
+    let roundings = 1.4 * (points as f64).log2() + sums;
+    ((terms * digits) as f64 * roundings).sqrt() * 2f64.powi(bits as i32) / 12.0
+        * (f64::EPSILON / 2.0)
+}
+
+/// Quick layouts keep their deviation below this. The check allows 1/4, which is over 7 such
+/// deviations, and is blind only from 3/4, which is over 21.
+pub const MAX_DEVIATION: f64 = 0.035;

@@ -6,10 +6,10 @@ use num_bigint::{BigInt, BigUint};
 
 use crate::linear::{MAX_MODULUS_BITS, residue};
 use crate::product::{Factor, Shape, Task};
-use crate::sums::{Layout, MAX_MULTIPLIER_BYTES, Multipliers, Seeded, Terms};
+use crate::sums::{Cut, Layout, MAX_MULTIPLIER_BYTES, Multipliers, Seeded, Sizes, Sum, Terms};
 use crate::table::MAX_TERMS;
 use crate::table::batch::{MIN_BATCH_ROWS, MIN_BATCH_TERMS, PIECE_TERMS};
-use crate::{Error, Kernels};
+use crate::{Error, Kernels, on_path};
 
 fn every_path() -> Vec<Kernels> {
     println!("instruction sets: {:?}", Isa::supported());
@@ -39,6 +39,27 @@ fn check_sums(kernels: &Kernels, terms: &[Vec<u8>], bytes: &[u8], width: usize) 
     check_rows(terms, bytes, width, |multipliers, outs, control| {
         kernels.sums(&terms.to_vec(), multipliers, outs, control, 1000)
     });
+}
+
+fn sizes(kernels: &Kernels, len: usize, width: usize, rows: usize) -> Sizes {
+    Sizes { multiplier_bytes: width, words: (len + width) / 8 + 2, rows, lanes: kernels.lanes() }
+}
+
+/// Whether the sums pass their check in this layout.
+fn rounds_well(
+    kernels: &Kernels,
+    layout: Layout,
+    terms: &[Vec<u8>],
+    bytes: &[u8],
+    width: usize,
+) -> bool {
+    let multipliers = Multipliers { bytes, count: terms.len(), width };
+    let mut outs = vec![vec![0; (terms[0].len() + width) / 8 + 2]; multipliers.rows()];
+    let mut outs: Vec<_> = outs.iter_mut().map(Vec::as_mut_slice).collect();
+    let (terms, control) = (terms.to_vec(), Control::default());
+    on_path!(kernels, V => {
+        Sum::<V>::new(kernels, &terms, multipliers, layout, &control).run(&mut outs, 0).unwrap()
+    })
 }
 
 fn check_table(kernels: &Kernels, terms: &[Vec<u8>], bytes: &[u8], width: usize) {
@@ -74,7 +95,7 @@ fn check_rows(
 fn random_sums() {
     let mut rng = Rng::with_seed(1);
     for kernels in every_path() {
-        for rows in [1, 2, 3, 8, 9, 65] {
+        for rows in [1, 6, 7, 8, 9, 65] {
             for width in [1, 2, 9, 10, 117, 320] {
                 let (count, len) = (rng.usize(1..150 / rows), rng.usize(1..20_000));
                 let terms: Vec<_> = (0..count).map(|_| random_bytes(&mut rng, len)).collect();
@@ -88,19 +109,47 @@ fn random_sums() {
 fn sums_of_extreme_digits_over_a_full_chunk() {
     const LEN: usize = 6000;
     for kernels in every_path() {
-        let lanes = kernels.lanes();
-        let chunk = |width, rows| Layout::choose(width, (LEN + width) / 8 + 2, rows, lanes).chunk;
-        let mut cases = vec![(9, 257, 1)];
         for (width, rows) in [(117, 1), (185, 5), (320, 1), (320, 5), (MAX_MULTIPLIER_BYTES, 5)] {
-            cases.push((width, chunk(width, rows), rows));
-        }
-        for (width, count, rows) in cases {
+            let layout = Layout::safe(sizes(&kernels, LEN, width, rows));
             // The largest digits come first, for the cases with one row.
             let shorts = edge_cycles(16).into_iter().cycle().skip(2).take(rows);
-            let bytes: Vec<_> = shorts.flat_map(|s| pattern(width, 16, &s).repeat(count)).collect();
+            let bytes: Vec<_> =
+                shorts.flat_map(|s| pattern(width, 16, &s).repeat(layout.chunk)).collect();
             for long in [vec![0], vec![0xffff], vec![0, 0xffff]] {
-                check_sums(&kernels, &vec![pattern(LEN, 16, &long); count], &bytes, width);
+                let terms = vec![pattern(LEN, 16, &long); layout.chunk];
+                check_rows(&terms, &bytes, width, |multipliers, outs, control| {
+                    on_path!(kernels, V => {
+                        Sum::<V>::new(&kernels, &terms, multipliers, layout, control).run(outs, 1000).map(drop)
+                    })
+                });
             }
+        }
+    }
+}
+
+#[test]
+fn a_full_chunk_of_random_digits_passes_its_check() {
+    let mut rng = Rng::with_seed(9);
+    for kernels in every_path() {
+        for (width, rows) in [(117, 1), (320, 1), (1360, 1), (320, 7), (MAX_MULTIPLIER_BYTES, 1)] {
+            let layout = Layout::quick(sizes(&kernels, 5001, width, rows));
+            let terms: Vec<_> = (0..layout.chunk).map(|_| random_bytes(&mut rng, 5001)).collect();
+            let bytes = random_bytes(&mut rng, rows * layout.chunk * width);
+            assert!(rounds_well(&kernels, layout, &terms, &bytes, width), "{layout:?}");
+        }
+    }
+}
+
+#[test]
+fn sums_that_fail_their_check_are_still_right() {
+    for kernels in every_path() {
+        // Every piece is as large as it gets, and all of a sum's products point one way.
+        for (rows, digit) in [(1, 0x7fef_fbff), (7, 0xf_ffff)] {
+            let layout = Layout::quick(sizes(&kernels, 3000, 320, rows));
+            let terms = vec![vec![0xff; 3000]; layout.chunk];
+            let bytes = pattern(320, layout.cut.digit_bits(), &[digit]).repeat(rows * terms.len());
+            assert!(!rounds_well(&kernels, layout, &terms, &bytes, 320));
+            check_sums(&kernels, &terms, &bytes, 320);
         }
     }
 }
@@ -113,6 +162,8 @@ fn narrow_sums_of_extreme_digits() {
             let terms = vec![pattern(3080, 24, cycle); count];
             check_sums(&kernels, &terms, &vec![0xff; 2 * count * 9], 9);
         }
+        // One term too many.
+        check_sums(&kernels, &vec![vec![0xff; 3080]; 257], &[0xff; 257 * 9], 9);
     }
 }
 
@@ -142,11 +193,12 @@ fn sparse_sums_with_a_bit_at_each_edge_of_a_word() {
 }
 
 #[test]
-fn one_or_two_rows_on_both_sides_of_the_widest_that_is_streamed() {
+fn few_rows_on_both_sides_of_the_widest_that_is_streamed() {
     let mut rng = Rng::with_seed(7);
     for kernels in every_path() {
-        for (rows, width) in [(1, 672), (2, 672), (2, 674), (1, MAX_MULTIPLIER_BYTES)] {
-            assert_eq!(Layout::choose(width, 1 << 18, rows, 8).is_streamed, width == 672);
+        for (rows, width) in [(1, 1360), (2, 1360), (2, 1364), (1, MAX_MULTIPLIER_BYTES)] {
+            let layout = Layout::quick(sizes(&kernels, 1 << 21, width, rows));
+            assert_eq!(layout.cut == Cut::Stream, width == 1360);
             let terms: Vec<_> = (0..4).map(|_| random_bytes(&mut rng, 8000 - width / 2)).collect();
             check_sums(&kernels, &terms, &random_bytes(&mut rng, rows * 4 * width), width);
         }
@@ -242,8 +294,10 @@ fn residues_at_the_widest_moduli() {
 fn every_multiplier_length_has_a_layout() {
     for width in (1..=MAX_MULTIPLIER_BYTES).rev().step_by(37) {
         for rows in [1, 64] {
-            let layout = Layout::choose(width, 1 << 18, rows, 4);
-            assert!(8 * layout.overlap + 1 >= width && layout.stride() > 0 && layout.chunk > 0);
+            let sizes = Sizes { multiplier_bytes: width, words: 1 << 18, rows, lanes: 4 };
+            for layout in [Layout::quick(sizes), Layout::safe(sizes)] {
+                assert!(8 * layout.overlap + 4 > width && layout.stride() > 0 && layout.chunk > 0);
+            }
         }
     }
 }

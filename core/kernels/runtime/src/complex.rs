@@ -4,7 +4,7 @@ use std::ops::{Add, Mul, Sub};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::simd::{Register, Vector};
+use crate::simd::Vector;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -20,26 +20,6 @@ unsafe impl<T: Pod> Pod for Complex<T> {}
 
 /// One point of each of `V::LANES` independent transforms.
 pub type Point<V> = Complex<V>;
-
-/// `LANES` points, in registers.
-pub struct Square<V: Register>(Complex<V::Square>);
-
-impl<V: Register> Square<V> {
-    #[inline(always)]
-    pub fn zeros() -> Self {
-        Self(Zeroable::zeroed())
-    }
-
-    #[inline(always)]
-    pub fn get(&self, index: usize) -> Point<V> {
-        Complex { re: self.0.re.as_ref()[index], im: self.0.im.as_ref()[index] }
-    }
-
-    #[inline(always)]
-    pub fn set(&mut self, index: usize, point: Point<V>) {
-        (self.0.re.as_mut()[index], self.0.im.as_mut()[index]) = (point.re, point.im);
-    }
-}
 
 impl<V: Vector> Add for Point<V> {
     type Output = Self;

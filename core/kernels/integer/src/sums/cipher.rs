@@ -6,7 +6,7 @@ use ciphermill_runtime::Isa;
 
 pub struct Cipher {
     portable: Aes128Enc,
-    /// Twice as quick, since its counters never pass through memory.
+    /// Twice as quick, since it skips two rounds and its counters never pass through memory.
     #[cfg(target_arch = "x86_64")]
     x86: Option<x86::RoundKeys>,
 }
@@ -24,7 +24,9 @@ impl Cipher {
     /// Writes the blocks of `stream` from `position` on.
     pub fn fill(&self, stream: u64, position: u64, blocks: &mut [[u64; 2]]) {
         #[cfg(target_arch = "x86_64")]
-        if let Some(keys) = &self.x86 {
+        if let Some(keys) =
+            self.x86.as_ref().filter(|_| x86::is_early(stream, position, blocks.len()))
+        {
             return keys.fill(stream, position, blocks);
         }
         self.fill_portable(stream, position, blocks);
@@ -55,38 +57,52 @@ mod x86 {
     pub struct RoundKeys {
         keys: [[u32; 4]; 11],
         has_vaes: bool,
-        /// Without VAES: what each last byte of a counter adds to the state after two rounds.
+        /// What each last byte of a counter adds to the state after two rounds.
         last_bytes: Vec<[u64; 2]>,
     }
 
-    /// A method that encrypts counters, so many blocks to a register.
+    /// Whether bytes 0, 5 and 10 of all these counters are zero, as they are for every published key.
+    pub fn is_early(stream: u64, position: u64, blocks: usize) -> bool {
+        stream < 1 << 16 && position + blocks as u64 <= 1 << 40
+    }
+
+    /// A method that encrypts early counters in eight rounds, so many blocks to a register.
+    ///
+    /// The first round mixes a counter's last byte only with its bytes 0, 5 and 10, and the second
+    /// is linear after its bytewise step. So while those three are zero, the last byte adds the same
+    /// to the state whatever the other twelve are.
     macro_rules! encrypt_counters {
-        ($name:ident, $features:literal, $blocks:literal,
-         $xor:ident, $shuffle:ident, $add:ident, $round:ident, $last_round:ident) => {
+        ($name:ident, $features:literal, [$register:ty; $blocks:literal], $xor:ident, $round:ident, $last_round:ident) => {
             #[target_feature(enable = $features)]
-            fn $name(&self, stream: u64, position: u64, blocks: &mut [[u64; 2]]) {
+            fn $name(&self, stream: u64, mut position: u64, mut blocks: &mut [[u64; 2]]) {
                 let key = |round: usize| cast([self.keys[round]; $blocks]);
-                let swap_bytes = cast([[0x0001_0203_0405_0607u64, 0x0809_0a0b_0c0d_0e0f]; $blocks]);
-                let first: [_; $blocks] = std::array::from_fn(|i| [stream, position + i as u64]);
-                let mut counters = cast(first);
-                for out in blocks.chunks_mut($blocks * BATCH) {
-                    let mut batch = [counters; BATCH];
-                    for state in &mut batch {
-                        *state = $xor($shuffle(counters, swap_bytes), key(0));
-                        counters = $add(counters, cast([[0u64, $blocks]; $blocks]));
-                    }
-                    for round in 1..10 {
+                while !blocks.is_empty() {
+                    let last_bytes = self.last_bytes[position as usize % 256..]
+                        .as_chunks::<{ $blocks * BATCH }>()
+                        .0;
+                    let run;
+                    (run, blocks) =
+                        blocks.split_at_mut(blocks.len().min(256 - position as usize % 256));
+                    let shared = cast([self.two_rounds(stream, position & !255); $blocks]);
+                    position += run.len() as u64;
+                    for (out, last_bytes) in run.chunks_mut($blocks * BATCH).zip(last_bytes) {
+                        let mut batch: [$register; BATCH] = cast(*last_bytes);
                         for state in &mut batch {
-                            *state = $round(*state, key(round));
+                            *state = $xor(*state, shared);
                         }
-                    }
-                    for state in &mut batch {
-                        *state = $last_round(*state, key(10));
-                    }
-                    let batch: [[u64; 2]; $blocks * BATCH] = cast(batch);
-                    match out.first_chunk_mut() {
-                        Some(whole) => *whole = batch,
-                        None => out.iter_mut().zip(batch).for_each(|(out, block)| *out = block),
+                        for round in 3..10 {
+                            for state in &mut batch {
+                                *state = $round(*state, key(round));
+                            }
+                        }
+                        for state in &mut batch {
+                            *state = $last_round(*state, key(10));
+                        }
+                        let batch: [[u64; 2]; $blocks * BATCH] = cast(batch);
+                        match out.first_chunk_mut() {
+                            Some(whole) => *whole = batch,
+                            None => out.iter_mut().zip(batch).for_each(|(out, block)| *out = block),
+                        }
                     }
                 }
             }
@@ -103,84 +119,33 @@ mod x86 {
                 // SAFETY: the features were just detected.
                 let keys = unsafe { Self::expand(key) };
                 let mut new = Self { keys, has_vaes, last_bytes: Vec::new() };
-                if !has_vaes {
-                    // SAFETY: as above.
-                    new.last_bytes = unsafe { new.last_bytes() };
-                }
+                // SAFETY: as above.
+                new.last_bytes = unsafe { new.last_bytes() };
                 new
             })
         }
 
+        /// For counters that are [early](is_early).
         pub fn fill(&self, stream: u64, position: u64, blocks: &mut [[u64; 2]]) {
-            let is_early = stream < 1 << 16 && position + blocks.len() as u64 <= 1 << 40;
-            let fill = match (self.has_vaes, is_early) {
-                (true, _) => Self::fill_in_pairs,
-                (false, true) => Self::fill_from_the_third_round,
-                (false, false) => Self::fill_singly,
-            };
+            let fill = if self.has_vaes { Self::fill_in_pairs } else { Self::fill_singly };
             // SAFETY: `self` proves that `new` detected the features.
             unsafe { fill(self, stream, position, blocks) }
         }
 
         encrypt_counters! {
-            fill_singly, "avx2,aes", 1,
-            _mm_xor_si128, _mm_shuffle_epi8, _mm_add_epi64, _mm_aesenc_si128, _mm_aesenclast_si128
+            fill_singly, "avx2,aes", [__m128i; 1], _mm_xor_si128, _mm_aesenc_si128, _mm_aesenclast_si128
         }
 
         encrypt_counters! {
-            fill_in_pairs, "avx2,vaes", 2,
-            _mm256_xor_si256, _mm256_shuffle_epi8, _mm256_add_epi64,
-            _mm256_aesenc_epi128, _mm256_aesenclast_epi128
-        }
-
-        /// Eight rounds a block, where one AES unit sets the pace.
-        ///
-        /// The first round mixes a counter's last byte only with its bytes 0, 5 and 10, and the
-        /// second is linear after its bytewise step. So while those three are zero, the last byte
-        /// adds the same to the state whatever the other twelve are.
-        #[target_feature(enable = "avx2,aes")]
-        fn fill_from_the_third_round(
-            &self,
-            stream: u64,
-            mut position: u64,
-            mut blocks: &mut [[u64; 2]],
-        ) {
-            while !blocks.is_empty() {
-                let last_bytes = &self.last_bytes[position as usize % 256..];
-                let run;
-                (run, blocks) =
-                    blocks.split_at_mut(blocks.len().min(256 - position as usize % 256));
-                let shared = self.two_rounds(stream, position & !255);
-                position += run.len() as u64;
-                for (out, last_bytes) in
-                    run.chunks_mut(BATCH).zip(last_bytes.as_chunks::<BATCH>().0)
-                {
-                    let mut batch: [__m128i; BATCH] = cast(*last_bytes);
-                    for state in &mut batch {
-                        *state = _mm_xor_si128(*state, shared);
-                    }
-                    for round in 3..10 {
-                        for state in &mut batch {
-                            *state = _mm_aesenc_si128(*state, cast(self.keys[round]));
-                        }
-                    }
-                    for state in &mut batch {
-                        *state = _mm_aesenclast_si128(*state, cast(self.keys[10]));
-                    }
-                    let batch: [[u64; 2]; BATCH] = cast(batch);
-                    match out.first_chunk_mut() {
-                        Some(whole) => *whole = batch,
-                        None => out.iter_mut().zip(batch).for_each(|(out, block)| *out = block),
-                    }
-                }
-            }
+            fill_in_pairs, "avx2,aes,vaes", [__m256i; 2],
+            _mm256_xor_si256, _mm256_aesenc_epi128, _mm256_aesenclast_epi128
         }
 
         /// With some to spare, so that a whole batch can be read from any of the 256.
         #[target_feature(enable = "aes")]
         fn last_bytes(&self) -> Vec<[u64; 2]> {
             let added = |byte| _mm_xor_si128(self.two_rounds(0, byte), self.two_rounds(0, 0));
-            (0..256 + BATCH as u64).map(|byte| cast(added(byte))).collect()
+            (0..256 + 2 * BATCH as u64).map(|byte| cast(added(byte))).collect()
         }
 
         #[target_feature(enable = "aes")]

@@ -1,68 +1,71 @@
 //! A chunk for many rows: at each frequency, a product of rows × terms by terms × blocks.
 //!
-//! Rows are taken in *bands* of one vector's worth.
+//! That complex product is three real ones, by Karatsuba's method: of the real *parts*, of the
+//! imaginary parts, and of their sums. Rows are taken in *bands* of one vector's worth, and blocks
+//! in [`Strip`]s of a few groups.
 
 use std::ops::Range;
 
-use ciphermill_runtime::simd::Register;
+use bytemuck::{Zeroable, cast_slice};
+use ciphermill_runtime::simd::{CACHE_LINE, Register};
 use ciphermill_runtime::{Buffer, vectorized};
 
 use super::{Sum, Tile};
 use crate::Error;
 use crate::ahead::Ahead;
-use crate::complex::{Point, Square};
+use crate::complex::{Complex, Point};
+use crate::table::matrix::{Band, Strip, WIDE, add_product, strip_len};
 
 /// Blocks in a tile. Each read of the multipliers' spectra from memory serves this many.
-const TILE_BLOCKS: usize = 16;
+const TILE_BLOCKS: usize = 24;
 /// With many threads, tiles shrink so that their spectra together fit in this much memory.
 const TILES_BYTES: usize = 128 << 20;
-/// Terms of a dot product for each point that it fetches ahead.
-const SHARES: usize = 4;
+const PARTS: usize = 3;
+/// Terms of a product between one fetch ahead and the next.
+const STEP: usize = 32;
 
 impl<V: Register> Sum<'_, V> {
-    pub(super) fn tile_groups(&self) -> usize {
+    pub(super) fn tile_strips(&self) -> usize {
         let spectra = self.layout.chunk + self.multipliers.rows();
-        let group_bytes = spectra * self.layout.points * size_of::<Point<V>>();
-        (TILES_BYTES / self.kernels.pool.threads() / group_bytes).clamp(1, TILE_BLOCKS / V::LANES)
+        let strip_bytes = spectra * self.layout.points * size_of::<Point<Strip<V>>>();
+        let fitting = TILES_BYTES / self.kernels.pool.threads() / strip_bytes;
+        fitting.clamp(1, TILE_BLOCKS / strip_len(V::LANES))
     }
 
     pub(super) fn matrix_chunk(&self, terms: Range<usize>, tiles: &[Tile]) -> Result<(), Error> {
         let pool = &self.kernels.pool;
-        let (rows, points) = (self.multipliers.rows(), self.layout.points);
-        // Indexed by band, frequency and term.
-        let band_len = points * odd(terms.len());
-        let mut factors = Buffer::<Point<V>>::scratch(rows.div_ceil(V::LANES) * band_len)?;
+        // Indexed by band, frequency, real or imaginary part, and term.
+        let band_len = self.layout.points * 2 * odd(terms.len());
+        let bands = self.multipliers.rows().div_ceil(V::LANES);
+        let mut factors = Buffer::<V>::scratch(bands * band_len)?;
         pool.try_for_each(factors.chunks_exact_mut(band_len).enumerate(), |(band, factors)| {
             self.control.check()?;
-            self.fill_matrix(terms.clone(), factors, |term, spectra, ahead| {
-                let places = (band * V::LANES..rows).map(|row| (row, term));
-                self.transform_multipliers(places, spectra, ahead);
-            })
+            self.fill_band(terms.clone(), band, factors)
         })?;
         pool.try_for_each(tiles, |tile| self.matrix_tile(terms.clone(), &factors, tile))
     }
 
-    /// Makes each term's spectra a column of a matrix with a row for each frequency.
-    fn fill_matrix(
-        &self,
-        terms: Range<usize>,
-        matrix: &mut [Point<V>],
-        mut transform: impl FnMut(usize, &mut [Point<V>], &mut Ahead),
-    ) -> Result<(), Error> {
+    /// Makes the spectra of each term's multipliers a column of a matrix.
+    fn fill_band(&self, terms: Range<usize>, band: usize, matrix: &mut [V]) -> Result<(), Error> {
         let (points, stride) = (self.layout.points, odd(terms.len()));
-        let mut spectra = Buffer::<Point<V>>::scratch(V::LANES * odd(points))?;
         // Several columns at once, since memory is slow to take one line here and one there.
-        for column in (0..terms.len()).step_by(V::LANES) {
-            let count = V::LANES.min(terms.len() - column);
-            let mut ahead = Ahead::pieces::<V>(&matrix[column], stride, points).slowed(3);
+        let together = 2 * V::LANES;
+        let mut spectra = Buffer::<Point<V>>::scratch(together * odd(points))?;
+        for column in (0..terms.len()).step_by(together) {
+            let count = together.min(terms.len() - column);
+            let mut ahead = Ahead::pieces(&matrix[column], stride, 2 * points).slowed(3);
             for (k, spectra) in spectra.chunks_exact_mut(odd(points)).take(count).enumerate() {
-                transform(terms.start + column + k, &mut spectra[..points], &mut ahead);
+                let rows = band * V::LANES..self.multipliers.rows();
+                let places = rows.map(|row| (row, terms.start + column + k, 0));
+                self.transform_multipliers(places, &mut spectra[..points], &mut ahead);
             }
             let spectra = &*spectra;
             vectorized!(V, {
-                for (frequency, row) in matrix.chunks_exact_mut(stride).enumerate() {
-                    for (k, point) in row[column..][..count].iter_mut().enumerate() {
-                        *point = spectra[k * odd(points) + frequency];
+                for (frequency, parts) in matrix.chunks_exact_mut(2 * stride).enumerate() {
+                    let (re, im) = parts.split_at_mut(stride);
+                    let outs = re[column..][..count].iter_mut().zip(&mut im[column..]);
+                    for ((re, im), spectra) in outs.zip(spectra.chunks_exact(odd(points))) {
+                        Complex { re: *re, im: *im } = spectra[frequency];
                     }
                 }
             });
@@ -70,29 +73,33 @@ impl<V: Register> Sum<'_, V> {
         Ok(())
     }
 
-    fn matrix_tile(
-        &self,
-        terms: Range<usize>,
-        factors: &[Point<V>],
-        tile: &Tile,
-    ) -> Result<(), Error> {
+    fn matrix_tile(&self, terms: Range<usize>, factors: &[V], tile: &Tile) -> Result<(), Error> {
         self.control.check()?;
-        let points = self.layout.points;
-        let (groups, count) = (tile.groups.len(), terms.len());
-        let band_len = points * odd(count);
+        let (points, groups, count) = (self.layout.points, tile.groups.len(), terms.len());
+        let rows = self.multipliers.rows().next_multiple_of(V::LANES);
+        let room = |each: usize| Buffer::scratch(self.tile_strips() * WIDE * each * odd(points));
         let mut words = self.word_scratch()?;
-        // Indexed by group, frequency and term.
-        let mut blocks = Buffer::<Point<V>>::scratch(self.tile_groups() * band_len)?;
-        for (group, blocks) in tile.groups.clone().zip(blocks.chunks_exact_mut(band_len)) {
-            self.fill_matrix(terms.clone(), blocks, |term, spectra, ahead| {
-                self.transform_term(term, group, &mut words, spectra, ahead);
-            })?;
+        // Indexed by group, term and frequency.
+        let mut blocks = room(count)?;
+        for (index, spectra) in
+            blocks.chunks_exact_mut(odd(points)).take(groups * count).enumerate()
+        {
+            let (term, group) = (terms.start + index % count, tile.groups.start + index / count);
+            let mut ahead = Ahead::run::<V>(spectra.as_ptr_range().end, points);
+            self.transform_term(term, group, &mut words, &mut spectra[..points], &mut ahead);
         }
         // Indexed by group, row and frequency.
-        let rows = factors.len() / band_len * V::LANES;
-        let mut sums = Buffer::<Point<V>>::scratch(self.tile_groups() * rows * odd(points))?;
-        let blocks = &blocks[..groups * band_len];
-        vectorized!(V, multiply((points, count), factors, blocks, &mut sums));
+        let mut sums = room(rows)?;
+        let shape = Shape { points, count, groups, bands: rows / V::LANES };
+        let mut panels = Buffer::<Strip<V>>::scratch(groups.div_ceil(WIDE) * PARTS * count)?;
+        let mut added = Buffer::<V>::scratch(count)?;
+        let (blocks, panels, added, sums) = (&*blocks, &mut *panels, &mut *added, &mut *sums);
+        bytemuck::fill_zeroes(panels);
+        for frequency in 0..points {
+            vectorized!(V, gather(shape, &blocks[frequency..], panels));
+            let later = blocks[frequency + 1..].as_ptr();
+            vectorized!(V, multiply(shape, frequency, (factors, added), (panels, later), sums));
+        }
         self.control.check()?;
         for (index, sum) in sums.chunks_exact_mut(odd(points)).take(groups * rows).enumerate() {
             if index % rows < tile.rows.len() {
@@ -103,72 +110,106 @@ impl<V: Register> Sum<'_, V> {
     }
 }
 
+/// The sizes of a tile's product.
+#[derive(Clone, Copy)]
+struct Shape {
+    points: usize,
+    /// Of terms.
+    count: usize,
+    groups: usize,
+    bands: usize,
+}
+
 /// An odd stride spreads a column over all the sets of a cache.
 fn odd(length: usize) -> usize {
     length | 1
 }
 
-/// One frequency at a time, so that its blocks stay in the cache while the factors stream past.
+/// Sets `panels`, by strip, part and term, to the frequency that `blocks` starts with. They stay in
+/// the cache while the factors stream past.
+#[inline(always)]
+fn gather<V: Register>(shape: Shape, blocks: &[Point<V>], panels: &mut [Strip<V>]) {
+    let Shape { points, count, groups, .. } = shape;
+    for group in 0..groups {
+        let panel = &mut panels[group / WIDE * PARTS * count..][..PARTS * count];
+        for term in 0..count {
+            let Complex { re, im } = blocks[(group * count + term) * odd(points)];
+            for (part, value) in [re, im, re + im].into_iter().enumerate() {
+                panel[part * count + term][group % WIDE] = value;
+            }
+        }
+    }
+}
+
+/// The sums at one frequency. Meanwhile each band fetches the next one's factors, and a share of the
+/// `later` frequency of the blocks.
 #[inline(always)]
 fn multiply<V: Register>(
-    (points, count): (usize, usize),
-    factors: &[Point<V>],
-    blocks: &[Point<V>],
+    Shape { points, count, groups, bands }: Shape,
+    frequency: usize,
+    (factors, added): (&[V], &mut [V]),
+    (panels, later): (&[Strip<V>], *const Point<V>),
     sums: &mut [Point<V>],
 ) {
-    let band_len = points * odd(count);
-    let (bands, groups) = (factors.len() / band_len, blocks.len() / band_len);
-    let start = |part: usize, frequency: usize| part * band_len + frequency * odd(count);
-    for frequency in 0..points {
-        for band in 0..bands {
-            let following =
-                if band + 1 < bands { start(band + 1, frequency) } else { start(0, frequency + 1) };
-            for group in 0..groups {
-                // Each dot fetches a share of the next band's factors and the next blocks.
-                let turn = band * groups + group;
-                let next_blocks = start((turn / SHARES).min(groups - 1), frequency + 1);
-                let ahead = [
-                    factors.as_ptr().wrapping_add(following + group % SHARES * count / SHARES),
-                    blocks.as_ptr().wrapping_add(next_blocks + turn % SHARES * count / SHARES),
-                ];
-                let first = (group * bands + band) * V::LANES * odd(points) + frequency;
-                for lane in 0..V::LANES {
-                    V::prefetch(&sums[first + lane * odd(points)]);
-                }
-                let here = &factors[start(band, frequency)..][..count];
-                let square = dot(here, &blocks[start(group, frequency)..][..count], ahead);
-                for lane in 0..V::LANES {
-                    sums[first + lane * odd(points)] = square.get(lane);
+    let start = |band, frequency| (band * points + frequency) * 2 * odd(count);
+    let steps = groups.div_ceil(WIDE) * PARTS * count.div_ceil(STEP);
+    let lines = (odd(count) * size_of::<Point<V>>()).div_ceil(CACHE_LINE * steps);
+    let mut blocks_ahead = Fetch {
+        address: later.cast(),
+        stride: odd(points) * size_of::<Point<V>>(),
+        lines: (groups * count).div_ceil(bands * steps),
+    };
+    for band in 0..bands {
+        let (re, im) = factors[start(band, frequency)..].split_at(odd(count));
+        for (sum, (&re, &im)) in added.iter_mut().zip(re.iter().zip(im)) {
+            *sum = re + im;
+        }
+        let next =
+            if band + 1 < bands { start(band + 1, frequency) } else { start(0, frequency + 1) };
+        let address = factors.as_ptr().wrapping_add(next).cast();
+        let mut factors_ahead = Fetch { address, stride: CACHE_LINE, lines };
+        let place = |group: usize, lane: usize| {
+            ((group * bands + band) * V::LANES + lane) * odd(points) + frequency
+        };
+        for (first, panel) in (0..).step_by(WIDE).zip(panels.chunks_exact(PARTS * count)) {
+            macro_rules! product {
+                ($part:literal, $left:expr) => {{
+                    for lane in 0..V::LANES {
+                        V::prefetch(sums.as_ptr().wrapping_add(place(first + $part, lane)));
+                    }
+                    let (right, mut held) = (&panel[$part * count..][..count], Band::<V>::zeroed());
+                    for (left, right) in $left[..count].chunks(STEP).zip(right.chunks(STEP)) {
+                        factors_ahead.step::<V>();
+                        blocks_ahead.step::<V>();
+                        held = add_product(cast_slice(left), right, held);
+                    }
+                    held
+                }};
+            }
+            let (re, im, both) = (product!(0, re), product!(1, im), product!(2, added));
+            for lane in 0..V::LANES {
+                for k in 0..WIDE {
+                    let (re, im, both) = (re[lane][k], im[lane][k], both[lane][k]);
+                    sums[place(first + k, lane)] = Complex { re: re - im, im: both - re - im };
                 }
             }
         }
     }
 }
 
-/// For each lane l of the factors, Σ_t factors[t][l]·blocks[t], in registers. Fetches `ahead`.
-#[inline(always)]
-fn dot<V: Register>(
-    factors: &[Point<V>],
-    blocks: &[Point<V>],
-    ahead: [*const Point<V>; 2],
-) -> Square<V> {
-    let mut sums = Square::zeros();
-    let (factors, blocks) = (factors.as_chunks::<SHARES>(), blocks.as_chunks::<SHARES>());
-    for (step, (factors, blocks)) in factors.0.iter().zip(blocks.0).enumerate() {
-        for ahead in ahead {
-            V::prefetch_far(ahead.wrapping_add(step));
-        }
-        add_products(factors, blocks, &mut sums);
-    }
-    add_products(factors.1, blocks.1, &mut sums);
-    sums
+/// So many evenly spaced lines of memory for each step. They need not be valid.
+struct Fetch {
+    address: *const u8,
+    stride: usize,
+    lines: usize,
 }
 
-#[inline(always)]
-fn add_products<V: Register>(factors: &[Point<V>], blocks: &[Point<V>], sums: &mut Square<V>) {
-    for (factor, x) in factors.iter().zip(blocks) {
-        for lane in 0..V::LANES {
-            sums.set(lane, x.mul_add(Point::<V>::splat(factor.lane(lane)), sums.get(lane)));
+impl Fetch {
+    #[inline(always)]
+    fn step<V: Register>(&mut self) {
+        for _ in 0..self.lines {
+            V::prefetch_far(self.address);
+            self.address = self.address.wrapping_add(self.stride);
         }
     }
 }

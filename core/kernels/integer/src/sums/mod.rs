@@ -5,6 +5,9 @@
 //! terms, as many as the rounding bound allows, and each row is transformed back once a chunk.
 //! A task is one chunk over one *tile* of groups. Narrow and sparse multipliers need no transform,
 //! and on some processors large batches go to [`crate::table`].
+//!
+//! Digits are first taken as long as random ones allow, and every coefficient's rounding is checked.
+//! A sum that fails the check is formed again, in digits that are safe for every input.
 
 mod cipher;
 mod digits;
@@ -18,11 +21,12 @@ mod terms;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::Zeroable;
 use ciphermill_runtime::simd::Register;
-use ciphermill_runtime::{Buffer, Control, lock, vectorized};
-pub use layout::{Layout, MAX_MULTIPLIER_BYTES};
+use ciphermill_runtime::{Buffer, Control, lock, quarter, vectorized};
+pub use layout::{Cut, Layout, MAX_MULTIPLIER_BYTES, Sizes};
 pub use terms::{Corrected, Pieces, Seeded, Terms};
 
 use crate::ahead::Ahead;
@@ -30,6 +34,7 @@ use crate::carry::ripple;
 use crate::complex::Point;
 use crate::fft::Fft;
 use crate::table::batch;
+use crate::table::matrix::WIDE;
 use crate::{Error, Kernels, on_path};
 
 /// Rows that share one pass over the terms. This bounds the scratch memory.
@@ -103,12 +108,16 @@ impl Kernels {
         (control, units): (&Control, usize),
     ) -> Result<(), Error> {
         let words = outs[0].len();
-        match batch::layout(self, multipliers, words, V::LANES) {
-            Some(layout) => {
-                batch::sums::<V>(self, (terms, layout), multipliers, outs, (control, units))
-            }
-            None => Sum::<V>::new(self, terms, multipliers, words, control).run(outs, units),
+        if let Some(layout) = batch::layout(self, multipliers, words, V::LANES) {
+            return batch::sums::<V>(self, (terms, layout), multipliers, outs, (control, units));
         }
+        let (multiplier_bytes, rows) = (multipliers.width, outs.len());
+        let sizes = Sizes { multiplier_bytes, words, rows, lanes: V::LANES };
+        let sum = |layout| Sum::<V>::new(self, terms, multipliers, layout, control);
+        if !sum(Layout::quick(sizes)).run(outs, units)? {
+            sum(Layout::safe(sizes)).run(outs, 0)?;
+        }
+        Ok(())
     }
 }
 
@@ -141,48 +150,55 @@ struct Tile<'a> {
 }
 
 /// One pass over the terms.
-struct Sum<'a, V> {
+pub(crate) struct Sum<'a, V> {
     kernels: &'a Kernels,
     terms: &'a dyn Terms,
     multipliers: Multipliers<'a>,
     layout: Layout,
     fft: Fft,
+    /// The words of a term that are centred, and what stands for zeros around them in a group.
+    term_words: usize,
+    centres: Vec<u64>,
+    has_passed: AtomicBool,
     vector: PhantomData<V>,
     control: &'a Control,
 }
 
 impl<'a, V: Register> Sum<'a, V> {
-    fn new(
+    pub fn new(
         kernels: &'a Kernels,
         terms: &'a dyn Terms,
         multipliers: Multipliers<'a>,
-        words: usize,
+        layout: Layout,
         control: &'a Control,
     ) -> Self {
-        let layout = Layout::choose(multipliers.width, words, multipliers.rows(), V::LANES);
         Self {
             kernels,
             terms,
             multipliers,
             layout,
             fft: Fft::new(layout.points),
+            term_words: terms.words().next_multiple_of(layout.cut.period()),
+            centres: digits::centres(layout.cut, V::LANES * layout.stride() + layout.overlap),
+            has_passed: AtomicBool::new(true),
             vector: PhantomData,
             control,
         }
     }
 
-    fn run(&self, outs: &mut [&mut [u64]], units: usize) -> Result<(), Error> {
+    /// Returns whether the rounding passed its check, which a safe layout's need not.
+    pub fn run(self, outs: &mut [&mut [u64]], units: usize) -> Result<bool, Error> {
         let Multipliers { bytes, count, width } = self.multipliers;
-        let pool = &self.kernels.pool;
+        let (pool, centred) = (&self.kernels.pool, (self.layout.cut, self.term_words));
         let rows = outs.iter_mut().zip(bytes.chunks(count * width));
-        pool.for_each(rows, |(out, row)| digits::centring_loss(row, width, out));
+        pool.for_each(rows, |(out, row)| digits::centring_loss(centred, row, width, out));
 
-        let streamed = self.layout.is_streamed;
+        let streamed = self.layout.cut == Cut::Stream;
         let spectra_bytes = outs.len() * self.layout.chunk * self.layout.points * 16;
         let least_chunks = count.div_ceil(self.layout.chunk);
         let teams = (SPECTRA_BYTES / spectra_bytes).clamp(1, pool.threads().min(least_chunks));
         let chunks = least_chunks.next_multiple_of(teams).min(count);
-        let tiles = self.tiles(outs, if streamed { 1 } else { self.tile_groups() });
+        let tiles = self.tiles(outs, if streamed { (1, 1) } else { (self.tile_strips(), WIDE) });
         let roots = stream::roots();
         pool.try_for_each(0..teams, |team| {
             for chunk in (team..chunks).step_by(teams) {
@@ -197,17 +213,25 @@ impl<'a, V: Register> Sum<'a, V> {
             Ok::<_, Error>(())
         })?;
         pool.for_each(0..self.multipliers.rows(), |row| join_tiles(&tiles, row));
-        Ok(())
+        Ok(self.has_passed.into_inner())
     }
 
     fn group_words(&self) -> usize {
         V::LANES * self.layout.stride()
     }
 
-    fn tiles<'o>(&self, outs: &'o mut [&mut [u64]], most_groups: usize) -> Vec<Tile<'o>> {
+    /// Of at most so many strips of so many groups.
+    fn tiles<'o>(
+        &self,
+        outs: &'o mut [&mut [u64]],
+        (most, strip): (usize, usize),
+    ) -> Vec<Tile<'o>> {
         let groups = outs[0].len().div_ceil(self.group_words());
-        let count = groups.div_ceil(most_groups);
-        let tile = |index| Tile { groups: share(index, count, groups), rows: Vec::new() };
+        let count = groups.div_ceil(most * strip);
+        let tile = |index| {
+            let strips = share(index, count, groups.div_ceil(strip));
+            Tile { groups: strips.start * strip..groups.min(strips.end * strip), rows: Vec::new() }
+        };
         let mut tiles: Vec<_> = (0..count).map(tile).collect();
         for out in outs {
             let mut rest = &mut **out;
@@ -237,36 +261,46 @@ impl<'a, V: Register> Sum<'a, V> {
         ahead: &mut Ahead,
     ) {
         self.read_term(term, group, words);
-        vectorized!(V, digits::read_blocks(self.layout.stride(), words, out));
+        vectorized!(V, digits::read_blocks(self.layout, words, out));
         self.fft.forward(out, ahead);
     }
 
     /// The words of one group of a term's blocks.
     fn read_term(&self, term: usize, group: usize, words: &mut [u64]) {
         let (start, overlap) = (group * self.group_words(), self.layout.overlap);
-        // The lowest blocks begin below the term's first word.
-        let (below, within) = words.split_at_mut(overlap.saturating_sub(start));
-        below.fill(digits::CENTRE);
-        let length = self.group_words() + overlap - below.len();
-        let within = &mut within[..length];
-        self.terms.fill(term, start.saturating_sub(overlap), within);
+        // The lowest blocks begin below the term's first word, and the highest end above its last.
+        let (below, words) = (overlap.saturating_sub(start), &mut words[..self.centres.len()]);
+        let above = (self.term_words + overlap).saturating_sub(start).min(words.len());
+        self.terms.fill(
+            term,
+            start.saturating_sub(overlap),
+            &mut words[below..above.next_multiple_of(2)],
+        );
+        words[..below].copy_from_slice(&self.centres[..below]);
+        words[above..].copy_from_slice(&self.centres[above..]);
     }
 
-    /// The spectra of these multipliers, one to a lane. Other lanes are zero.
+    /// The spectra of the multipliers' pieces, by row, term and piece, one to a lane. Other lanes are zero.
     fn transform_multipliers(
         &self,
-        places: impl Iterator<Item = (usize, usize)>,
+        places: impl Iterator<Item = (usize, usize, usize)>,
         out: &mut [Point<V>],
         ahead: &mut Ahead,
     ) {
         out.fill(Zeroable::zeroed());
-        for (lane, (row, term)) in places.take(V::LANES).enumerate() {
-            digits::read_multiplier::<V>(self.multipliers.get(row, term), lane, out);
+        for (lane, (row, term, piece)) in places.take(V::LANES).enumerate() {
+            digits::read_multiplier::<V>(
+                (self.layout.cut, piece),
+                self.multipliers.get(row, term),
+                lane,
+                out,
+            );
         }
         self.fft.forward(out, ahead);
     }
 
-    /// Transforms back the `index`-th group of a tile, and adds it to that row's words.
+    /// Transforms back the `index`-th group of a tile, and adds it to that row's words. It has
+    /// spectra for each piece.
     fn add_group(
         &self,
         (tile, row, index): (&Tile, usize, usize),
@@ -277,11 +311,15 @@ impl<'a, V: Register> Sum<'a, V> {
         let rest = &mut out[index * self.group_words()..];
         let (here, above) = rest.split_at_mut(rest.len().min(self.group_words()));
         V::prefetch_all(here);
-        let mut ahead = Ahead::run::<V>(spectra.as_ptr_range().end, spectra.len());
-        self.fft.backward(spectra, &mut ahead);
+        for spectra in spectra.chunks_exact_mut(self.layout.points) {
+            let mut ahead = Ahead::run::<V>(spectra.as_ptr_range().end, spectra.len());
+            self.fft.backward(spectra, &mut ahead);
+        }
         let packed = &mut words[..V::LANES * (self.layout.stride() + 1)];
         let vectors = bytemuck::cast_slice_mut(packed);
-        vectorized!(V, digits::pack_blocks(self.layout, spectra, vectors));
+        let marks = vectorized!(V, digits::pack_blocks(self.layout, spectra, vectors));
+        self.has_passed
+            .fetch_and(quarter::passes(bytemuck::cast_slice(&[marks])), Ordering::Relaxed);
         *carry_out += ripple(above, digits::add_blocks(V::LANES, packed, here, 0));
     }
 }

@@ -1,33 +1,36 @@
-//! A chunk for one or two rows. Each term's spectra are used at once, from the cache.
+//! A chunk for a few rows. Each term's spectra are used at once, from the cache.
 //!
 //! A spectrum is larger than the first-level cache, so it crosses the second only once. The first
-//! of three passes of radix 8 goes from a term's words to eight *branches*. Then a branch takes the
-//! other two in the first-level cache, and the last adds its products to the sums.
+//! of three passes of radix 8 goes from a term's words to eight *branches*. Then a branch of a few
+//! terms takes the other two in the first-level cache, and adds its products to the sums.
 
 use std::f64::consts::FRAC_1_SQRT_2;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
-use ciphermill_runtime::simd::Register;
+use ciphermill_runtime::simd::{CACHE_LINE, Register};
 use ciphermill_runtime::{Buffer, vectorized};
 
-use super::digits::{digit, read_square};
-use super::layout::DIGITS_PER_WORD;
-use super::{Sum, Tile};
+use super::digits::{centred, read_square};
+use super::{Cut, Sum, Tile};
 use crate::Error;
 use crate::ahead::Ahead;
 use crate::complex::{Complex, Point};
 use crate::roots::Roots;
 
-pub const MAX_ROWS: usize = 2;
+pub const MAX_ROWS: usize = 6;
+const PIECES: usize = Cut::Stream.pieces().len();
+const DIGITS_PER_WORD: usize = 2;
 const RADIX: usize = 8;
 const BRANCH: usize = RADIX * RADIX;
 pub const POINTS: usize = RADIX * BRANCH;
-/// Terms that are added to one branch of the sums while it is in the first-level cache.
-const TOGETHER: usize = 3;
+/// Terms whose products are summed in registers.
+pub const TOGETHER: usize = 4;
 
 /// A spare point after each branch spreads the eight over the sets of a cache.
 type Branches<V> = [[Point<V>; BRANCH + 1]; RADIX];
+/// What multiplies one point of so many terms.
+type Factors = [[Complex<f64>; PIECES]; TOGETHER];
 /// w to w⁷, for a factor x^(8m) − w⁸.
 type Node = [Complex<f64>; RADIX - 1];
 
@@ -50,14 +53,24 @@ impl<V: Register> Sum<'_, V> {
         tiles: &[Tile],
     ) -> Result<(), Error> {
         let rows = self.multipliers.rows();
-        // Indexed by term, row and frequency.
-        let mut factors = Buffer::<Complex<f64>>::scratch(terms.len() * rows * POINTS)?;
+        // Indexed by terms that go together, row and frequency.
+        let mut factors =
+            Buffer::<Factors>::scratch(terms.len().div_ceil(TOGETHER) * rows * POINTS)?;
         let mut spectra = Buffer::<Point<V>>::scratch(POINTS)?;
-        let mut places = terms.clone().flat_map(|term| (0..rows).map(move |row| (row, term)));
-        for factors in factors.chunks_mut(V::LANES * POINTS) {
-            self.transform_multipliers(places.by_ref(), &mut spectra, &mut Ahead::default());
-            for (lane, factor) in factors.chunks_exact_mut(POINTS).enumerate() {
-                factor.iter_mut().zip(&*spectra).for_each(|(out, point)| *out = point.lane(lane));
+        for (index, factors) in factors.chunks_exact_mut(POINTS).enumerate() {
+            let (row, first) = (index % rows, terms.start + index / rows * TOGETHER);
+            let together = first..terms.end.min(first + TOGETHER);
+            let mut places =
+                together.flat_map(|term| (0..PIECES).map(move |piece| (row, term, piece)));
+            for start in (0..TOGETHER * PIECES).step_by(V::LANES) {
+                self.transform_multipliers(places.by_ref(), &mut spectra, &mut Ahead::default());
+                for (factors, point) in factors.iter_mut().zip(&*spectra) {
+                    for (lane, out) in
+                        factors.as_flattened_mut()[start..].iter_mut().take(V::LANES).enumerate()
+                    {
+                        *out = point.lane(lane);
+                    }
+                }
             }
         }
         drop(spectra);
@@ -70,38 +83,37 @@ impl<V: Register> Sum<'_, V> {
         &self,
         roots: &[Node],
         terms: Range<usize>,
-        factors: &[Complex<f64>],
+        factors: &[Factors],
         tile: &Tile,
     ) -> Result<(), Error> {
         self.control.check()?;
         let (rows, stride) = (tile.rows.len(), self.layout.stride());
-        let mut scratch = Buffer::<Point<V>>::scratch(BRANCH + rows * POINTS)?;
-        let (branch, sums) = scratch.split_first_chunk_mut().expect("it has room");
-        let mut begun = Buffer::<Branches<V>>::scratch(TOGETHER)?;
+        // Indexed by row, piece and frequency.
+        let mut sums = Buffer::<[[Point<V>; POINTS]; PIECES]>::scratch(rows)?;
+        let mut begun = Buffer::<[Branches<V>; TOGETHER]>::scratch(1)?;
         let mut words = self.word_scratch()?;
-        let (begun, words) = (&mut *begun, &mut *words);
-        sums.fill(Zeroable::zeroed());
-        for (first, factors) in terms.step_by(TOGETHER).zip(factors.chunks(TOGETHER * sums.len())) {
-            let factors = factors.chunks_exact(sums.len());
-            for (term, out) in (first..).zip(&mut begun[..factors.len()]) {
+        let (sums, begun, words) = (&mut *sums, &mut begun[0], &mut *words);
+        bytemuck::fill_zeroes(sums);
+        for (first, factors) in
+            terms.clone().step_by(TOGETHER).zip(factors.chunks_exact(rows * POINTS))
+        {
+            let (present, missing) = begun.split_at_mut(TOGETHER.min(terms.end - first));
+            bytemuck::fill_zeroes(missing);
+            for (term, out) in (first..).zip(present) {
                 self.read_term(term, tile.groups.start, words);
                 vectorized!(V, first_pass(&roots[0], stride, words, out));
             }
             for index in 0..RADIX {
-                for (factors, from) in factors.clone().zip(&*begun) {
-                    vectorized!(V, {
-                        second_pass(&roots[1 + index], &from[index], branch);
-                        // A second row repeats the last pass, which costs less than storing it.
-                        for start in (index * BRANCH..sums.len()).step_by(POINTS) {
-                            let nodes = &roots[1 + RADIX + index * RADIX..];
-                            last_pass(nodes, branch, &factors[start..], &mut sums[start..]);
-                        }
-                    });
+                for branches in &mut *begun {
+                    vectorized!(V, last_passes(roots, index, &mut branches[index]));
+                }
+                for (sums, factors) in sums.iter_mut().zip(factors.chunks_exact(POINTS)) {
+                    vectorized!(V, add_products(index, begun, factors, sums));
                 }
             }
         }
-        for (row, sum) in sums.chunks_exact_mut(POINTS).enumerate() {
-            self.add_group((tile, row, 0), sum, words);
+        for (row, sums) in sums.iter_mut().enumerate() {
+            self.add_group((tile, row, 0), sums.as_flattened_mut(), words);
         }
         Ok(())
     }
@@ -121,8 +133,6 @@ fn first_pass<V: Register>(node: &Node, stride: usize, words: &[u64], out: &mut 
             let at = (step * V::LANES + word) * DIGITS_PER_WORD;
             column::<V, 0>(node, (&squares, word), out, at);
             column::<V, 1>(node, (&squares, word), out, at);
-            column::<V, 2>(node, (&squares, word), out, at);
-            column::<V, 3>(node, (&squares, word), out, at);
         }
     }
 }
@@ -138,7 +148,9 @@ fn column<V: Register, const PLACE: usize>(
     let mut a = [Point::<V>::zeroed(); RADIX];
     for k in 0..RADIX {
         let (re, im) = (squares[k].as_ref(), squares[RADIX + k].as_ref());
-        a[k] = Complex { re: digit(re[word], PLACE), im: digit(im[word], PLACE) };
+        let (bits, shift) = (64 / DIGITS_PER_WORD, (PLACE * 64 / DIGITS_PER_WORD) as u32);
+        a[k].re = centred(re[word].shift_right(shift), bits);
+        a[k].im = centred(im[word].shift_right(shift), bits);
     }
     butterflies(node, &mut a);
     for k in 0..RADIX {
@@ -146,42 +158,50 @@ fn column<V: Register, const PLACE: usize>(
     }
 }
 
+/// Finishes the branch of this index.
 #[inline(always)]
-fn second_pass<V: Register>(
-    node: &Node,
-    from: &[Point<V>; BRANCH + 1],
-    branch: &mut [Point<V>; BRANCH],
-) {
+fn last_passes<V: Register>(roots: &[Node], index: usize, branch: &mut [Point<V>; BRANCH + 1]) {
+    let (parent, nodes) = (&roots[1 + index], &roots[1 + RADIX + index * RADIX..][..RADIX]);
     for j in 0..RADIX {
         let mut a = [Point::<V>::zeroed(); RADIX];
         for k in 0..RADIX {
-            a[k] = from[j + k * RADIX];
+            a[k] = branch[j + k * RADIX];
         }
-        butterflies(node, &mut a);
+        butterflies(parent, &mut a);
         for k in 0..RADIX {
             branch[j + k * RADIX] = a[k];
         }
     }
+    for (node, points) in nodes.iter().zip(branch.as_chunks_mut().0) {
+        let mut a = *points;
+        butterflies(node, &mut a);
+        *points = a;
+    }
 }
 
-/// Finishes a branch, and adds its products to the sums.
+/// Adds the products of each term's branch of this index to one row's sums.
 #[inline(always)]
-fn last_pass<V: Register>(
-    nodes: &[Node],
-    branch: &[Point<V>; BRANCH],
-    factors: &[Complex<f64>],
-    sums: &mut [Point<V>],
+fn add_products<V: Register>(
+    index: usize,
+    terms: &[Branches<V>; TOGETHER],
+    factors: &[Factors],
+    sums: &mut [[Point<V>; POINTS]; PIECES],
 ) {
-    let sums = sums[..BRANCH].as_chunks_mut::<RADIX>().0;
-    let factors = factors[..BRANCH].as_chunks::<RADIX>().0;
-    for (j, node) in nodes[..RADIX].iter().enumerate() {
-        let mut a = branch.as_chunks().0[j];
-        butterflies(node, &mut a);
-        for k in 0..RADIX {
-            if k % 4 == 0 {
-                V::prefetch_far(factors[j].as_ptr().wrapping_add(BRANCH + k));
+    let index = index % RADIX;
+    for (at, factors) in factors[index * BRANCH..][..BRANCH].iter().enumerate() {
+        for line in (0..size_of::<Factors>()).step_by(CACHE_LINE) {
+            V::prefetch_far((&raw const *factors).wrapping_add(BRANCH).wrapping_byte_add(line));
+        }
+        let mut held = [Point::<V>::zeroed(); PIECES];
+        for term in 0..TOGETHER {
+            for piece in 0..PIECES {
+                let (x, factor) = (terms[term][index][at], Point::<V>::splat(factors[term][piece]));
+                held[piece] = if term == 0 { x * factor } else { x.mul_add(factor, held[piece]) };
             }
-            sums[j][k] = a[k].mul_add(Point::<V>::splat(factors[j][k]), sums[j][k]);
+        }
+        for piece in 0..PIECES {
+            let sum = &mut sums[piece][index * BRANCH + at];
+            *sum = *sum + held[piece];
         }
     }
 }

@@ -5,6 +5,9 @@ use crate::Kernels;
 use crate::carry::word_at;
 
 pub trait Terms: Sync {
+    /// The length of the longest.
+    fn words(&self) -> usize;
+
     /// Writes the words of a term from `start` on. Past its end they are zero.
     ///
     /// `start` and the length of `out` are even.
@@ -13,6 +16,10 @@ pub trait Terms: Sync {
 
 /// Terms held in memory, as bytes.
 impl<T: AsRef<[u8]> + Sync> Terms for Vec<T> {
+    fn words(&self) -> usize {
+        self.iter().map(|term| term.as_ref().len().div_ceil(8)).max().unwrap_or(0)
+    }
+
     fn fill(&self, term: usize, start: usize, out: &mut [u64]) {
         let bytes = self[term].as_ref().get(8 * start..).unwrap_or_default();
         let out: &mut [u8] = bytemuck::cast_slice_mut(out);
@@ -36,6 +43,10 @@ impl Seeded {
 }
 
 impl Terms for Seeded {
+    fn words(&self) -> usize {
+        self.bits.div_ceil(64)
+    }
+
     fn fill(&self, term: usize, start: usize, out: &mut [u64]) {
         let bits = self.bits.saturating_sub(64 * start).min(64 * out.len());
         let blocks = &mut out.as_chunks_mut().0[..bits.div_ceil(128)];
@@ -73,6 +84,10 @@ impl Corrected {
 }
 
 impl Terms for Corrected {
+    fn words(&self) -> usize {
+        self.chi.words()
+    }
+
     fn fill(&self, term: usize, start: usize, out: &mut [u64]) {
         self.chi.fill(term, start, out);
         let head = &self.heads[term * self.head_words..][..self.head_words];
@@ -91,6 +106,10 @@ pub struct Pieces {
 }
 
 impl Terms for Pieces {
+    fn words(&self) -> usize {
+        self.count * self.slot_words
+    }
+
     fn fill(&self, term: usize, mut start: usize, mut out: &mut [u64]) {
         while !out.is_empty() {
             let (slot, offset) = (start / self.slot_words, start % self.slot_words);

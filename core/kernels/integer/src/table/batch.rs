@@ -27,6 +27,10 @@ struct Window<'a> {
 }
 
 impl Terms for Window<'_> {
+    fn words(&self) -> usize {
+        self.terms.words().saturating_sub(self.start)
+    }
+
     fn fill(&self, term: usize, start: usize, out: &mut [u64]) {
         self.terms.fill(self.first + term, self.start + start, out);
     }
