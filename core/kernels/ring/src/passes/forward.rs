@@ -114,6 +114,21 @@ impl Pass<'_> {
         span: &mut [f64],
         ahead: &mut Places,
     ) {
+        // Later passes get a loop of their own, with no choice of input in it.
+        match input {
+            None => self.on_blocks::<V, R>(p, None, span, ahead),
+            _ => self.on_blocks::<V, R>(p, input, span, ahead),
+        }
+    }
+
+    #[inline(always)]
+    fn on_blocks<V: Vector, const R: usize>(
+        self,
+        p: impl Butterflies<V>,
+        input: Option<Input>,
+        span: &mut [f64],
+        ahead: &mut Places,
+    ) {
         let stride = self.block / V::LANES / R;
         let is_half = matches!(input, Some(Input::Half));
         for index in 0..span.len() >> self.block.ilog2() {
