@@ -12,7 +12,7 @@ KERNELS := $(shell find core/kernels -name target -prune -o \( -name '*.rs' -o -
 # Folder by folder, so that the service that a folder's tests share is started once and then stopped.
 PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: help demo test run-pytest test-long setup lint lint-except-rust pins simon depths clean
+.PHONY: help demo test test-except-rust run-pytest test-long setup lint lint-except-rust pins simon depths clean
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 18
@@ -21,8 +21,13 @@ demo: .venv/.demo ## Run real jobs in process and on a service, on every backend
 	@command -v verilator >/dev/null || scripts/conda-tools hdl verilator yosys || true
 	@scripts/with-service python examples/demo.py
 
-test: setup ## Lint, type-check and run every test that CI runs
-	@$(MAKE) -j3 --keep-going run-pytest idle-lint-except-rust idle-rust-checks
+# The Rust checks need nothing installed, so they start while the rest is being fetched.
+test: ## Lint, type-check and run every test that CI runs
+	@$(MAKE) -j2 --keep-going test-except-rust idle-rust-checks
+
+test-except-rust:
+	@MAKEFLAGS= $(MAKE) setup
+	@MAKEFLAGS= $(MAKE) -j2 --keep-going run-pytest idle-lint-except-rust
 
 run-pytest:
 	MAKEFLAGS= $(PYTEST)
