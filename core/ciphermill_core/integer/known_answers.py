@@ -16,7 +16,7 @@ def check_integers(engine: IntegerEngine) -> None:
     chis = [int(_TERMS.expand(i)) for i in range(_TERMS.count)]
     shorts = np.arange(3 * _TERMS.count * 40).astype(np.uint8).reshape(3, _TERMS.count, 40)
     deltas = limbs.from_rows(shorts[0])
-    # One row, several, and sparse ones take different paths in the native kernel.
+    # One row, several, and sparse ones, which the native kernel sums by another method.
     for multipliers in (shorts[1:2], shorts, shorts[1:] * (shorts[1:] % 32 == 1)):
         expected = [
             sum(b * (chi - delta) for b, chi, delta in zip(row, chis, deltas, strict=True))

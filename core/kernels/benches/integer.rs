@@ -26,13 +26,13 @@ fn random_bytes(len: usize, seed: u64) -> Vec<u8> {
 /// Elements are the bits of terms that reach a sum.
 fn sums(criterion: &mut Criterion) {
     let (kernels, terms) = (kernels(), Seeded::new(&kernels(), [7; 16], TERM_BITS, 0));
-    let low_weight =
-        (0..TERMS * WIDTH).map(|i| u8::from((i % WIDTH).is_multiple_of(13)) << (i % 8)).collect();
+    let sparse =
+        (0..TERMS * WIDTH).map(|i| u8::from((i % WIDTH).is_multiple_of(50)) << (i % 8)).collect();
     let mut group = criterion.benchmark_group("sums");
     for (name, bytes) in [
         ("1 row", random_bytes(TERMS * WIDTH, 0)),
         ("64 rows", random_bytes(64 * TERMS * WIDTH, 0)),
-        ("low weight", low_weight),
+        ("4 bits set", sparse),
     ] {
         let multipliers = Multipliers { bytes: &bytes, count: TERMS, width: WIDTH };
         let mut outs = vec![vec![0; TERM_BITS / 64 + WIDTH / 8 + 2]; bytes.len() / (TERMS * WIDTH)];

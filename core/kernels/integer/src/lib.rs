@@ -2,10 +2,10 @@
 //!
 //! In [`sums`] of long integers times short ones, both are cut into signed digits and multiplied
 //! as polynomials modulo x^2n + 1, on a double-precision FFT. Digits j and j + n share a complex
-//! number, which turns that ring into C[x]/(x^n − i). Every plan is sized by the worst-case bound in
-//! [`rounding`], so results are exact for all inputs. Factors that are used again and again can be
-//! kept in a [`table`], which needs no transform. A [`product`] of two long integers is taken modulo
-//! primes.
+//! number, which turns that ring into C[x]/(x^n − i). [`rounding`] sizes the digits: for random
+//! inputs with a check of each result, and for any input where that check fails. Factors that are
+//! used again and again can be kept in a [`table`], which needs no transform. A [`product`] of two
+//! long integers is taken modulo primes.
 //!
 //! Integers are little-endian, as bytes coming in and as 64-bit words going out.
 

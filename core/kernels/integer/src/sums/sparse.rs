@@ -14,8 +14,8 @@ const TILE_WORDS: usize = 512;
 const HELD: usize = 4;
 
 /// A term's transform takes as long as this many shifted additions, and each row's share as this.
-const TRANSFORM_ADDITIONS: usize = 16;
-const ROW_ADDITIONS: usize = 3;
+const TRANSFORM_ADDITIONS: usize = 8;
+const ROW_ADDITIONS: usize = 2;
 
 pub fn is_quicker(multipliers: Multipliers) -> bool {
     let most = multipliers.count * (TRANSFORM_ADDITIONS + ROW_ADDITIONS * multipliers.rows());
