@@ -129,6 +129,8 @@ impl Layout {
         let transform = fft::radices(self.points).count() as f64 + 3.0;
         let rows = rows as f64;
         let per_block = transform + rows * (1.0 + 1.5 * transform / self.chunk as f64);
-        self.points as f64 * (blocks * per_block + rows * transform)
+        // Scratch memory grows with the blocks, so longer ones must gain more than a few percent.
+        let surcharge = 1.0 + self.points as f64 / 8192.0;
+        self.points as f64 * (blocks * per_block + rows * transform) * surcharge
     }
 }
