@@ -20,7 +20,8 @@ def root(machine: str, given: str | None = None) -> Path:
         return Path(given).resolve()
     architecture = _ARCHITECTURES[machine]
     wanted = ("python3", "libc-bin", "coreutils", "dash", "libpq5", "libstdc++6")
-    return tools.debian(f"{architecture}-root", architecture, *wanted)
+    # pynq imports distutils, which Debian packages apart.
+    return tools.debian(f"{architecture}-root", architecture, *wanted, "python3-distutils")
 
 
 def python_version(root: Path) -> str:
