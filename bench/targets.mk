@@ -11,12 +11,13 @@ lint-competitors:
 bench-competitors: .venv/.dev ## Install Lattigo, OpenFHE and fhe.rs for `ciphermill bench`
 	ciphermill bench --install-competitors
 
-bench-figures: .venv/.dev ## Run every benchmark, on a quiet machine, into docs/performance.json
-	ciphermill bench --all --skip fpga-sim --out docs/performance.json
+bench-figures: .venv/.dev ## Time the kernels and the service, on a quiet machine, for the manual
+	ciphermill bench $(addprefix --suite ,fv circuits poly integer service fleet) --skip fpga-sim \
+		--out docs/performance.json
 
 bench-caller: .venv/.dev ## Time what a caller waits, beside AGAINST=another/ciphermill, for the manual
-	ciphermill bench --suite caller --suite fv --skip gmpy2 $(if $(AGAINST),--against '$(AGAINST)') \
-		$(addprefix --size seal-,4096 8192 16384 32768) --out docs/performance-caller.json
+	ciphermill bench --suite caller $(if $(AGAINST),--against '$(AGAINST)') \
+		--out docs/performance-caller.json
 
 bench-schemes: .venv/.dev ## Time CKKS and BGV, for the manual
 	ciphermill bench --suite schemes --out docs/performance-schemes.json
