@@ -296,7 +296,10 @@ fn every_multiplier_length_has_a_layout() {
         for rows in [1, 64] {
             let sizes = Sizes { multiplier_bytes: width, words: 1 << 18, rows, lanes: 4 };
             for layout in [Layout::quick(sizes), Layout::safe(sizes)] {
-                assert!(8 * layout.overlap + 4 > width && layout.stride() > 0 && layout.chunk > 0);
+                // A multiplier's top digit needs no overlap.
+                let top_bytes = (layout.cut.digit_bits() - 1) / 8;
+                assert!(8 * layout.overlap + top_bytes >= width);
+                assert!(layout.stride() > 0 && layout.chunk > 0);
             }
         }
     }
