@@ -194,7 +194,8 @@ impl<'a, V: Register> Sum<'a, V> {
         pool.for_each(rows, |(out, row)| digits::centring_loss(centred, row, width, out));
 
         let streamed = self.layout.cut == Cut::Stream;
-        let spectra_bytes = outs.len() * self.layout.chunk * self.layout.points * 16;
+        let spectra = outs.len() * self.layout.chunk * self.layout.cut.pieces().len();
+        let spectra_bytes = spectra * self.layout.points * 16;
         let least_chunks = count.div_ceil(self.layout.chunk);
         let teams = (SPECTRA_BYTES / spectra_bytes).clamp(1, pool.threads().min(least_chunks));
         let chunks = least_chunks.next_multiple_of(teams).min(count);
