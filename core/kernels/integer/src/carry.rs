@@ -6,6 +6,9 @@ use ciphermill_runtime::simd::Register;
 /// 2^52: a double from here to 2^53 holds its offset in its low bits.
 pub const UNIT_SPACING: f64 = (1u64 << 52) as f64;
 
+/// So many digits or coefficients fill whole words, whatever their width.
+pub const RUN: usize = 64;
+
 /// Rounds coefficients of magnitude below 2^51 − 2^45, carries, and packs the digits, lane by lane.
 ///
 /// AVX2 has no signed 64-bit shift, so each running total has 2^51 added. That leaves 2^(51 −

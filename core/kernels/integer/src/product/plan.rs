@@ -7,8 +7,9 @@ use ciphermill_ring::{Path, Prime, Transform};
 use ciphermill_runtime::simd::MAX_LANES;
 use ciphermill_runtime::{Isa, lock};
 
-use super::recombine::{DIGIT_BITS, OVERLAP, RUN};
+use super::recombine::{DIGIT_BITS, OVERLAP};
 use crate::Error;
+use crate::carry::RUN;
 
 pub const PRIME_BITS: usize = Prime::ROOMY_BITS as usize;
 /// More primes make a transform shorter, but their conversions cost more than that saves.

@@ -16,10 +16,8 @@ use num_bigint::BigUint;
 
 use super::plan::{MAX_PRIMES, MAX_WIDTH, PRIMES, Shape};
 use crate::Error;
-use crate::carry::{Packer, UNIT_SPACING, add_words, ripple, store_runs};
+use crate::carry::{Packer, RUN, UNIT_SPACING, add_words, ripple, store_runs};
 
-/// So many coefficients fill whole words, whatever their width.
-pub const RUN: usize = 64;
 /// The most coefficients that reach one digit of the product.
 pub const OVERLAP: usize = 3;
 /// |y| is at most 5p/8, so its halves come to at most 18·2^20, and |k| ≤ 5. A digit of the product

@@ -7,8 +7,8 @@ use ciphermill_runtime::quarter;
 use ciphermill_runtime::simd::{MAX_LANES, Register};
 use num_bigint::BigUint;
 
-use super::layout::{Cut, Layout, RUN};
-use crate::carry::{Packer, UNIT_SPACING, add_words, ripple, word_at};
+use super::layout::{Cut, Layout};
+use crate::carry::{Packer, RUN, UNIT_SPACING, add_words, ripple, word_at};
 use crate::complex::{Point, set_lane};
 
 /// The words whose digits are all zero once they are centred.

@@ -1,6 +1,7 @@
 //! How a sum is cut into digits, blocks and chunks.
 
 use super::stream;
+use crate::carry::RUN;
 use crate::table::matrix::strip_len;
 use crate::{fft, rounding};
 
@@ -8,8 +9,6 @@ use crate::{fft, rounding};
 pub const MAX_MULTIPLIER_BYTES: usize = 8192;
 /// More terms in a chunk would push its spectra out of the cache.
 const MAX_CHUNK: usize = 96;
-/// So many digits fill whole words, whatever their width.
-pub const RUN: usize = 64;
 
 /// How numbers are cut into digits. A multiplier's digit may be cut again, into *pieces*, each of
 /// which has a sum of its own.

@@ -187,6 +187,7 @@ fn add_products<V: Register>(
     factors: &[Factors],
     sums: &mut [[Point<V>; POINTS]; PIECES],
 ) {
+    // The remainder tells the compiler that no index below is out of bounds.
     let index = index % RADIX;
     for (at, factors) in factors[index * BRANCH..][..BRANCH].iter().enumerate() {
         for line in (0..size_of::<Factors>()).step_by(CACHE_LINE) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use ciphermill_runtime::simd::{Pack, Register, Vector, vectors, vectors_mut};
 
-use super::{LEAF, Plan, descendant};
+use super::{LEAF, Plan, descendant, fits_pairs};
 use crate::ahead::Places;
 use crate::butterfly::{Butterflies, Form, Method, Recentre};
 
@@ -29,15 +29,6 @@ fn next_stages<V: Vector>(left: u32) -> u32 {
         4 => 2,
         _ if V::LANES == 8 || left % 2 == 1 => 3,
         _ => 2,
-    }
-}
-
-/// Whether the registers hold two columns of a pass of this radix.
-const fn fits_pairs<V: Register, M: Method>(radix: usize) -> bool {
-    match (V::LANES == 8, V::IS_PACKED || M::IS_WIDE) {
-        (true, false) => true,
-        (false, true) => false,
-        _ => radix < 8,
     }
 }
 

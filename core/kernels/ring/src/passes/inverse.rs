@@ -2,7 +2,7 @@
 
 use ciphermill_runtime::simd::{Pack, Register, Vector, vectors, vectors_mut};
 
-use super::{LEAF, Plan};
+use super::{LEAF, Plan, fits_pairs};
 use crate::arithmetic::Prepared;
 use crate::butterfly::{Butterflies, Method};
 
@@ -31,11 +31,6 @@ pub(crate) fn inverse<V: Register, M: Method>(plan: Plan, row: &mut [f64]) {
     }
 }
 
-/// Whether the registers hold two columns of two stages.
-const fn takes_pairs<V: Register, M: Method>() -> bool {
-    V::LANES == 8 || !(V::IS_PACKED || M::IS_WIDE)
-}
-
 /// Two stages on each block of `block` vectors in `span`, which begins at vector `start` of a row.
 #[inline(always)]
 fn pass<V: Register, M: Method>(plan: Plan, span: &mut [V], start: usize, block: usize) {
@@ -51,11 +46,11 @@ fn pass<V: Register, M: Method>(plan: Plan, span: &mut [V], start: usize, block:
     }
     // With the length known, the inner loop vanishes.
     match block {
-        4 if const { takes_pairs::<V, M>() } => {
+        4 if const { fits_pairs::<V, M>(4) } => {
             on_pairs_of_blocks::<V, M>(plan, span, [first, mirror])
         }
-        4 if const { !takes_pairs::<V, M>() } => on_blocks!(V, 4),
-        _ if const { takes_pairs::<V, M>() } => on_blocks!(Pack<V, 2>, block / 2),
+        4 if const { !fits_pairs::<V, M>(4) } => on_blocks!(V, 4),
+        _ if const { fits_pairs::<V, M>(4) } => on_blocks!(Pack<V, 2>, block / 2),
         _ => on_blocks!(V, block),
     }
 }

@@ -3,17 +3,15 @@
 //! Passes of two or three stages run depth first, so that most work on a block in the first-level
 //! cache. A butterfly is a long chain of instructions, so vectors go in pairs wherever the
 //! registers hold two.
-//!
-//! [`Method`]: crate::butterfly::Method
 
 pub(crate) mod forward;
 pub(crate) mod inverse;
 
-use ciphermill_runtime::simd::Vector;
+use ciphermill_runtime::simd::{Register, Vector};
 
 use crate::Prime;
 use crate::arithmetic::Prepared;
-use crate::butterfly::Butterflies;
+use crate::butterfly::{Butterflies, Method};
 
 /// A block of this many values takes all its remaining passes before the next block starts.
 pub const LEAF: usize = 2048;
@@ -25,6 +23,15 @@ pub(crate) struct Plan<'a> {
     pub tables: [&'a [f64]; 2],
     /// Whether the forward passes must keep their values from growing.
     pub reduces: bool,
+}
+
+/// Whether the registers hold two columns of a pass of this radix.
+const fn fits_pairs<V: Register, M: Method>(radix: usize) -> bool {
+    match (V::LANES == 8, V::IS_PACKED || M::IS_WIDE) {
+        (true, false) => true,
+        (false, true) => false,
+        _ => radix < 8,
+    }
 }
 
 /// The heap index of the node that is number `slot` in the heap under `node`.
